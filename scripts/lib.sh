@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What the host-side scripts share: paths, messages and package installation.
+
+TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+CACHE=${MYNA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/myna}
+PATH=$PATH:/usr/sbin:/sbin
+export TOP CACHE
+
+say() { printf 'myna: %s\n' "$*" >&2; }
+die() { say "$@"; exit 1; }
+
+is_debian12() {
+	grep -qx 'ID=debian' /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release
+} 2>/dev/null
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Refresh apt's lists at most once an hour.
+apt_update() {
+	mkdir -p "$CACHE"
+	[ -n "$(find "$CACHE" -maxdepth 1 -name apt-updated -mmin -60)" ] && return
+	as_root apt-get -qq update >&2
+	touch "$CACHE/apt-updated"
+}
+
+# unpack_debs DIR PACKAGE...: download packages and unpack them, installing nothing.
+unpack_debs() {
+	local dir=$1 deb
+
+	shift
+	apt_update
+	mkdir -p "$dir/debs"
+	(cd "$dir/debs" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@" >&2)
+	for deb in "$dir"/debs/*.deb; do
+		dpkg-deb -x "$deb" "$dir"
+	done
+	rm -r "$dir/debs"
+}
+
+# Hold a lock on a cache entry until this script ends.
+lock_cache() {
+	mkdir -p "$CACHE"
+	exec 9>"$CACHE/$1.lock"
+	flock 9
+}
