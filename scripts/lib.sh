@@ -46,3 +46,14 @@ lock_cache() {
 	exec 9>"$CACHE/$1.lock"
 	flock 9
 }
+
+# The guest kernel: $KERNEL, else Debian's 6.12, else this machine's own.
+default_kernel() {
+	if [ -n "${KERNEL:-}" ]; then
+		echo "$KERNEL"
+	elif is_debian12; then
+		echo 6.12
+	else
+		echo host
+	fi
+}
