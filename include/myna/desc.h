@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Descriptors: ConnectX's WQEs, CQEs, EQEs and doorbell records, with names
+ * for the fields that the kernel's headers leave as plain numbers.
+ */
+#ifndef MYNA_DESC_H
+#define MYNA_DESC_H
+
+#include <linux/bitfield.h>
+#include <linux/mlx5/cq.h>
+#include <linux/mlx5/device.h>
+#include <linux/mlx5/qp.h>
+#include <myna/ifc.h>
+
+/* QP, CQ, SRQ and key numbers, PSNs and CQ indices all have 24 bits. */
+#define MYNA_24BIT		GENMASK(23, 0)
+
+#define MYNA_WQE_OPCODE		GENMASK(7, 0)	/* in opmod_idx_opcode */
+#define MYNA_WQE_INDEX		GENMASK(23, 8)
+#define MYNA_WQE_OPMOD		GENMASK(31, 24)
+#define MYNA_WQE_DS		GENMASK(7, 0)	/* in qpn_ds */
+#define MYNA_WQE_QPN		GENMASK(31, 8)
+#define MYNA_WQE_FENCE		GENMASK(7, 5)	/* in fm_ce_se */
+#define MYNA_OPMOD_8_BYTES	0x09		/* of a masked atomic */
+
+#define MYNA_MAX_WQE_SIZE	(MLX5_SEND_WQE_MAX_WQEBBS * MLX5_SEND_WQE_BB)
+#define MYNA_LKEY_END		0x100		/* ends a scatter list */
+
+/* The operands of a masked fetch-and-add; a set bit in @boundary ends a field. */
+struct myna_masked_add_seg {
+	__be64 add;
+	__be64 boundary;
+};
+
+#define MYNA_AV_FLOW_LABEL	GENMASK(19, 0)	/* in grh_gid_fl */
+#define MYNA_AV_GID_INDEX	GENMASK(27, 20)
+
+#define MYNA_CQE_OPCODE		GENMASK(7, 4)	/* in op_own */
+#define MYNA_CQE_SOLICITED	BIT(1)
+#define MYNA_CQE_WQE_OPCODE	GENMASK(31, 24)	/* in sop_drop_qpn */
+#define MYNA_CQE_L3_TYPE	GENMASK(25, 24)	/* in flags_rqpn */
+#define MYNA_CQE_GRH		BIT(28)
+#define MYNA_CQE_VLAN		BIT(0)		/* in l4_l3_hdr_type */
+
+/* A CQ's doorbell record */
+enum {
+	MYNA_CQ_DBR_CONSUMER,
+	MYNA_CQ_DBR_ARM,
+};
+
+/*
+ * What the NIC leaves in the arm record when it takes an arm. No arm has this
+ * value, whereas the first arm of a CQ is all zeroes.
+ */
+#define MYNA_CQ_UNARMED		0xffffffff
+
+/* In mlx5_eqe.owner; flips on each pass over the ring, as in a CQE */
+#define MYNA_EQE_OWNER		BIT(0)
+
+/* The top bit of a Q_Key in a work request asks for the QP's own. */
+#define MYNA_QKEY_FROM_QP	BIT(31)
+
+#define MYNA_QP1		1
+
+#endif

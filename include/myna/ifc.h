@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Commands and contexts: what myna adds to ConnectX's.
+ *
+ * The layouts follow <linux/mlx5/mlx5_ifc.h>, one array element to a bit, so
+ * that MLX5_SET() and MLX5_GET() work on them. Users keep dumps of the
+ * contexts: give new fields reserved bits or append them, and move none.
+ */
+#ifndef MYNA_IFC_H
+#define MYNA_IFC_H
+
+#include <linux/types.h>
+#include <linux/mlx5/mlx5_ifc.h>
+
+/* Transitions for which the kernel's header names no command */
+enum {
+	MYNA_CMD_OP_RTS2SQD_QP = 0x5f0,
+	MYNA_CMD_OP_SQD2SQD_QP = 0x5f1,
+};
+
+/*
+ * A modify changes exactly the attributes in its mask. These cover the ones
+ * that enum mlx5_qp_optpar leaves out.
+ */
+enum {
+	MYNA_QP_OPTPAR_MTU = 1 << 26,
+	MYNA_QP_OPTPAR_DEST_QPN = 1 << 27,
+	MYNA_QP_OPTPAR_RQ_PSN = 1 << 28,
+	MYNA_QP_OPTPAR_SQ_PSN = 1 << 29,
+	MYNA_QP_OPTPAR_DRAINED_EVENT = 1 << 30,
+};
+
+/* op_mod of RTS2RTS_QP that only binds a counter set, in any state */
+#define MYNA_QP_OPMOD_COUNTERS	1
+
+#define MYNA_DUMP_VERSION	1
+
+/*
+ * Why a request failed. It is the vendor_err of an error completion, and
+ * last_cause in a QP's context. The values are part of saved dumps.
+ */
+#define MYNA_CAUSES(X)								\
+	X(NONE, 0, "none")							\
+	X(MODIFY, 1, "moved to the error state by its owner")			\
+	X(BAD_WQE, 2, "malformed work request")					\
+	X(BAD_OPCODE, 3, "operation not valid on this type of QP")		\
+	X(BAD_ADDRESS_VECTOR, 4, "address vector names no GID")			\
+	X(BAD_DOORBELL, 5, "doorbell record beyond the end of the queue")	\
+	X(TOO_LONG, 6, "message too long")					\
+	X(KEY_UNKNOWN, 7, "no such memory key")					\
+	X(KEY_OWNER, 8, "memory key belongs to another PD or QP")		\
+	X(KEY_ACCESS, 9, "memory key lacks the access right")			\
+	X(KEY_RANGE, 10, "address outside the memory key's range")		\
+	X(KEY_STATE, 11, "memory key cannot be bound or invalidated")		\
+	X(QP_ACCESS, 12, "QP lacks the access right")				\
+	X(MISALIGNED, 13, "atomic address not a multiple of 8")			\
+	X(BAD_SEQUENCE, 14, "request opcodes out of sequence")			\
+	X(BAD_LENGTH, 15, "packet length does not fit the message or MTU")	\
+	X(BAD_RESPONSE, 16, "response does not fit the request")		\
+	X(NO_ACK, 17, "no acknowledgement from the peer")			\
+	X(NO_RECEIVE, 18, "peer has no receive posted")				\
+	X(PEER_NAK, 19, "peer refused the request")				\
+	X(CQ_OVERRUN, 20, "completion queue overrun")				\
+	X(XRC_SRQ, 21, "no such SRQ in the XRC domain")				\
+	X(DC_KEY, 22, "wrong DC key")						\
+	X(DC_TARGET, 23, "no such DCT")						\
+	X(DC_EXPIRED, 24, "DC session expired at the target")			\
+	X(DC_ABANDONED, 25, "DC initiator left in mid-message")			\
+	X(INJECTED, 26, "injected through debugfs")				\
+	X(DEVICE_FATAL, 27, "fatal device error")
+
+#define MYNA_CAUSE_ENUM(name, value, text) MYNA_CAUSE_##name = (value),
+enum myna_cause {
+	MYNA_CAUSES(MYNA_CAUSE_ENUM)
+};
+
+/* What keeps a send queue from moving on */
+enum myna_wait {
+	MYNA_WAIT_NONE,
+	MYNA_WAIT_ACK,
+	MYNA_WAIT_RNR,
+	MYNA_WAIT_DC_BUSY,
+};
+
+/* QUERY_Q_COUNTER reports these in order. The names are what users see. */
+#define MYNA_COUNTERS(X)					\
+	X(TX_PACKETS, "tx_packets")				\
+	X(TX_BYTES, "tx_bytes")					\
+	X(RX_PACKETS, "rx_packets")				\
+	X(RX_BYTES, "rx_bytes")					\
+	X(LOCAL_COPIES, "local_copies")				\
+	X(LOCAL_BYTES, "local_bytes")				\
+	X(RETRANSMITS, "retransmitted_packets")			\
+	X(PROBES, "loss_probes")				\
+	X(TIMEOUTS, "ack_timeouts")				\
+	X(DUPLICATES, "duplicate_requests")			\
+	X(EARLY, "early_requests")				\
+	X(TX_SEQ_NAKS, "tx_sequence_naks")			\
+	X(RX_SEQ_NAKS, "rx_sequence_naks")			\
+	X(TX_RNR_NAKS, "tx_rnr_naks")				\
+	X(RX_RNR_NAKS, "rx_rnr_naks")				\
+	X(TX_ERROR_NAKS, "tx_error_naks")			\
+	X(RX_ERROR_NAKS, "rx_error_naks")			\
+	X(TX_CNPS, "tx_cnps")					\
+	X(RX_CNPS, "rx_cnps")					\
+	X(ECN_MARKS, "ecn_marked_packets")			\
+	X(DC_SESSIONS, "dc_sessions")				\
+	X(DC_BUSY, "dc_busy_replies")				\
+	X(DC_KEY_VIOLATIONS, "dc_key_violations")		\
+	X(DC_REFUSED, "dc_unknown_targets")			\
+	X(ERROR_CQES, "error_completions")			\
+	X(CQ_OVERRUNS, "cq_overruns")				\
+	X(ICRC_ERRORS, "icrc_errors")				\
+	X(DROP_MALFORMED, "drop_malformed")			\
+	X(DROP_PKEY, "drop_wrong_pkey")				\
+	X(DROP_QKEY, "drop_wrong_qkey")				\
+	X(DROP_NO_QP, "drop_unknown_qp")			\
+	X(DROP_STATE, "drop_qp_not_ready")			\
+	X(DROP_SOURCE, "drop_wrong_source")			\
+	X(DROP_NO_RECEIVE, "drop_no_receive")			\
+	X(DROP_SEQUENCE, "drop_out_of_sequence")		\
+	X(DROP_INVALID, "drop_invalid_request")			\
+	X(DROP_BACKLOG, "drop_responder_busy")			\
+	X(DROP_NO_ROUTE, "drop_no_route")			\
+	X(DROP_TX, "drop_transmit")
+
+#define MYNA_COUNTER_ENUM(name, text) MYNA_CNT_##name,
+enum myna_counter {
+	MYNA_COUNTERS(MYNA_COUNTER_ENUM)
+	MYNA_NUM_COUNTERS
+};
+
+/* Any command that names one object, and any reply that does */
+struct mlx5_ifc_myna_obj_in_bits {
+	u8 opcode[0x10];
+	u8 reserved_at_10[0x10];
+	u8 reserved_at_20[0x10];
+	u8 op_mod[0x10];
+	u8 reserved_at_40[0x8];
+	u8 id[0x18];
+	u8 reserved_at_60[0x20];
+};
+
+struct mlx5_ifc_myna_obj_out_bits {
+	u8 status[0x8];
+	u8 reserved_at_8[0x18];
+	u8 syndrome[0x20];
+	u8 reserved_at_40[0x8];
+	u8 id[0x18];
+	u8 reserved_at_60[0x20];
+};
+
+/*
+ * A QP or DCT, as commands carry it and as restrack dumps it. @st tells which
+ * member of @hw holds.
+ */
+struct mlx5_ifc_myna_qpc_bits {
+	union {
+		struct mlx5_ifc_qpc_bits qpc;
+		struct mlx5_ifc_dctc_bits dctc;
+	} hw;
+
+	u8 version[0x8];
+	u8 qpn[0x18];
+
+	u8 st[0x8];
+	u8 max_rd_atomic[0x8];
+	u8 max_dest_rd_atomic[0x8];
+	u8 rd_atomic_in_flight[0x8];
+
+	u8 last_syndrome[0x8];		/* MLX5_CQE_SYNDROME_* */
+	u8 last_cause[0x8];		/* enum myna_cause */
+	u8 wait[0x8];			/* enum myna_wait */
+	u8 local_copy[0x1];
+	u8 drained_event[0x1];
+	u8 reserved_at_5a[0x6];
+
+	u8 sq_completed[0x10];		/* in WQEBBs, as hw_sq_wqebb_counter */
+	u8 congestion_window[0x10];	/* packets */
+
+	u8 vlan_valid[0x1];
+	u8 reserved_at_81[0x3];
+	u8 vlan_id[0xc];
+	u8 early_packets[0x10];
+
+	u8 round_trip_us[0x20];
+	u8 dc_sessions[0x20];
+	u8 rnr_naks_sent[0x20];
+	u8 rnr_naks_received[0x20];
+	u8 retransmitted_packets[0x20];
+};
+
+/*
+ * CREATE_QP, CREATE_DCT, every QP transition, and the replies to QUERY_QP and
+ * QUERY_DCT. The driver chooses the number, so that a DCT can have one before
+ * it exists in the NIC.
+ */
+struct mlx5_ifc_myna_qp_cmd_bits {
+	struct mlx5_ifc_myna_obj_in_bits hdr;
+	u8 opt_param_mask[0x20];
+	u8 reserved_at_a0[0x20];
+	struct mlx5_ifc_myna_qpc_bits ctx;
+	u8 pas[][0x40];
+};
+
+/* A memory key, as CREATE_MKEY and QUERY_MKEY carry it and restrack dumps it */
+struct mlx5_ifc_myna_mkc_bits {
+	struct mlx5_ifc_mkc_bits mkc;
+
+	u8 version[0x8];
+	u8 index[0x18];
+
+	u8 bind_enable[0x1];
+	u8 first_byte_offset[0x1f];	/* into the first page */
+};
+
+struct mlx5_ifc_myna_mkey_cmd_bits {
+	struct mlx5_ifc_myna_obj_in_bits hdr;
+	struct mlx5_ifc_myna_mkc_bits ctx;
+	u8 pas[][0x40];
+};
+
+/* Likewise for a CQ */
+struct mlx5_ifc_myna_cqc_bits {
+	struct mlx5_ifc_cqc_bits cqc;
+
+	u8 version[0x8];
+	u8 cqn[0x18];
+	u8 reserved_at_20[0x20];
+};
+
+struct mlx5_ifc_myna_cq_cmd_bits {
+	struct mlx5_ifc_myna_obj_in_bits hdr;
+	struct mlx5_ifc_myna_cqc_bits ctx;
+	u8 pas[][0x40];
+};
+
+/* Likewise for an SRQ. The xrcd of a plain one is 0. */
+struct mlx5_ifc_myna_srqc_bits {
+	struct mlx5_ifc_srqc_bits srqc;
+
+	u8 version[0x8];
+	u8 srqn[0x18];
+
+	u8 reserved_at_20[0x8];
+	u8 user_index[0x18];
+
+	u8 producer_counter[0x10];
+	u8 consumer_counter[0x10];
+
+	u8 reserved_at_60[0x10];
+	u8 next_wqe_index[0x10];
+};
+
+struct mlx5_ifc_myna_srq_cmd_bits {
+	struct mlx5_ifc_myna_obj_in_bits hdr;
+	struct mlx5_ifc_myna_srqc_bits ctx;
+	u8 pas[][0x40];
+};
+
+/* SET_ROCE_ADDRESS. An interface index of 0 clears the entry. */
+struct mlx5_ifc_myna_set_address_in_bits {
+	struct mlx5_ifc_set_roce_address_in_bits base;
+	u8 netns_cookie[0x40];
+	u8 ifindex[0x20];
+	u8 reserved_at_60[0x20];
+};
+
+struct mlx5_ifc_myna_counters_out_bits {
+	struct mlx5_ifc_myna_obj_out_bits hdr;
+	u8 value[MYNA_NUM_COUNTERS][0x40];
+};
+
+#endif
