@@ -16,12 +16,6 @@ struct myna_bus;
 #define MYNA_BUS_NAME		"rdma"
 #define MYNA_BUS_MATCH		"myna_nic." MYNA_BUS_NAME
 
-#define MYNA_CMD_SLOTS		32
-#define MYNA_CMD_OWNER_NIC	BIT(0)		/* in status_own */
-
-/* op_mod of ALLOC_UAR: a page that shows the adapter's clock at offset 0 */
-#define MYNA_UAR_OPMOD_CLOCK	1
-
 /* The adapter shares the CPU's view of memory: a DMA address is a pointer. */
 static inline u64 myna_dma_addr(const void *ptr)
 {

@@ -32,6 +32,16 @@ struct myna_masked_add_seg {
 	__be64 boundary;
 };
 
+/* A bind, a fast registration or, without @list, an invalidation */
+struct myna_umr_wqe {
+	struct mlx5_wqe_ctrl_seg ctrl;
+	struct mlx5_wqe_umr_ctrl_seg umr;
+	struct mlx5_mkey_seg mkey;
+	struct mlx5_wqe_data_seg list;	/* the region to bind to, or where the page list is */
+};
+
+#define MYNA_PERM_REMOTE	(MLX5_PERM_REMOTE_READ | MLX5_PERM_REMOTE_WRITE | MLX5_PERM_ATOMIC)
+
 #define MYNA_AV_FLOW_LABEL	GENMASK(19, 0)	/* in grh_gid_fl */
 #define MYNA_AV_GID_INDEX	GENMASK(27, 20)
 
@@ -41,6 +51,11 @@ struct myna_masked_add_seg {
 #define MYNA_CQE_L3_TYPE	GENMASK(25, 24)	/* in flags_rqpn */
 #define MYNA_CQE_GRH		BIT(28)
 #define MYNA_CQE_VLAN		BIT(0)		/* in l4_l3_hdr_type */
+
+/* The registers of a doorbell page */
+#define MYNA_UAR_CQ		0x20
+#define MYNA_UAR_SEND		0x800
+#define MYNA_UAR_SEND_ALT	0x900
 
 /* A CQ's doorbell record */
 enum {

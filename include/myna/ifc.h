@@ -12,6 +12,13 @@
 #include <linux/types.h>
 #include <linux/mlx5/mlx5_ifc.h>
 
+/* The command ring holds this many struct mlx5_cmd_layout. */
+#define MYNA_CMD_SLOTS		32
+#define MYNA_CMD_OWNER_NIC	1		/* in status_own */
+
+/* op_mod of ALLOC_UAR: a page that shows the adapter's clock at offset 0 */
+#define MYNA_UAR_OPMOD_CLOCK	1
+
 /* Transitions for which the kernel's header names no command */
 enum {
 	MYNA_CMD_OP_RTS2SQD_QP = 0x5f0,
@@ -32,6 +39,10 @@ enum {
 
 /* op_mod of RTS2RTS_QP that only binds a counter set, in any state */
 #define MYNA_QP_OPMOD_COUNTERS	1
+
+/* In atomic_caps.atomic_operations: compare-and-swap and fetch-and-add, of each sort */
+#define MYNA_ATOMIC_OPS_PLAIN	0x3
+#define MYNA_ATOMIC_OPS_MASKED	0xc
 
 #define MYNA_DUMP_VERSION	1
 
@@ -80,6 +91,7 @@ enum myna_wait {
 	MYNA_WAIT_ACK,
 	MYNA_WAIT_RNR,
 	MYNA_WAIT_DC_BUSY,
+	MYNA_WAIT_LINK,
 };
 
 /* QUERY_Q_COUNTER reports these in order. The names are what users see. */

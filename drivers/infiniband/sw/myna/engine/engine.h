@@ -118,6 +118,7 @@ struct myna_bell {
 };
 
 #define MYNA_HOT_BELLS		8
+#define MYNA_HINTS		3
 
 struct myna_uar {
 	struct myna_obj obj;
@@ -130,6 +131,7 @@ struct myna_uar {
 	struct myna_bell *hot[MYNA_HOT_BELLS];
 	unsigned int next_hot;
 	u32 nbells;
+	u64 hints[MYNA_HINTS];	/* what the page's registers last held */
 	u64 last_sweep;
 };
 
@@ -157,6 +159,7 @@ struct myna_cq {
 	u8 arm;
 	bool overrun;
 	u32 producer;
+	u32 consumer;		/* as last read */
 	u32 solicited;		/* the producer after the last such entry */
 	u16 period_us;
 	u16 max_count;
@@ -255,11 +258,10 @@ struct myna_engine {
 	struct myna_faults faults;
 	bool failed;
 
-	spinlock_t event_lock;	/* @async_eq and the state of the events below */
+	spinlock_t event_lock;	/* @async_eq */
 	struct myna_eq *async_eq;
-	struct myna_event_source events;
-	u32 commands_done;
-	bool port_up;
+	struct myna_event_source events;	/* its id is the port's state */
+	struct myna_event_source commands;	/* its id has a bit for each slot */
 
 	/* Posting a receive rings nothing, so QPs in error are watched. */
 	spinlock_t watch_lock;	/* @watched */
@@ -286,6 +288,8 @@ static inline void *myna_ring_at(const struct myna_ring *ring, u32 offset, u32 l
 }
 
 /* object.c. Command handlers and their helpers return a MLX5_CMD_STAT_*. */
+void myna_tables_init(struct myna_engine *eng);
+void myna_tables_empty(struct myna_engine *eng);
 int myna_obj_add(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj);
 int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_obj *obj);
 void *myna_obj_get(struct myna_engine *eng, enum myna_kind kind, u32 id);
@@ -293,6 +297,15 @@ void myna_obj_put(void *obj);
 int myna_pages_load(u64 **pages, const struct myna_cmd *cmd, u32 offset, u64 count);
 int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd, u32 offset,
 		   u32 log_page_size, u32 bytes);
+
+/* counters.c */
+int myna_counters_init(struct myna_counter_set *set);
+int myna_counters_create(struct myna_cmd *cmd);
+int myna_counters_query(struct myna_cmd *cmd);
+void myna_counters_destroy(struct myna_engine *eng, struct myna_obj *obj);
+
+/* caps.c */
+int myna_caps_query(struct myna_cmd *cmd);
 
 /* eq.c */
 int myna_eq_create(struct myna_cmd *cmd);
@@ -308,9 +321,9 @@ void myna_command_event(struct myna_engine *eng, unsigned int slot);
 /* doorbell.c */
 int myna_uar_create(struct myna_cmd *cmd);
 void myna_uar_destroy(struct myna_engine *eng, struct myna_obj *obj);
-int myna_bell_init(struct myna_bell *bell, struct myna_engine *eng, u32 uarn,
-		   const __be32 *record);
-void myna_bell_attach(struct myna_bell *bell, struct myna_engine *eng, u32 uarn);
+bool myna_uar_usable(struct myna_engine *eng, u32 uarn);
+void myna_bell_attach(struct myna_bell *bell, struct myna_engine *eng, u32 uarn,
+		      const __be32 *record);
 void myna_bell_detach(struct myna_bell *bell);
 void myna_bell_forget(struct myna_bell *bell);
 
@@ -326,12 +339,18 @@ void myna_cq_rung(struct myna_cq *cq);
 int myna_mkey_create(struct myna_cmd *cmd);
 int myna_mkey_query(struct myna_cmd *cmd);
 void myna_mkey_destroy(struct myna_engine *eng, struct myna_obj *obj);
-bool myna_mkey_close(struct myna_mkey *mkey);
+void myna_mkey_close(struct myna_mkey *mkey);
 void myna_mkey_open(struct myna_mkey *mkey);
+int myna_mkey_pages(const struct myna_mkey *mkey, u64 *count);
+
+static inline bool myna_mkey_is_open(const struct myna_mkey *mkey)
+{
+	return atomic_read(&mkey->state) >= 0;
+}
 
 /* buf.c, umr.c. Each returns 0 or an enum myna_cause. */
 int myna_check_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access);
-int myna_umr(const struct myna_owner *owner, const void *wqe, u32 size);
+int myna_umr(const struct myna_owner *owner, const struct myna_umr_wqe *wqe, u32 size);
 int myna_invalidate(const struct myna_owner *owner, u32 key);
 
 /* srq.c */

@@ -5,7 +5,7 @@
  * The environment is the kernel module or a native test program. Its
  * <platform.h> supplies the kernel's containers, locks and allocators, the
  * trace_myna_*() hooks, struct myna_task_env, and myna_now(), myna_wall_clock(),
- * myna_dma_ptr() and myna_crc32().
+ * myna_dma_ptr(), myna_crc32() and myna_faults_enabled().
  *
  * All but the command calls run with bottom halves off, which also keeps the
  * objects that they look up from being freed.
@@ -64,6 +64,7 @@ void myna_env_interrupt(struct myna_engine *eng, unsigned int vector);
 struct myna_rx {
 	struct myna_engine *eng;
 	struct myna_path from;
+	const union ib_gid *to;
 	u32 size;			/* of the current packet */
 	u64 now;
 	int budget;			/* packets that may be sent in reply */
@@ -84,7 +85,8 @@ void myna_ring_eq(struct myna_engine *eng, u32 eqn, u32 index);
 bool myna_uar_scan(struct myna_uar *uar, u64 now, bool all);
 
 /* The caller of myna_rx_packet() has checked the ICRC, which @size includes. */
-void myna_rx_begin(struct myna_rx *rx, struct myna_engine *eng, const struct myna_path *from);
+void myna_rx_begin(struct myna_rx *rx, struct myna_engine *eng, const struct myna_path *from,
+		   const union ib_gid *to);
 void myna_rx_packet(struct myna_rx *rx, u8 *packet, u32 size);
 void myna_rx_end(struct myna_rx *rx);
 

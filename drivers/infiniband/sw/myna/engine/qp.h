@@ -9,6 +9,7 @@
 #define MYNA_BURST		64	/* PSNs in one READ request or direct copy */
 #define MYNA_MAX_WINDOW		256	/* PSNs in flight, and early packets held */
 #define MYNA_SHADOW_WQEBBS	256
+#define MYNA_MTU_LOG_BASE	7	/* added to the code of an MTU */
 
 /* A send WQE that has been copied and checked. Offsets are into the copy. */
 struct myna_swqe {
@@ -101,6 +102,7 @@ struct myna_recv {
 	struct mlx5_wqe_data_seg *sge;
 	u32 capacity;
 	u32 srqn;		/* of an XRC SRQ */
+	u32 pd;
 	u16 index;
 	u8 nsge;
 	bool held;
@@ -125,8 +127,10 @@ struct myna_conn {
 	u8 log_mtu;
 	u32 epsn;
 	u32 msn;
-	u8 nak;			/* already sent for epsn */
-	bool ack_due;
+	u8 nak;			/* why epsn has not moved */
+	u8 due;			/* the ACK or NAK that follows the responses */
+	u8 cause;		/* of a fatal NAK */
+	bool reported;		/* a receive has completed with that cause */
 
 	u16 message;		/* MYNA_PKT_SEND or _WRITE, while one is open */
 	u32 offset;
@@ -159,7 +163,9 @@ struct myna_session {
 	struct list_head all;
 	struct list_head pending;
 	u64 seen_at;
+	u64 nudged_at;
 	u8 nudges;
+	bool direct;		/* its initiator calls in, so no copy of a request exists */
 	struct mlx5_wqe_data_seg sge[];
 };
 
@@ -174,8 +180,8 @@ struct myna_dct {
 	u32 nsessions;
 	u32 key_violations;
 	u32 sweep_left;
-	u64 sweep_at;
-	int refusals;
+	u64 sweep_at;		/* 0 while there is no session */
+	int refusals;		/* the engine's count at the last sweep */
 	bool crowded;
 };
 
@@ -260,6 +266,12 @@ static inline bool myna_qp_reliable(const struct myna_qp *qp)
 	return qp->transport != MYNA_UC && qp->transport != MYNA_UD;
 }
 
+/* The producer's counter for MLX5_SND_DBR or MLX5_RCV_DBR */
+static inline u16 myna_qp_doorbell(const struct myna_qp *qp, unsigned int queue)
+{
+	return be32_to_cpu(READ_ONCE(qp->dbr[queue]));
+}
+
 static inline struct myna_swqe *myna_swqe(const struct myna_sq *sq, u16 counter)
 {
 	return &sq->wqes[counter & sq->shadow_mask];
@@ -268,6 +280,17 @@ static inline struct myna_swqe *myna_swqe(const struct myna_sq *sq, u16 counter)
 static inline void *myna_swqe_at(const struct myna_sq *sq, const struct myna_swqe *wqe, u32 offset)
 {
 	return sq->shadow + (wqe - sq->wqes) * MLX5_SEND_WQE_BB + offset;
+}
+
+static inline const struct mlx5_av *myna_swqe_av(const struct myna_sq *sq,
+						 const struct myna_swqe *wqe)
+{
+	return myna_swqe_at(sq, wqe, sizeof(struct mlx5_wqe_ctrl_seg));
+}
+
+static inline u32 myna_swqe_end(const struct myna_swqe *wqe)
+{
+	return wqe->psn + wqe->npsn;
 }
 
 static inline bool myna_swqe_fetches(const struct myna_swqe *wqe)
@@ -281,33 +304,45 @@ static inline void myna_swqe_fail(struct myna_swqe *wqe, u8 syndrome, u8 cause)
 	wqe->cause = cause;
 }
 
+static inline bool myna_conn_failed(const struct myna_conn *conn)
+{
+	return conn->nak > MYNA_NAK_SEQUENCE;
+}
+
 /* qp_cmd.c, qp_modify.c, qp_query.c */
 int myna_qp_create(struct myna_cmd *cmd);
 int myna_dct_create(struct myna_cmd *cmd);
 int myna_dct_drain(struct myna_cmd *cmd);
 void myna_qp_destroy(struct myna_engine *eng, struct myna_obj *obj);
 int myna_qp_modify(struct myna_cmd *cmd);
+void myna_qp_bind_counters(struct myna_qp *qp, struct myna_counter_set *set);
 int myna_qp_query(struct myna_cmd *cmd);
 
 /* qp.c */
+#define MYNA_NO_EVENT		0
+
 void myna_qp_lock(struct myna_qp *qp);
 void myna_qp_unlock(struct myna_qp *qp);
 bool myna_qp_run(struct myna_task *task);
-void myna_qp_move(struct myna_qp *qp, u32 from, u32 to);
+bool myna_qp_move(struct myna_qp *qp, u32 from, u32 to);
 void myna_qp_fail(struct myna_qp *qp, u8 syndrome, u8 cause, u8 event);
 void myna_qp_abort(struct myna_qp *qp, u8 cause);
 void myna_qp_clear(struct myna_qp *qp);
 void myna_qp_post_cqe(struct myna_qp *qp, struct myna_cq *cq, struct mlx5_cqe64 *cqe);
 void myna_cqe_set_error(struct mlx5_cqe64 *cqe, u8 opcode, u8 syndrome, u8 cause);
+void myna_qp_unwatch(struct myna_qp *qp);
 bool myna_watcher_run(struct myna_task *task);
 
 /* wqe.c */
 bool myna_wqe_fetch(struct myna_qp *qp);
 struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset);
-void myna_av_path(const struct mlx5_av *av, struct myna_path *path);
+u32 myna_wqe_request(struct myna_qp *qp, const struct myna_swqe *wqe, u32 psn, u32 limit,
+		     struct myna_pkt *pkt);
+void myna_av_path(const struct mlx5_av *av, u32 qpn, struct myna_path *path);
 
 /* requester.c */
 bool myna_requester_run(struct myna_qp *qp);
+bool myna_requester_has_work(const struct myna_qp *qp);
 void myna_requester_start(struct myna_qp *qp, u32 psn);
 
 /* completer.c */
@@ -324,22 +359,31 @@ void myna_on_ack(struct myna_qp *qp);
 void myna_on_sequence_nak(struct myna_qp *qp);
 void myna_on_rnr_nak(struct myna_qp *qp, u8 timer);
 void myna_on_lost_response(struct myna_qp *qp);
-void myna_on_congestion(struct myna_qp *qp);
+void myna_timers_restart(struct myna_qp *qp);
 void myna_timers_expire(struct myna_qp *qp);
 void myna_timers_arm(struct myna_qp *qp);
-void myna_window_init(struct myna_window *window, u32 psn);
+
+/* window.c */
+void myna_window_init(struct myna_sq *sq);
+void myna_window_sent(struct myna_sq *sq, u32 psn);
+void myna_window_acked(struct myna_sq *sq, u32 acked);
+void myna_window_lost(struct myna_sq *sq);
+void myna_window_congested(struct myna_sq *sq);
+void myna_window_timed_out(struct myna_sq *sq);
+u64 myna_window_patience(const struct myna_sq *sq);
 
 /* link.c */
 int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 		  const struct myna_path *path, const struct myna_pkt *pkt);
-int myna_deliver(struct myna_qp *qp, struct myna_engine *peer, u8 gid_index,
-		 const struct myna_pkt *pkt);
+int myna_deliver(struct myna_qp *qp, const struct myna_path *path, struct myna_engine *peer,
+		 u8 gid_index, const struct myna_pkt *pkt);
+bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx);
 
 /* responder.c */
 int myna_respond(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt);
 int myna_respond_uc(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt);
 void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_data_seg *sge);
-void myna_conn_fail(struct myna_conn *conn, struct myna_rx *rx, u8 nak, u8 cause);
+void myna_conn_fail(struct myna_conn *conn, u8 nak, u8 cause);
 
 /* execute.c */
 struct myna_verdict {
@@ -348,17 +392,15 @@ struct myna_verdict {
 	bool source_fault;
 };
 
-struct myna_verdict myna_execute(struct myna_conn *conn, struct myna_rx *rx,
-				 const struct myna_pkt *pkt, struct myna_response *rsp);
+struct myna_verdict myna_execute(struct myna_conn *conn, const struct myna_pkt *pkt,
+				 struct myna_response *rsp);
 struct myna_verdict myna_admit_read(struct myna_conn *conn, const struct myna_pkt *pkt,
 				    struct myna_response *rsp);
 
 /* reply.c */
-void myna_reply_nak(struct myna_conn *conn, struct myna_rx *rx, u8 syndrome, u32 psn);
 void myna_reply_cnp(struct myna_conn *conn, struct myna_rx *rx);
 void myna_reply_queue(struct myna_conn *conn, const struct myna_response *rsp);
 void myna_reply_forget(struct myna_conn *conn, u32 psn);
-bool myna_reply_data(struct myna_conn *conn, struct myna_rx *rx);
 bool myna_reply_all(struct myna_conn *conn, struct myna_rx *rx);
 
 /* early.c */
@@ -373,15 +415,17 @@ struct myna_early *myna_early_take(struct myna_conn *conn);
 void myna_early_purge(struct myna_conn *conn);
 
 /* rq.c */
+struct myna_srq *myna_xrc_srq(struct myna_qp *qp, u32 srqn);
 bool myna_recv_take(struct myna_conn *conn, u32 srqn);
+int myna_recv_scatter(struct myna_conn *conn, u32 offset, const struct myna_buf *src, u32 len);
 void myna_recv_complete(struct myna_conn *conn, struct mlx5_cqe64 *cqe,
 			const struct myna_pkt *last);
 bool myna_recv_abort(struct myna_conn *conn, u8 syndrome, u8 cause);
+bool myna_rq_posted(const struct myna_qp *qp);
 bool myna_rq_flush(struct myna_qp *qp);
 
 /* ud.c, group.c */
-int myna_receive_ud(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt,
-		    const union ib_gid *dgid);
+int myna_receive_ud(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
 int myna_group_attach(struct myna_cmd *cmd);
 int myna_group_detach(struct myna_cmd *cmd);
 void myna_group_destroy(struct myna_engine *eng, struct myna_obj *obj);

@@ -6,6 +6,7 @@
 #include <rdma/ib_pack.h>
 #include "buf.h"
 
+#define MYNA_BTH_SIZE		12
 #define MYNA_ICRC_SIZE		4
 #define MYNA_MAX_MTU		4096
 #define MYNA_MAX_HEADERS	96
@@ -78,6 +79,8 @@ enum myna_dc_notice {
 	MYNA_DC_NUDGE,
 	MYNA_DC_CLOSE,
 };
+
+#define MYNA_DC_MAX_STAMP	BIT_ULL(62)
 
 struct myna_dc_header {
 	u64 key;		/* in a STALE notice, the stamp to exceed */
@@ -195,16 +198,21 @@ static inline bool myna_gid_equal(const union ib_gid *a, const union ib_gid *b)
  * to ones. One serves all the packets of a flow.
  */
 struct myna_icrc_prefix {
-	u8 bytes[8 + 40 + 8];
+	u8 bytes[8 + 40 + 8 + MYNA_BTH_SIZE];
 	u8 len;
 };
 
+#define MYNA_GRH_SIZE		40
+#define MYNA_IP_DONT_FRAGMENT	0x4000
+
+void myna_wire_grh(u8 *grh, const struct myna_path *from, const union ib_gid *to, u32 size);
 void myna_icrc_prefix(struct myna_icrc_prefix *prefix, const union ib_gid *sgid,
 		      const union ib_gid *dgid, u16 sport, u16 ip_flags);
 __le32 myna_icrc(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size);
 
 u32 myna_wire_size(const struct myna_pkt *pkt);
 u8 *myna_wire_build(const struct myna_pkt *pkt, u8 *packet);
+/* Returns 0, or the enum myna_counter under which to drop the packet. */
 int myna_wire_parse(struct myna_pkt *pkt, u8 *packet, u32 size);
 
 #endif

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The firmware: the adapter's life cycle, and the dispatch of commands. */
+#include "qp.h"
+
+static int nop(struct myna_cmd *cmd)
+{
+	return 0;
+}
+
+static int alloc_domain(struct myna_cmd *cmd)
+{
+	struct myna_obj *obj = kzalloc(sizeof(*obj), GFP_KERNEL_ACCOUNT);
+	int status;
+
+	if (!obj)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	status = myna_obj_add(cmd, cmd->opcode == MLX5_CMD_OP_ALLOC_PD ? MYNA_PD : MYNA_XRCD, obj);
+	if (status)
+		kfree(obj);
+	return status;
+}
+
+static int set_address(struct myna_cmd *cmd)
+{
+	const void *addr = MLX5_ADDR_OF(set_roce_address_in, cmd->in, roce_address);
+	u32 index = MLX5_GET(set_roce_address_in, cmd->in, roce_address_index);
+	u32 ifindex = MLX5_GET(myna_set_address_in, cmd->in, ifindex);
+	struct myna_gid *entry;
+	union ib_gid gid;
+
+	if (index >= MYNA_MAX_GIDS)
+		return MLX5_CMD_STAT_IX_ERR;
+
+	entry = &cmd->eng->gids[index];
+	WRITE_ONCE(entry->valid, false);
+	memcpy(&gid, MLX5_ADDR_OF(roce_addr_layout, addr, source_l3_address), sizeof(gid));
+	if (myna_env_set_gid(cmd->eng, index, &gid,
+			     MLX5_GET64(myna_set_address_in, cmd->in, netns_cookie), ifindex))
+		return MLX5_CMD_STAT_RES_BUSY;
+	if (!ifindex)
+		return 0;
+
+	entry->gid = gid;
+	entry->has_vlan = MLX5_GET(roce_addr_layout, addr, vlan_valid);
+	entry->vlan_id = MLX5_GET(roce_addr_layout, addr, vlan_id);
+	WRITE_ONCE(entry->valid, true);
+	return 0;
+}
+
+#define NOTHING		MYNA_NUM_KINDS
+#define COMMAND(op, fn, names, in, out) \
+	{ op, names, MLX5_ST_SZ_BYTES(in), MLX5_ST_SZ_BYTES(out), fn }
+#define SIMPLE(op, fn, names)	COMMAND(MLX5_CMD_OP_##op, fn, names, myna_obj_in, myna_obj_out)
+#define CREATE(op, fn, in)	COMMAND(MLX5_CMD_OP_##op, fn, NOTHING, in, myna_obj_out)
+#define QUERY(op, fn, names, out) COMMAND(MLX5_CMD_OP_##op, fn, names, myna_obj_in, out)
+#define DESTROY(op, names)	SIMPLE(op, NULL, names)
+#define TRANSITION(op)		COMMAND(op, myna_qp_modify, MYNA_QP, myna_qp_cmd, myna_obj_out)
+
+static const struct command {
+	u16 opcode;
+	u8 names;	/* the kind of object that must exist */
+	u16 inlen;
+	u16 outlen;
+	int (*run)(struct myna_cmd *cmd);	/* NULL destroys that object */
+} commands[] = {
+	QUERY(QUERY_QP, myna_qp_query, MYNA_QP, myna_qp_cmd),
+	TRANSITION(MLX5_CMD_OP_RST2INIT_QP),
+	TRANSITION(MLX5_CMD_OP_INIT2INIT_QP),
+	TRANSITION(MLX5_CMD_OP_INIT2RTR_QP),
+	TRANSITION(MLX5_CMD_OP_RTR2RTS_QP),
+	TRANSITION(MLX5_CMD_OP_RTS2RTS_QP),
+	TRANSITION(MYNA_CMD_OP_RTS2SQD_QP),
+	TRANSITION(MYNA_CMD_OP_SQD2SQD_QP),
+	TRANSITION(MLX5_CMD_OP_SQD_RTS_QP),
+	TRANSITION(MLX5_CMD_OP_SQERR2RTS_QP),
+	TRANSITION(MLX5_CMD_OP_2ERR_QP),
+	TRANSITION(MLX5_CMD_OP_2RST_QP),
+	CREATE(CREATE_QP, myna_qp_create, myna_qp_cmd),
+	DESTROY(DESTROY_QP, MYNA_QP),
+
+	CREATE(CREATE_DCT, myna_dct_create, myna_qp_cmd),
+	QUERY(QUERY_DCT, myna_qp_query, MYNA_QP, myna_qp_cmd),
+	SIMPLE(DRAIN_DCT, myna_dct_drain, MYNA_QP),
+	DESTROY(DESTROY_DCT, MYNA_QP),
+
+	CREATE(CREATE_MKEY, myna_mkey_create, myna_mkey_cmd),
+	QUERY(QUERY_MKEY, myna_mkey_query, MYNA_MKEY, myna_mkey_cmd),
+	DESTROY(DESTROY_MKEY, MYNA_MKEY),
+
+	CREATE(CREATE_CQ, myna_cq_create, myna_cq_cmd),
+	COMMAND(MLX5_CMD_OP_MODIFY_CQ, myna_cq_modify, MYNA_CQ, myna_cq_cmd, myna_obj_out),
+	QUERY(QUERY_CQ, myna_cq_query, MYNA_CQ, myna_cq_cmd),
+	DESTROY(DESTROY_CQ, MYNA_CQ),
+
+	CREATE(CREATE_SRQ, myna_srq_create, myna_srq_cmd),
+	COMMAND(MLX5_CMD_OP_ARM_RQ, myna_srq_arm, MYNA_SRQ, arm_rq_in, myna_obj_out),
+	QUERY(QUERY_SRQ, myna_srq_query, MYNA_SRQ, myna_srq_cmd),
+	DESTROY(DESTROY_SRQ, MYNA_SRQ),
+
+	SIMPLE(ALLOC_PD, alloc_domain, NOTHING),
+	DESTROY(DEALLOC_PD, MYNA_PD),
+	SIMPLE(ALLOC_XRCD, alloc_domain, NOTHING),
+	DESTROY(DEALLOC_XRCD, MYNA_XRCD),
+	SIMPLE(ALLOC_UAR, myna_uar_create, NOTHING),
+	DESTROY(DEALLOC_UAR, MYNA_UAR),
+	CREATE(CREATE_EQ, myna_eq_create, create_eq_in),
+	DESTROY(DESTROY_EQ, MYNA_EQ),
+	SIMPLE(ALLOC_Q_COUNTER, myna_counters_create, NOTHING),
+	QUERY(QUERY_Q_COUNTER, myna_counters_query, NOTHING, myna_counters_out),
+	DESTROY(DEALLOC_Q_COUNTER, MYNA_COUNTER_SET),
+
+	COMMAND(MLX5_CMD_OP_ATTACH_TO_MCG, myna_group_attach, MYNA_QP, attach_to_mcg_in,
+		myna_obj_out),
+	COMMAND(MLX5_CMD_OP_DETACH_FROM_MCG, myna_group_detach, MYNA_QP, detach_from_mcg_in,
+		myna_obj_out),
+	CREATE(SET_ROCE_ADDRESS, set_address, myna_set_address_in),
+	QUERY(QUERY_HCA_CAP, myna_caps_query, NOTHING, query_hca_cap_out),
+	SIMPLE(NOP, nop, NOTHING),
+};
+
+/* A failed adapter still lets its owners look, clean up and leave. */
+static bool works_after_failure(const struct command *entry)
+{
+	switch (entry->opcode) {
+	case MLX5_CMD_OP_2ERR_QP:
+	case MLX5_CMD_OP_2RST_QP:
+	case MLX5_CMD_OP_DRAIN_DCT:
+	case MLX5_CMD_OP_DETACH_FROM_MCG:
+	case MLX5_CMD_OP_SET_ROCE_ADDRESS:
+		return true;
+	default:
+		return !entry->run || entry->outlen > MLX5_ST_SZ_BYTES(myna_obj_out);
+	}
+}
+
+static int dispatch(struct myna_cmd *cmd, u32 outlen)
+{
+	const struct command *entry = commands;
+
+	if (cmd->inlen < MLX5_ST_SZ_BYTES(myna_obj_in))
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+
+	cmd->opcode = MLX5_GET(myna_obj_in, cmd->in, opcode);
+	cmd->op_mod = MLX5_GET(myna_obj_in, cmd->in, op_mod);
+	while (entry->opcode != cmd->opcode)
+		if (++entry == commands + ARRAY_SIZE(commands))
+			return MLX5_CMD_STAT_BAD_OP_ERR;
+
+	if (cmd->inlen < entry->inlen)
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+	if (outlen < entry->outlen)
+		return MLX5_CMD_STAT_BAD_OUTP_LEN_ERR;
+	if (cmd->eng->failed && !works_after_failure(entry))
+		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
+
+	if (entry->names != NOTHING) {
+		cmd->obj = myna_find(cmd->eng, entry->names, MLX5_GET(myna_obj_in, cmd->in, id));
+		if (!cmd->obj)
+			return MLX5_CMD_STAT_BAD_RES_ERR;
+	}
+	return entry->run ? entry->run(cmd) : myna_obj_destroy(cmd->eng, entry->names, cmd->obj);
+}
+
+static void execute(struct myna_engine *eng, const void *in, u32 inlen, void *out, u32 outlen,
+		    u8 forced_status)
+{
+	struct myna_cmd cmd = { .eng = eng, .in = in, .inlen = inlen, .out = out };
+
+	if (outlen < MLX5_ST_SZ_BYTES(myna_obj_out))
+		return;
+
+	memset(out, 0, outlen);
+	MLX5_SET(myna_obj_out, out, status, forced_status ?: dispatch(&cmd, outlen));
+}
+
+/* Run a command that does not come from the ring. */
+void myna_engine_exec(struct myna_engine *eng, const void *in, u32 inlen, void *out, u32 outlen)
+{
+	mutex_lock(&eng->mutex);
+	execute(eng, in, inlen, out, outlen, 0);
+	mutex_unlock(&eng->mutex);
+}
+
+static void run_slot(struct myna_engine *eng, unsigned int slot)
+{
+	struct mlx5_cmd_layout *entry = &eng->command_ring[slot];
+	u32 inlen, outlen;
+	u8 forced = 0;
+
+	/* Pairs with the driver's release of the entry. */
+	if (!(smp_load_acquire(&entry->status_own) & MYNA_CMD_OWNER_NIC))
+		return;
+
+	if (myna_faults_enabled() && !atomic_dec_if_positive(&eng->faults.commands)) {
+		forced = READ_ONCE(eng->faults.status);
+		if (!forced)
+			return;
+	}
+
+	inlen = be32_to_cpu(entry->inlen);
+	outlen = be32_to_cpu(entry->outlen);
+	execute(eng, myna_dma_ptr(be64_to_cpu(entry->in_ptr), inlen), inlen,
+		myna_dma_ptr(be64_to_cpu(entry->out_ptr), outlen), outlen, forced);
+
+	/* Pairs with the driver's acquire, after which it reads the reply. */
+	smp_store_release(&entry->status_own, 0);
+	myna_command_event(eng, slot);
+}
+
+/* This runs in the task that rang, so that its cgroup pays for what is created. */
+void myna_engine_command(struct myna_engine *eng, unsigned int slot)
+{
+	mutex_lock(&eng->mutex);
+	if (eng->command_ring && slot < MYNA_CMD_SLOTS)
+		run_slot(eng, slot);
+	mutex_unlock(&eng->mutex);
+}
+
+void myna_engine_start(struct myna_engine *eng, u64 command_ring)
+{
+	mutex_lock(&eng->mutex);
+	eng->command_ring = myna_dma_ptr(command_ring, MYNA_CMD_SLOTS * sizeof(*eng->command_ring));
+	mutex_unlock(&eng->mutex);
+}
+
+/* A fatal error: every QP flushes, and nothing new can be made. */
+void myna_engine_fail(struct myna_engine *eng)
+{
+	struct myna_qp *qp;
+	unsigned long qpn;
+
+	mutex_lock(&eng->mutex);
+	if (!eng->failed) {
+		eng->failed = true;
+		xa_for_each(&eng->tables[MYNA_QP].xa, qpn, qp) {
+			myna_qp_abort(qp, MYNA_CAUSE_DEVICE_FATAL);
+			cond_resched();
+		}
+		local_bh_disable();
+		myna_async_event(eng, &eng->events, MLX5_EVENT_TYPE_INTERNAL_ERROR);
+		local_bh_enable();
+	}
+	mutex_unlock(&eng->mutex);
+}
+
+void myna_engine_reset(struct myna_engine *eng)
+{
+	mutex_lock(&eng->mutex);
+	eng->command_ring = NULL;
+	myna_tables_empty(eng);
+	for (int i = 0; i < MYNA_MAX_GIDS; i++) {
+		if (eng->gids[i].valid)
+			myna_env_set_gid(eng, i, &eng->gids[i].gid, 0, 0);
+		WRITE_ONCE(eng->gids[i].valid, false);
+	}
+	eng->failed = false;
+	mutex_unlock(&eng->mutex);
+}
+
+/* @eng is zeroed. */
+int myna_engine_init(struct myna_engine *eng)
+{
+	mutex_init(&eng->mutex);
+	spin_lock_init(&eng->event_lock);
+	spin_lock_init(&eng->watch_lock);
+	INIT_LIST_HEAD(&eng->watched);
+	myna_tables_init(eng);
+	myna_event_init(&eng->events, 0);
+	myna_event_init(&eng->commands, 0);
+	myna_task_init(&eng->watcher, myna_watcher_run);
+	eng->dc_limit = MYNA_MAX_DC_SESSIONS;
+	return myna_counters_init(&eng->counters);
+}
+
+void myna_engine_cleanup(struct myna_engine *eng)
+{
+	myna_engine_reset(eng);
+	myna_task_stop(&eng->watcher);
+	/* Packets that found the adapter before it lost its GIDs */
+	synchronize_rcu();
+	free_percpu(eng->counters.values);
+	mutex_destroy(&eng->mutex);
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Creating and destroying QPs and DCTs. */
+#include "qp.h"
+
+static struct myna_qp *alloc_qp(struct myna_cmd *cmd)
+{
+	struct myna_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
+
+	if (!qp)
+		return NULL;
+
+	spin_lock_init(&qp->sq.lock);
+	spin_lock_init(&qp->rq.lock);
+	INIT_LIST_HEAD(&qp->watched);
+	myna_task_init(&qp->task, myna_qp_run);
+	myna_conn_init(&qp->rq.conn, qp, NULL);
+	qp->obj.id = MLX5_GET(myna_obj_in, cmd->in, id);
+	myna_event_init(&qp->events, qp->obj.id);
+	qp->eng = cmd->eng;
+	qp->counters = &cmd->eng->counters;
+	qp->owner = (struct myna_owner){ .eng = cmd->eng, .qpn = qp->obj.id };
+	return qp;
+}
+
+/* Let go of all but the structure, which a packet may still find in the reset state. */
+static void release_parts(struct myna_qp *qp)
+{
+	myna_obj_put(qp->pd);
+	myna_obj_put(qp->xrcd);
+	myna_obj_put(qp->send_cq);
+	myna_obj_put(qp->recv_cq);
+	myna_obj_put(qp->srq);
+	kvfree(qp->ring.pages);
+	kvfree(qp->sq.wqes);
+	kvfree(qp->sq.shadow);
+	kfree(qp->rq.conn.recv.sge);
+	kfree(qp->dct);
+}
+
+static int publish(struct myna_qp *qp, struct myna_cmd *cmd, int status)
+{
+	status = status ?: myna_obj_add(cmd, MYNA_QP, &qp->obj);
+	if (status) {
+		release_parts(qp);
+		kfree(qp);
+	}
+	return status;
+}
+
+static int init_sq(struct myna_qp *qp, const void *qpc)
+{
+	struct myna_sq *sq = &qp->sq;
+	u32 slots, spill;
+
+	qp->send_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_snd));
+	if (!qp->send_cq)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	/* A copy that starts in the last slots runs on past them, rather than wrap. */
+	sq->size = BIT(MLX5_GET(qpc, qpc, log_sq_size));
+	slots = min_t(u32, sq->size, MYNA_SHADOW_WQEBBS);
+	spill = min_t(u32, sq->size, MLX5_SEND_WQE_MAX_WQEBBS) - 1;
+	sq->shadow_mask = slots - 1;
+	sq->wqes = kvcalloc(slots, sizeof(*sq->wqes), GFP_KERNEL_ACCOUNT);
+	sq->shadow = kvcalloc(slots + spill, MLX5_SEND_WQE_BB, GFP_KERNEL_ACCOUNT);
+	return sq->wqes && sq->shadow ? 0 : MLX5_CMD_STAT_NO_RES_ERR;
+}
+
+static int init_rq(struct myna_qp *qp, const void *qpc)
+{
+	struct myna_rq *rq = &qp->rq;
+
+	if (qp->transport == MYNA_XRC) {
+		qp->xrcd = myna_obj_get(qp->eng, MYNA_XRCD, MLX5_GET(qpc, qpc, xrcd));
+		if (!qp->xrcd)
+			return qp->sq.size ? 0 : MLX5_CMD_STAT_BAD_RES_ERR;
+		rq->log_sge = MYNA_LOG_MAX_RECV_SGE;
+	} else if (MLX5_GET(qpc, qpc, rq_type) == MLX5_ZERO_LEN_RQ || qp->transport == MYNA_DC) {
+		return 0;
+	} else {
+		qp->recv_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_rcv));
+		if (!qp->recv_cq)
+			return MLX5_CMD_STAT_BAD_RES_ERR;
+	}
+
+	if (qp->recv_cq && MLX5_GET(qpc, qpc, rq_type) == MLX5_SRQ_RQ) {
+		qp->srq = myna_obj_get(qp->eng, MYNA_SRQ, MLX5_GET(qpc, qpc, srqn_rmpn_xrqn));
+		if (!qp->srq || qp->srq->xrcd)
+			return MLX5_CMD_STAT_BAD_RES_ERR;
+		rq->log_sge = qp->srq->log_sge;
+	} else if (qp->recv_cq) {
+		rq->size = BIT(MLX5_GET(qpc, qpc, log_rq_size));
+		rq->log_sge = MLX5_GET(qpc, qpc, log_rq_stride);
+		qp->sq.offset = rq->size * MLX5_SEND_WQE_DS << rq->log_sge;
+		if (rq->log_sge > MYNA_LOG_MAX_RECV_SGE || qp->sq.offset < MLX5_SEND_WQE_BB)
+			return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	}
+
+	rq->conn.recv.sge = kmalloc(MLX5_SEND_WQE_DS << rq->log_sge, GFP_KERNEL_ACCOUNT);
+	return rq->conn.recv.sge ? 0 : MLX5_CMD_STAT_NO_RES_ERR;
+}
+
+static int transport_of(u8 st)
+{
+	switch (st) {
+	case MLX5_QP_ST_RC:
+		return MYNA_RC;
+	case MLX5_QP_ST_UC:
+		return MYNA_UC;
+	case MLX5_QP_ST_UD:
+	case MLX5_QP_ST_QP1:
+		return MYNA_UD;
+	case MLX5_QP_ST_XRC:
+		return MYNA_XRC;
+	case MLX5_QP_ST_DCI:
+		return MYNA_DC;
+	default:
+		return -EINVAL;
+	}
+}
+
+/* An XRC target has no PD, no queue and no doorbell record. */
+static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
+{
+	u64 dbr = MLX5_GET64(qpc, qpc, dbr_addr);
+	int transport, status;
+	u32 bytes;
+
+	qp->st = MLX5_GET(qpc, qpc, st);
+	transport = transport_of(qp->st);
+	if (transport < 0 || (qp->st == MLX5_QP_ST_QP1) != (qp->obj.id == MYNA_QP1) ||
+	    !IS_ALIGNED(dbr, 8) || !myna_uar_usable(qp->eng, MLX5_GET(qpc, qpc, uar_page)))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	qp->transport = transport;
+	qp->user_index = MLX5_GET(qpc, qpc, user_index);
+	qp->owner.privileged = MLX5_GET(qpc, qpc, rlky);
+	qp->owner.pd = MLX5_GET(qpc, qpc, pd);
+	qp->pd = myna_obj_get(qp->eng, MYNA_PD, qp->owner.pd);
+	status = (MLX5_GET(qpc, qpc, no_sq) ? 0 : init_sq(qp, qpc)) ?: init_rq(qp, qpc);
+	if (status)
+		return status;
+	if (!qp->pd && (qp->sq.size || !qp->xrcd))
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	bytes = qp->sq.offset + qp->sq.size * MLX5_SEND_WQE_BB;
+	if (!bytes)
+		return 0;
+
+	qp->dbr = myna_dma_ptr(dbr, 2 * sizeof(*qp->dbr));
+	return myna_ring_load(&qp->ring, cmd, MLX5_BYTE_OFF(myna_qp_cmd, pas),
+			      MLX5_GET(qpc, qpc, log_page_size), bytes);
+}
+
+int myna_qp_create(struct myna_cmd *cmd)
+{
+	const void *qpc = MLX5_ADDR_OF(myna_qp_cmd, cmd->in, ctx);
+	struct myna_qp *qp = alloc_qp(cmd);
+	int status;
+
+	if (!qp)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	status = publish(qp, cmd, init_qp(qp, cmd, qpc));
+	if (!status && qp->sq.size)
+		myna_bell_attach(&qp->bell, qp->eng, MLX5_GET(qpc, qpc, uar_page),
+				 &qp->dbr[MLX5_SND_DBR]);
+	return status;
+}
+
+static int init_dct(struct myna_qp *qp, const void *dctc)
+{
+	u32 mtu = MLX5_GET(dctc, dctc, mtu);
+	struct myna_dct *dct;
+
+	if (mtu < MLX5_DCTC_MTU_256_BYTES || mtu > MLX5_DCTC_MTU_4K_BYTES || qp->obj.id == MYNA_QP1)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	qp->owner.pd = MLX5_GET(dctc, dctc, pd);
+	qp->pd = myna_obj_get(qp->eng, MYNA_PD, qp->owner.pd);
+	qp->recv_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(dctc, dctc, cqn));
+	qp->srq = myna_obj_get(qp->eng, MYNA_SRQ, MLX5_GET(dctc, dctc, srqn_xrqn));
+	if (!qp->pd || !qp->recv_cq || !qp->srq || qp->srq->xrcd)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	dct = kzalloc(sizeof(*dct), GFP_KERNEL_ACCOUNT);
+	if (!dct)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	INIT_LIST_HEAD(&dct->sessions);
+	INIT_LIST_HEAD(&dct->pending);
+	dct->key = MLX5_GET64(dctc, dctc, dc_access_key);
+	dct->hash_seed = get_random_u32();
+
+	qp->dct = dct;
+	qp->st = MLX5_QP_ST_DCT;
+	qp->transport = MYNA_DC;
+	qp->state = MLX5_QP_STATE_RTR;
+	qp->rq.log_sge = qp->srq->log_sge;
+	qp->user_index = MLX5_GET(dctc, dctc, user_index);
+	qp->log_mtu = MYNA_MTU_LOG_BASE + mtu;
+	qp->min_rnr = MLX5_GET(dctc, dctc, min_rnr_nak);
+	qp->max_dest_rd_atomic = MYNA_MAX_RD_ATOMIC;
+	qp->access = (MLX5_GET(dctc, dctc, rre) ? MLX5_PERM_REMOTE_READ : 0) |
+		     (MLX5_GET(dctc, dctc, rwe) ? MLX5_PERM_REMOTE_WRITE : 0) |
+		     (MLX5_GET(dctc, dctc, rae) ? MLX5_PERM_ATOMIC : 0);
+	qp->path.gid_index = MLX5_GET(dctc, dctc, my_addr_index);
+	qp->path.tclass = MLX5_GET(dctc, dctc, tclass);
+	qp->path.flow_label = MLX5_GET(dctc, dctc, flow_label);
+	qp->path.hop_limit = MLX5_GET(dctc, dctc, hop_limit);
+	return 0;
+}
+
+int myna_dct_create(struct myna_cmd *cmd)
+{
+	struct myna_qp *qp = alloc_qp(cmd);
+
+	if (!qp)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	return publish(qp, cmd, init_dct(qp, MLX5_ADDR_OF(myna_qp_cmd, cmd->in, ctx)));
+}
+
+/* Requests run under the lock that this takes, so none touches memory afterwards. */
+int myna_dct_drain(struct myna_cmd *cmd)
+{
+	struct myna_qp *qp = cmd->obj;
+
+	if (!qp->dct)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	myna_qp_lock(qp);
+	myna_qp_fail(qp, 0, MYNA_CAUSE_MODIFY, MYNA_NO_EVENT);
+	myna_dct_empty(qp);
+	myna_async_event(qp->eng, &qp->events, MLX5_EVENT_TYPE_DCT_DRAINED);
+	myna_qp_unlock(qp);
+	return 0;
+}
+
+void myna_qp_destroy(struct myna_engine *eng, struct myna_obj *obj)
+{
+	struct myna_qp *qp = container_of(obj, struct myna_qp, obj);
+
+	myna_bell_detach(&qp->bell);
+	myna_qp_lock(qp);
+	myna_qp_clear(qp);
+	myna_qp_bind_counters(qp, &eng->counters);
+	myna_qp_unlock(qp);
+
+	myna_task_stop(&qp->task);
+	myna_qp_unwatch(qp);
+	myna_async_cancel(eng, &qp->events);
+	release_parts(qp);
+	kfree_rcu(qp, obj.rcu);
+}
