@@ -4,8 +4,10 @@
 
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${MYNA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/myna}
+# Packages that would change this machine if installed; see scripts/packages.
+UNPACKED=$CACHE/unpacked
 PATH=$PATH:/usr/sbin:/sbin
-export TOP CACHE
+export TOP CACHE UNPACKED
 
 say() { printf 'myna: %s\n' "$*" >&2; }
 die() { say "$@"; exit 1; }

@@ -32,6 +32,7 @@ check() {
 	(
 		set -eE
 		trap 'echo "failed (status $?) at ${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
+		trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
 		"$@"
 	) >"$WORK/check" 2>&1
 	status=$?
@@ -44,6 +45,12 @@ check() {
 		tail -n 60 "$WORK/check" | sed 's/^/#   /'
 	fi
 	[ $((SECONDS - start)) -lt 10 ] || echo "# that took $((SECONDS - start)) s"
+}
+
+# scenario NAME COMMAND...: a test that builds its own hosts.
+scenario() {
+	check "$@"
+	cleanup
 }
 
 # skip NAME REASON
@@ -61,7 +68,7 @@ must() { "$@" || bail "$* failed"; }
 finish() {
 	cleanup
 	echo "1..$tests"
-	exit $((failures > 0))
+	[ $failures = 0 ]
 }
 
 # Assertions
@@ -102,6 +109,7 @@ within() {
 # Modules
 
 # load_myna [myna_nic PARAMETER]...
+# shellcheck disable=SC2120 # most suites pass none
 load_myna() {
 	local module needs
 
@@ -135,6 +143,15 @@ on() {
 	esac
 }
 
+# spawn HOST COMMAND...: run it in the background, as process $!.
+spawn() {
+	case $1 in
+	root) "${@:2}" & ;;
+	peer) "$TOP/scripts/guest-peer" run "${@:2}" & ;;
+	*) nsenter --net="/run/netns/$1" "${@:2}" & ;;
+	esac
+}
+
 # add_host HOST: make its namespace, unless it exists.
 add_host() {
 	[[ $1 != root && $1 != peer && ! -e /run/netns/$1 ]] || return 0
@@ -157,10 +174,14 @@ address() {
 	on "$1" ip address add "$3" dev "$2" "${nodad[@]}"
 }
 
-# adapter HOST TYPE [IF]: attach a myna or rxe device, named TYPE_HOST.
+# adapter HOST TYPE [IF [NAME]]: attach a myna or rxe device, by default TYPE_HOST.
 adapter() {
-	DEV[$1]=$2_$1
-	[ "$1" = peer ] || "load_$2" || return
+	DEV[$1]=${4:-$2_$1}
+	if [ "$1" = peer ]; then
+		on peer bash -c ". tests/guest/lib.sh && load_$2" || return
+	else
+		"load_$2" || return
+	fi
 	on "$1" rdma link add "${DEV[$1]}" type "$2" netdev "${3:-${NETDEV[$1]}}" &&
 		within "$LIMIT" gid_index "$1" >/dev/null
 }
@@ -172,6 +193,23 @@ two_hosts() {
 		on "$3" ip link set "veth_$3" mtu "${5:-1500}" &&
 		address "$1" "veth_$1" 10.0.0.1/24 && address "$3" "veth_$3" 10.0.0.2/24 &&
 		adapter "$1" "$2" && adapter "$3" "$4"
+}
+
+# two_guests TYPE: "root" and "peer" as 10.0.0.1 and 10.0.0.2, with TYPE0 on eth0.
+two_guests() {
+	ip link set eth0 up && on peer ip link set eth0 up &&
+		address root eth0 10.0.0.1/24 && address peer eth0 10.0.0.2/24 &&
+		adapter root "$1" eth0 "${1}0" && adapter peer "$1" eth0 "${1}0"
+}
+
+# each_path FUNCTION: call FUNCTION LABEL SERVER_HOST CLIENT_HOST for each way
+# that data can travel, given myna on hosts a and b.
+each_path() {
+	must param local_copy 0
+	"$1" "local_copy=0" a a
+	must param local_copy 1
+	"$1" "local_copy=1" a a
+	"$1" "two hosts" a b
 }
 
 # gid_index HOST [ADDRESS]: where the address is in the GID table of HOST's device.
@@ -191,9 +229,12 @@ cleanup() {
 		[ ! -e "$path" ] || rdma link delete "${path##*/}"
 	done
 	for path in /sys/class/net/*; do
-		[[ ! -d $path || $path =~ /(lo|eth[01]|sit0)$ ]] || ip link delete "${path##*/}"
+		[[ ! -d $path || $path =~ /(lo|eth[01]|sit0)$ ]] ||
+			ip link delete "${path##*/}" 2>/dev/null
 	done
 	ip -all netns delete
+	[ "$GUESTS" = 1 ] || ip address flush eth0
+	[[ $GUESTS == 1 || ${GUEST:-0} != 0 ]] || on peer bash -c '. tests/guest/lib.sh && cleanup'
 	[ ! -d /sys/module/rdma_rxe ] || rmmod rdma_rxe
 	[ ! -d /sys/module/myna_nic ] || unload_myna || bail "myna does not unload"
 	DEV=() NETDEV=() ADDR=()
@@ -203,7 +244,8 @@ cleanup() {
 
 # listening HOST: a TCP socket or an rdma_cm id is waiting there.
 listening() {
-	on "$1" grep -qs ' 0A 0' /proc/net/tcp /proc/net/tcp6 ||
+	# Port 514 (0202) is the second guest's own command server.
+	on "$1" grep -qsP '(?<!:0202) 0+:0000 0A ' /proc/net/tcp /proc/net/tcp6 ||
 		[[ $(on "$1" rdma resource show cm_id) == *LISTEN* ]]
 }
 
@@ -211,24 +253,27 @@ listening() {
 # Start the server, then the client once it listens. Both must succeed in LIMIT
 # seconds. The client's output is printed; the server's too, if either fails.
 pair() {
-	local host=$1 server=() status=0 log=$WORK/server.$BASHPID pid
+	local host=$1 words=() status=0 log=$WORK/server.$BASHPID pid
 
 	shift
 	while [ "$1" != -- ]; do
-		server+=("$1")
+		words+=("$1")
 		shift
 	done
-	on "$host" timeout -k 2 "$LIMIT" "${server[@]}" >"$log" 2>&1 &
+	spawn "$host" timeout -k 2 "$LIMIT" "${words[@]}" >"$log" 2>&1
 	pid=$!
 	within "$LIMIT" started "$host" $pid &&
 		on "$2" timeout -k 2 "$LIMIT" "${@:3}" || status=$?
+	[[ $status == 0 || $host == peer ]] || kill $pid 2>/dev/null || true
 	wait $pid || status=$?
 	[ $status = 0 ] || sed 's/^/server: /' "$log" >&2
 	return $status
 }
 
 # started HOST PID: the server listens, or never will.
-started() { listening "$1" || ! kill -0 "$2" 2>/dev/null; }
+started() { listening "$1" || ended "$2"; }
+
+ended() { ! kill -0 "$1" 2>/dev/null; }
 
 # verbs_pair GID_OPTION SERVER_HOST CLIENT_HOST PROGRAM [OPTION]...
 verbs_pair() {
@@ -241,3 +286,81 @@ pingpong() { verbs_pair -g "$@"; }
 
 # perftest SERVER_HOST CLIENT_HOST ib_*_{bw,lat} [OPTION]...
 perftest() { verbs_pair -x "$@" -F; }
+
+# cm_pair SERVER_HOST CLIENT_HOST ucmatose|udaddy [OPTION]...
+cm_pair() { pair "$1" "${@:3}" -b "${ADDR[$1]}" -- "$2" "${@:3}" -s "${ADDR[$1]}"; }
+
+# cm_perftest SERVER_HOST CLIENT_HOST ib_*_{bw,lat} [OPTION]...: connected by rdma_cm.
+cm_perftest() {
+	pair "$1" "${@:3}" -R -F -d "${DEV[$1]}" -- "$2" "${@:3}" -R -F -d "${DEV[$2]}" "${ADDR[$1]}"
+}
+
+# compare_data SERVER_HOST CLIENT_HOST: set SCOPE=1 for link-local addresses.
+# rping moves a pattern by SEND, READ and WRITE and compares every byte. Its
+# status can be 0 after a failure, so the rounds that it prints are counted.
+compare_data() {
+	local options=(-V -C 4 -S 20000)
+
+	pair "$1" rping -s -a "${ADDR[$1]}${SCOPE:+%${NETDEV[$1]}}" "${options[@]}" -- \
+		"$2" rping -c -v -a "${ADDR[$1]}${SCOPE:+%${NETDEV[$2]}}" "${options[@]}" >"$WORK/rping"
+	same 4 "$(grep -c '^ping data: rdma-ping-' "$WORK/rping")"
+}
+
+# sending HOST: the host's device has a connected QP.
+sending() { [[ $(rdma resource show qp link "${DEV[$1]}/1") == *"type RC state RTS"* ]]; }
+
+# start_traffic SERVER_HOST CLIENT_HOST [OPTION]...: ib_write_bw, left running
+# as processes $server and $client.
+# shellcheck disable=SC2034 # the suites read them
+start_traffic() {
+	spawn "$1" ib_write_bw -F -d "${DEV[$1]}" -x "$(gid_index "$1")" -t 8 "${@:3}"
+	server=$!
+	within "$LIMIT" listening "$1"
+	spawn "$2" ib_write_bw -F -d "${DEV[$2]}" -x "$(gid_index "$2")" -t 8 "${@:3}" "${ADDR[$1]}"
+	client=$!
+	within "$LIMIT" sending "$2"
+}
+
+# capture HOST FILE: record its RoCE packets, each as it would be on a cable,
+# until stop_capture.
+capture() {
+	on "$1" ip link set "${NETDEV[$1]}" gso_max_segs 1
+	spawn "$1" tcpdump -Z root -nU --immediate-mode -s 9100 -B 32768 -i "${NETDEV[$1]}" \
+		-w "$2" udp port 4791 2>"$WORK/tcpdump"
+	capturing=$!
+	within "$LIMIT" grep -qs listening "$WORK/tcpdump"
+}
+
+stop_capture() { kill "$capturing" && wait "$capturing"; }
+
+# watch_events HOST: collect the device's asynchronous events.
+watch_events() {
+	spawn "$1" stdbuf -oL ibv_asyncwatch -d "${DEV[$1]}" >"$WORK/events"
+	within "$LIMIT" event 'async event FD'
+}
+
+event() { grep -q "$1" "$WORK/events"; }
+
+# logged PATTERN: the kernel has logged a match since "dmesg -C".
+logged() { grep -qE -- "$1" <<<"$(dmesg)"; }
+
+# nothing_left: after unloading, no trace of myna remains in the kernel.
+nothing_left() {
+	local pins
+
+	same '' "$(find /sys/class/infiniband /sys/bus/auxiliary/devices -mindepth 1)"
+	same '' "$(grep -hs myna /proc/modules /proc/[0-9]*/comm)"
+	# Memory whose owner has no symbol any more came from an unloaded module.
+	same '' "$(awk '$3 ~ /^0x/' /proc/vmallocinfo)"
+	mapfile -t pins < <(awk '/^nr_foll_pin_/ { print $2 }' /proc/vmstat)
+	same "${pins[0]} pages pinned and released" "${pins[1]} pages pinned and released"
+}
+
+# each_perftest LABEL SERVER_HOST CLIENT_HOST [OPTION]...: a test for each of the eight.
+each_perftest() {
+	local program
+
+	for program in ib_{write,read,send,atomic}_{bw,lat}; do
+		check "$program${4:+ ${*:4}}, $1" perftest "$2" "$3" "$program" -n 20 "${@:4}"
+	done
+}

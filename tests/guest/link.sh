@@ -1,0 +1,92 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Attaching, refusing and detaching adapters, and unloading the modules.
+# shellcheck source=tests/guest/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+devinfo() {
+	local line
+
+	two_hosts a myna b myna
+	ibv_devinfo -v -d myna_a | tee "$WORK/info"
+	for line in 'vendor_id:\s+0x02c9' 'vendor_part_id:\s+4119' 'board_id:.*(myna|MYNA)' \
+		'state:\s+PORT_ACTIVE' 'link_layer:\s+Ethernet' 'active_mtu:\s+1024' \
+		'atomic_cap:\s+ATOMIC_(HCA|GLOB)' '::ffff:10.0.0.1, RoCE v2'; do
+		grep -qE "$line" "$WORK/info" || same "$line" 'no such line'
+	done
+	says myna cat /sys/class/infiniband/myna_a/node_desc
+	says 'state ACTIVE.*netdev veth_a' on a rdma link show myna_a/1
+}
+
+devices() { find /sys/class/infiniband /sys/bus/auxiliary/devices -mindepth 1 | sort; }
+
+# refused ERROR LOG_LINE ARGUMENT...: "rdma link add" fails, says why and adds nothing.
+refused() {
+	local before
+
+	before=$(devices)
+	dmesg -C
+	refuses "$1" rdma link add "${@:3}"
+	[ -z "$2" ] || says "$2" dmesg
+	within 5 devices_are "$before"
+}
+
+devices_are() { [ "$1" = "$(devices)" ]; }
+
+bad_links() {
+	load_myna
+	cable root veth0 root veth1
+	refused 'No such device' '' x type myna netdev nosuch
+	refused 'error: ' 'myna.*lo.*Ethernet' x type myna netdev lo
+	rdma link add myna0 type myna netdev veth0
+	refused 'File exists' 'myna.*veth0' x type myna netdev veth0
+	refused 'error: ' '' myna0 type myna netdev veth1
+	rdma link add myna1 type myna netdev veth1
+}
+
+port_taken() {
+	load_myna
+	load_rxe
+	cable root veth0 root veth1
+	refused 'Address already in use' 'myna.*4791' myna0 type myna netdev veth0
+	rmmod rdma_rxe
+	rdma link add myna0 type myna netdev veth0
+}
+
+port_free() { ! grep -qs ':12B7 ' /proc/net/udp /proc/net/udp6; }
+
+port_released() {
+	load_myna
+	cable root veth0 root veth1
+	port_free
+	rdma link add myna0 type myna netdev veth0
+	says ':12B7 ' cat /proc/net/udp /proc/net/udp6
+	rdma link delete myna0
+	within 5 port_free
+	load_rxe
+}
+
+load_with_netdev() {
+	cable root veth0 root veth1
+	refuses 'No such device' load_myna netdev=nosuch
+	load_myna netdev=veth0
+	says 'netdev veth0' rdma link show
+}
+
+# unload_attached MODULE...: the order must not matter, and adapters are still attached.
+unload_attached() {
+	two_hosts a myna b myna
+	compare_data a b
+	perftest a a ib_write_bw -n 10
+	rmmod "$@"
+	nothing_left
+}
+
+scenario "ibv_devinfo describes the adapter" devinfo
+scenario "a missing, unsuitable or taken netdev, and a taken name, are refused" bad_links
+scenario "UDP 4791 taken by rxe is refused, with the reason" port_taken
+scenario "UDP 4791 is held only while a link exists" port_released
+scenario "myna_nic netdev= attaches at load" load_with_netdev
+scenario "rmmod myna_nic myna_ib leaves nothing" unload_attached myna_nic myna_ib
+scenario "rmmod myna_ib myna_nic leaves nothing" unload_attached myna_ib myna_nic
+finish

@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Open MPI over UCX, and libfabric, between two guests.
+# guest: --guests 2
+# shellcheck source=tests/guest/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# job PATTERN [MPIRUN OPTION]...: PATTERN matches the lanes that UCX logs.
+job() {
+	says "$1" timeout -k 2 90 mpirun --allow-run-as-root -np 2 -H 10.255.0.1,10.255.0.2 \
+		--mca plm_rsh_agent "$TOP/scripts/guest-peer rsh" --mca oob_tcp_if_include eth1 \
+		--leave-session-attached --bind-to none --mca pml ucx --mca osc ucx --mca btl self \
+		-x UCX_LOG_LEVEL=info "${@:2}" "$TOP/build/tests/mpi" | tee "$WORK/mpi"
+	same 2 "$(grep -c '^rank [01]: all correct' "$WORK/mpi")"
+}
+
+fabric() {
+	local options=(-p verbs -e "$1" -I 20 -S "$2" -c)
+
+	pair peer fi_pingpong "${options[@]}" -- root fi_pingpong "${options[@]}" "${ADDR[peer]}"
+}
+
+must two_guests myna
+check "MPI point-to-point, allreduce and one-sided, UCX's own choice" job '_mlx5/myna0'
+check "the same over dc_mlx5" job 'dc_mlx5/myna0' -x UCX_TLS=dc_x,self
+check "fi_pingpong msg" fabric msg 4096
+check "fi_pingpong dgram" fabric dgram 512
+check "fi_pingpong rdm" fabric rdm 4096
+finish

@@ -1,0 +1,233 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Data crosses networks as people have them, also while they change.
+# shellcheck source=tests/guest/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# attach HOST IF ADDRESS [LOWER_IF]: the adapter sits on LOWER_IF, if one is given.
+attach() {
+	on "$1" ip link set "$2" up
+	address "$1" "$2" "$3"
+	adapter "$1" myna "${4:-$2}"
+}
+
+# ip6 PREFIX [link_local]
+ip6() {
+	cable a eth b eth
+	attach a eth "$1::1/64"
+	attach b eth "$1::2/64"
+	SCOPE=${2:-} compare_data a b
+}
+
+every_gid() {
+	local host n=0 suffix
+
+	cable a eth b eth
+	for host in a b; do
+		n=$((n + 1))
+		on $host ip address add "10.0.1.$n/24" dev eth
+		on $host ip address add "fd00::$n/64" dev eth nodad
+		attach $host eth "10.0.0.$n/24"
+	done
+	within "$LIMIT" settled a
+	within "$LIMIT" settled b
+	same 4 "$(ibv_devinfo -v -d myna_a | grep -c 'RoCE v2')"
+	for suffix in ::ffff:10.0.0. ::ffff:10.0.1. fd00:: fe80::; do
+		pair a ibv_rc_pingpong -n 5 -c -d myna_a -g "$(gid_like a $suffix)" -- \
+			b ibv_rc_pingpong -n 5 -c -d myna_b -g "$(gid_like b $suffix)" "${ADDR[a]}"
+	done
+}
+
+settled() { [ -z "$(on "$1" ip -6 address show tentative)" ]; }
+
+# gid_like HOST PREFIX: the index of the first GID that starts so.
+gid_like() { ibv_devinfo -v -d "${DEV[$1]}" | sed -n "s/.*GID\[ *\([0-9]*\)\]:\s*$2.*/\1/p" | sed 1q; }
+
+vlan() {
+	cable a eth b eth
+	on a ip link add eth.7 link eth type vlan id 7
+	on b ip link add eth.7 link eth type vlan id 7
+	attach a eth.7 10.0.0.1/24 eth
+	attach b eth.7 10.0.0.2/24
+	compare_data a b
+}
+
+# enslave HOST MASTER IF...
+enslave() {
+	local port
+
+	for port in "${@:3}"; do
+		on "$1" ip link set "$port" down
+		on "$1" ip link set "$port" master "$2" up
+	done
+	on "$1" ip link set "$2" up
+}
+
+# switch HOST...: cable each host's "eth" to a bridge in the host "switch".
+switch() {
+	local host
+
+	add_host switch
+	on switch ip link add br type bridge
+	for host; do
+		cable "$host" eth switch "to_$host"
+		enslave switch br "to_$host"
+	done
+}
+
+bond() {
+	switch a b
+	cable a spare switch to_spare
+	enslave switch br to_spare
+	on a ip link add bond type bond mode active-backup miimon 50
+	enslave a bond eth spare
+	attach a bond 10.0.0.1/24
+	attach b eth 10.0.0.2/24
+	compare_data a b
+	start_traffic a b -D 3 -u 17
+	on switch ip link set to_a down
+	wait "$client"
+	says 'active_slave spare' on a ip -d link show bond
+	compare_data a b
+}
+
+bridge_device() {
+	switch a
+	attach a eth 10.0.0.1/24
+	attach switch br 10.0.0.2/24
+	compare_data a switch
+}
+
+routed() {
+	cable a eth router to_a
+	cable b eth router to_b
+	address router to_a 10.0.1.254/24
+	address router to_b 10.0.2.254/24
+	on router sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'
+	attach a eth 10.0.1.1/24
+	attach b eth 10.0.2.1/24
+	on a ip route add default via 10.0.1.254
+	on b ip route add default via 10.0.2.254
+	compare_data a b
+}
+
+macvlan() {
+	local host n=0
+
+	cable root lower root unused
+	for host in a b; do
+		add_host $host
+		ip link add mac link lower netns $host type macvlan mode bridge
+		attach $host mac "10.0.0.$((++n))/24"
+	done
+	compare_data a b
+}
+
+two_adapters() {
+	two_hosts a myna b myna
+	compare_data a b
+	cable a second c eth
+	attach c eth 10.0.1.2/24
+	address a second 10.0.1.1/24
+	adapter a myna second second_a
+	compare_data a c
+	ADDR[a]=10.0.0.1
+	compare_data a b
+}
+
+# RoCE's cable loses everything; the programs meet over a second one.
+isolated() {
+	local gid_a gid_b
+
+	two_hosts a myna b myna
+	pingpong a b ibv_rc_pingpong -n 1
+	gid_a=$(gid_index a) gid_b=$(gid_index b)
+	cable a side b side
+	address a side 10.0.1.1/24
+	address b side 10.0.1.2/24
+	on b tc qdisc add dev veth_b root netem loss 100%
+	refuses 'retry counter exceeded' pair a ibv_rc_pingpong -n 1 -d myna_a -g "$gid_a" -- \
+		b ibv_rc_pingpong -n 1 -d myna_b -g "$gid_b" "${ADDR[a]}"
+}
+
+# headers ADDRESS_PREFIX LENGTH PATTERN: the core takes the hop limit from the route.
+headers() {
+	cable a eth b eth
+	attach a eth "${1}1/$2"
+	attach b eth "${1}2/$2"
+	on b ip route add "${1}1" dev eth hoplimit 9
+	capture b "$WORK/pcap"
+	cm_perftest a b ib_write_bw -n 5 -s 777 --tos 96
+	stop_capture
+	says "$3" tcpdump -nvr "$WORK/pcap" "src ${1}2 and greater 800"
+}
+
+port_shows() { says "$1" ibv_devinfo -d myna_a >/dev/null; }
+
+carrier() {
+	two_hosts a myna b myna
+	watch_events a
+	start_traffic a b -D 4 -u 18
+	on b ip link set veth_b down
+	within "$LIMIT" event IBV_EVENT_PORT_ERR
+	port_shows PORT_DOWN
+	on b ip link set veth_b up
+	within "$LIMIT" event IBV_EVENT_PORT_ACTIVE
+	port_shows PORT_ACTIVE
+	wait "$client"
+	compare_data a b
+}
+
+mtu_and_addresses() {
+	two_hosts a myna b myna
+	watch_events a
+	start_traffic a b -D 3
+	on a ip link set veth_a mtu 9000
+	on b ip link set veth_b mtu 9000
+	within "$LIMIT" port_shows 'active_mtu:\s+4096'
+	address a veth_a 10.0.0.11/24
+	within "$LIMIT" event IBV_EVENT_GID_CHANGE
+	wait "$client"
+	compare_data a b
+}
+
+# Packets of the old size no longer fit, so the QP must fail rather than hang.
+mtu_shrinks() {
+	two_hosts a myna b myna 9000
+	start_traffic a b -D 20
+	on a ip link set veth_a mtu 1500
+	on b ip link set veth_b mtu 1500
+	within 15 ended "$client"
+	kill "$server" 2>/dev/null || true
+	port_shows 'active_mtu:\s+1024'
+	compare_data a b
+}
+
+moved() {
+	two_hosts a myna b myna
+	add_host c
+	start_traffic a b -D 20
+	on b ip link set veth_b netns c
+	within "$LIMIT" test ! -e /sys/class/infiniband/myna_b
+	kill "$server" "$client" 2>/dev/null || true
+	attach c veth_b 10.0.0.3/24
+	compare_data a c
+}
+
+scenario "IPv6" ip6 fd00
+scenario "IPv6 link-local" ip6 fe80 link_local
+scenario "every GID in the table" every_gid
+scenario "a VLAN, above the adapter's netdev and as its netdev" vlan
+scenario "a bond that fails over" bond
+scenario "a bridge" bridge_device
+scenario "a routed hop" routed
+scenario "macvlans in their own namespaces" macvlan
+scenario "two adapters on one host" two_adapters
+scenario "local_copy does not join namespaces that the network parts" isolated
+scenario "IPv4 carries the traffic class and hop limit" headers 10.0.0. 24 'tos 0x6[0-3].*ttl 9,'
+scenario "IPv6 carries them and the flow label" headers fd00:: 64 'class 0x6[0-3], flowlabel 0x.*hlim 9,'
+scenario "carrier goes and returns under traffic" carrier
+scenario "the MTU grows and an address is added under traffic" mtu_and_addresses
+scenario "the MTU shrinks under traffic" mtu_shrinks
+scenario "the netdev moves to another namespace under traffic" moved
+finish

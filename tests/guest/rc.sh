@@ -1,0 +1,15 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# RC through stock ping-pong and perftest, on every path that data can take.
+# shellcheck source=tests/guest/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+programs() {
+	check "ibv_rc_pingpong -c, $1" pingpong "$2" "$3" ibv_rc_pingpong -n 50 -c
+	check "ibv_rc_pingpong -e, $1" pingpong "$2" "$3" ibv_rc_pingpong -n 50 -e
+	each_perftest "$@"
+}
+
+must two_hosts a myna b myna
+each_path programs
+finish

@@ -1,0 +1,138 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# NVMe over Fabrics and NFS between two guests, also with loss and a link flap.
+# guest: --guests 2
+# shellcheck source=tests/guest/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# The kernel's NVMe host and target work only in the initial namespace, hence two guests.
+NQN=nqn.2000-01.test:myna
+
+# remote FUNCTION: run one of this file's functions in the second guest.
+remote() { on peer bash -ec "NQN=$NQN; $(declare -f "$1"); $1"; }
+
+nvme_serve() {
+	local subsystem=/sys/kernel/config/nvmet/subsystems/$NQN port=/sys/kernel/config/nvmet/ports/1
+
+	modprobe -a nvmet-rdma configfs
+	modprobe brd rd_nr=1 rd_size=32768
+	mount -t configfs configfs /sys/kernel/config
+	mkdir "$subsystem" "$subsystem/namespaces/1" "$port"
+	echo 1 >"$subsystem/attr_allow_any_host"
+	echo /dev/ram0 >"$subsystem/namespaces/1/device_path"
+	echo 1 >"$subsystem/namespaces/1/enable"
+	echo rdma >"$port/addr_trtype"
+	echo ipv4 >"$port/addr_adrfam"
+	echo 10.0.0.2 >"$port/addr_traddr"
+	echo 4420 >"$port/addr_trsvcid"
+	ln -s "$subsystem" "$port/subsystems/"
+}
+
+nvme_stop() { rm "/sys/kernel/config/nvmet/ports/1/subsystems/$NQN"; }
+
+nvme_connect() {
+	remote nvme_serve
+	modprobe nvme-rdma
+	nvme connect -t rdma -a "${ADDR[peer]}" -s 4420 -n $NQN -q nqn.2000-01.test:host \
+		-I 6d796e61-0000-4000-8000-000000000001 --queue-size 32 --reconnect-delay 1
+	within "$LIMIT" test -b /dev/nvme0n1
+}
+
+# verify MIB [FIO OPTION]...: write blocks of mixed sizes, then read them back.
+verify() {
+	timeout -k 2 90 fio --name=verify --filename=/dev/nvme0n1 --direct=1 --ioengine=libaio \
+		--iodepth=8 --rw=randwrite --bsrange=4k-128k --size="$1M" --randseed=$RANDOM \
+		--verify=crc32c --verify_fatal=1 --verify_state_save=0 --thread "${@:2}"
+}
+
+writing() { [ "$(awk '{ print $5 }' /sys/block/nvme0c0n1/stat)" != "$1" ]; }
+
+flap() {
+	local writes fio
+
+	dmesg -C
+	writes=$(awk '{ print $5 }' /sys/block/nvme0c0n1/stat)
+	verify 4 --rate=,1m &
+	fio=$!
+	within "$LIMIT" writing "$writes"
+	ip link set eth0 down
+	within 60 logged 'nvme0: Reconnecting'
+	ip link set eth0 up
+	within 60 logged 'nvme0: Successfully reconnected'
+	wait $fio
+}
+
+nvme_disconnect() {
+	says 'disconnected 1 ' nvme disconnect -n $NQN
+	remote nvme_stop
+}
+
+nfs_serve() {
+	modprobe -a nfsd rpcrdma
+	mkdir -p /run/export /var/lib/nfs/v4recovery
+	: >/var/lib/nfs/etab
+	mount -t tmpfs export /run/export
+	mount -t nfsd nfsd /proc/fs/nfsd
+	exportfs -i -o rw,fsid=0,insecure,no_root_squash 10.0.0.1:/run/export
+	rpc.mountd -N 2 -N 3 >/dev/null 2>&1
+	echo '-3 +4' >/proc/fs/nfsd/versions
+	echo 'rdma 20049' >/proc/fs/nfsd/portlist
+	echo 2 >/proc/fs/nfsd/threads
+	echo Y >/proc/fs/nfsd/v4_end_grace || true
+}
+
+nfs_stop() { echo 0 >/proc/fs/nfsd/threads; }
+
+nfs_mount() {
+	remote nfs_serve
+	modprobe -a nfsv4 rpcrdma
+	mkdir -p /run/nfs
+	timeout "$LIMIT" mount.nfs "${ADDR[peer]}:/" /run/nfs -o vers=4.2,proto=rdma,port=20049
+	says 'proto=rdma' grep /run/nfs /proc/mounts
+}
+
+# The server's own copy proves the writes, and a direct read proves the reads.
+nfs_copy() {
+	local sum
+
+	head -c 4M /dev/urandom >"$WORK/data"
+	sum=$(md5sum <"$WORK/data")
+	timeout 60 dd if="$WORK/data" of=/run/nfs/data bs=1M conv=fsync
+	same "$sum" "$(on peer sh -c 'md5sum </run/export/data')"
+	same "$sum" "$(timeout 60 dd if=/run/nfs/data bs=256k iflag=direct | md5sum)"
+}
+
+nfs_unmount() {
+	timeout "$LIMIT" umount -i /run/nfs
+	remote nfs_stop
+}
+
+# lossy COMMAND...: 1% each way, which must really drop something.
+lossy() {
+	local host status=0
+
+	for host in root peer; do
+		on $host ip link set eth0 gso_max_segs 1
+		on $host tc qdisc add dev eth0 root netem loss 1% limit 10000
+	done
+	"$@" &
+	wait $! || status=$?
+	says 'dropped [1-9]' tc -s qdisc show dev eth0 || status=$?
+	for host in root peer; do
+		on $host tc qdisc delete dev eth0 root
+	done
+	return $status
+}
+
+must two_guests myna
+check "rping -V between two guests" compare_data peer root
+check "NVMe connects" nvme_connect
+check "fio verifies NVMe" verify 8
+check "fio verifies NVMe under 1% loss" lossy verify 4
+check "NVMe reconnects after a link flap, and fio loses nothing" flap
+check "NVMe disconnects" nvme_disconnect
+check "NFS mounts" nfs_mount
+check "NFS keeps a file's checksum" nfs_copy
+check "NFS keeps it under 1% loss" lossy nfs_copy
+check "NFS unmounts" nfs_unmount
+finish
