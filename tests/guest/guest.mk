@@ -4,8 +4,16 @@
 TEST += link rc dc rxe cm smoke@6.1
 TEST_LONG += transports cycles pyverbs networks teardown storage ucx mpi rc@6.1
 TEST_DEBUG += smoke teardown
-PROGRAMS += build/tests/mpi
+PROGRAMS += build/tests/mpi build/rdma-core
 
 build/tests/mpi: tests/guest/mpi.c
 	@mkdir -p $(@D)
 	mpicc -O2 -Wall -Werror -o $@ $<
+
+# Debian ships rdma-core's tests gzipped. Compiling them here spares the emulated CPU.
+build/rdma-core:
+	rm -rf $@.part && mkdir -p $@.part
+	bash -c '. scripts/lib.sh && cp -r "$$UNPACKED/usr/share/doc/rdma-core/tests" $@.part'
+	gunzip $@.part/tests/*.gz
+	/usr/bin/python3 -m compileall -q $@.part
+	mv $@.part $@

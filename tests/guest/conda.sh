@@ -1,0 +1,31 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# conda-forge's rdma-core and UCX, which scripts/conda-env provides.
+# guest: --guests 2
+# shellcheck source=tests/guest/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/guest/lib-ucx.sh
+. "$(dirname "$0")/lib-ucx.sh"
+
+conda=$CACHE/conda
+[ -e "$conda/complete" ] || bail 'run "make test-conda", which installs the packages'
+for package in "$conda"/conda-meta/{rdma-core,ucx}-*.json; do
+	echo "# $(basename "$package" .json)"
+done
+
+# conda-forge has no perftest, so Debian's runs on the newer libraries.
+with_libraries=(env "LD_LIBRARY_PATH=$conda/lib")
+
+must two_guests myna
+check "perftest loads conda-forge's libmlx5" \
+	says "$conda/lib/libmlx5" "${with_libraries[@]}" ldd "$(command -v ib_write_bw)"
+for run in "rc_pingpong -c" "rc_pingpong -e" "rc_pingpong -N" uc_pingpong ud_pingpong \
+	srq_pingpong xsrq_pingpong; do
+	# shellcheck disable=SC2086 # a program and its options
+	check "ibv_$run" pingpong peer root "$conda/bin/"ibv_$run -n 40
+done
+for program in ib_{write,read,send,atomic}_{bw,lat}; do
+	check "$program -c DC" perftest peer root "${with_libraries[@]}" "$program" -n 20 -c DC
+done
+ucx_tests "$conda/bin/ucx_perftest"
+finish

@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run rdma-core's tests, judge them against pyverbs.expected, and print TAP.
+
+Each test has a process of its own, so a crash or a hang costs only that test.
+"""
+
+import multiprocessing
+import os
+import re
+import signal
+import sys
+import unittest
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+LIMIT = 240 if os.environ["KERNEL"] == "debug" else 40
+LOCAL_COPY = Path("/sys/module/myna_nic/parameters/local_copy")
+# This test polls once, without waiting. Later releases of rdma-core wait.
+TRIES = {"test_cq.CQTest.test_resize_cq": 5}
+
+
+class Outcome(NamedTuple):
+    kind: str  # pass, skip or fail
+    text: str = ""
+
+
+def cases(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for member in suite:
+        if isinstance(member, unittest.TestSuite):
+            yield from cases(member)
+        else:
+            yield member
+
+
+def load_cases() -> dict[str, unittest.TestCase]:
+    __import__("args_parser").parser.parse_args()
+    suite = unittest.defaultTestLoader.loadTestsFromModule(__import__("tests"))
+    return {case.id().removeprefix("tests."): case for case in cases(suite)}
+
+
+def load_expected() -> dict[str, Outcome]:
+    expected = {}
+    for line in Path(__file__).with_name("pyverbs.expected").read_text().splitlines():
+        if line and not line.startswith("#"):
+            kind, name, *reason = line.split(maxsplit=2)
+            expected[name] = Outcome(kind, "".join(reason))
+    return expected
+
+
+def run_in_child(case: unittest.TestCase, parent: Connection) -> None:
+    os.setpgid(0, 0)
+    # Libraries print diagnostics that must not be read as TAP.
+    log = os.open(Path(os.environ["OUT"], "pyverbs.log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    result = unittest.TestResult()
+    case.run(result)
+    if not result.wasSuccessful():
+        parent.send(Outcome("fail", "".join(text for _, text in result.errors + result.failures)))
+    elif result.skipped:
+        parent.send(Outcome("skip", result.skipped[0][1]))
+    else:
+        parent.send(Outcome("pass"))
+
+
+def run(case: unittest.TestCase) -> Outcome:
+    reader, writer = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(target=run_in_child, args=(case, writer))
+    child.start()
+    assert child.pid
+    writer.close()
+    try:
+        if reader.poll(LIMIT):
+            outcome: Outcome = reader.recv()
+        else:
+            outcome = Outcome("fail", f"still running after {LIMIT} s")
+    except EOFError:
+        outcome = Outcome("fail", "the test's process died")
+    os.killpg(child.pid, signal.SIGKILL)
+    child.join()
+    return outcome
+
+
+def judge(name: str, case: unittest.TestCase, expected: Outcome | None) -> Outcome:
+    for _ in range(TRIES.get(name, 1)):
+        outcome = run(case)
+        if outcome.kind != "fail":
+            break
+    if expected is None:
+        return outcome
+    if expected.kind == "pass" and outcome.kind == "skip":
+        return Outcome("fail", f"it should pass, but skipped: {outcome.text}")
+    if expected.kind == "fail" and outcome.kind == "fail":
+        return Outcome("skip", f"fails, as it needs {expected.text}")
+    return outcome
+
+
+class Tap:
+    def __init__(self) -> None:
+        self.count = 0
+        self.failed = False
+
+    def report(self, name: str, outcome: Outcome) -> None:
+        self.count += 1
+        lines = outcome.text.splitlines()
+        if outcome.kind == "fail":
+            self.failed = True
+            print(f"not ok {self.count} - {name}", *lines[-12:], sep="\n#   ", flush=True)
+        elif outcome.kind == "skip":
+            print(f"ok {self.count} - {name} # SKIP", *lines[:1], flush=True)
+        else:
+            print(f"ok {self.count} - {name}", flush=True)
+
+
+def main() -> int:
+    known, expected, tap = load_cases(), load_expected(), Tap()
+    for name in sorted(expected.keys() - known.keys()):
+        tap.report(name, Outcome("fail", "rdma-core's suite has no such test"))
+
+    names = list(known)
+    for local_copy in "10":
+        LOCAL_COPY.write_text(local_copy)
+        outcomes = {}
+        for name in names:
+            title = f"{name}, local_copy={local_copy}"
+            if re.search(os.environ["ONLY"], title):
+                outcomes[name] = judge(name, known[name], expected.get(name))
+                tap.report(title, outcomes[name])
+        passed = [name for name in outcomes if outcomes[name].kind == "pass"]
+        mlx5 = sum(name.startswith("test_mlx5") for name in passed)
+        print(f"# local_copy={local_copy}: {len(passed) - mlx5} generic and {mlx5} mlx5 tests pass")
+        # What skipped once would skip again.
+        names = [name for name in names if outcomes.get(name, Outcome("")).kind != "skip"]
+    print(f"1..{tap.count}")
+    return tap.failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
