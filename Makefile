@@ -17,7 +17,7 @@ TEST_DEBUG :=
 -include $(sort $(wildcard tests/*/*.mk scripts/*.mk))
 export $(filter RUN_%,$(.VARIABLES))
 
-.PHONY: modules demo shell test test-long test-debug test-conda kunit lint programs clean help
+.PHONY: modules demo shell test test-long test-debug soak test-conda kunit lint programs clean help
 
 modules: ## build both modules for the running kernel, or for KDIR=/lib/modules/REL/build
 	@test -d '$(KDIR)/' || { echo 'myna: no kernel headers in $(KDIR):' \
@@ -42,6 +42,9 @@ test-long: programs ## the slow suites: storage, MPI, networks, teardown
 
 test-debug: programs ## a short pass under KASAN, lockdep and kmemleak
 	@KERNEL=debug scripts/run-tests $(or $(SUITE),$(TEST_DEBUG)) kmemleak
+
+soak: programs ## half an hour of traffic and faults, or MINUTES=N
+	@scripts/run-tests soak
 
 test-conda: ## conda-forge's current rdma-core and UCX on myna
 	@scripts/conda-env >/dev/null

@@ -4,8 +4,6 @@
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-resources_are() { [ "$1" = "$(rdma resource)" ]; }
-
 # Each ucmatose run connects, exchanges a message on, and disconnects 100 QPs.
 cycles() {
 	local before

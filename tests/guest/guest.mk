@@ -2,13 +2,17 @@
 # The scenarios that run stock programs.
 
 TEST += link rc dc rxe cm smoke@6.1
-TEST_LONG += transports cycles pyverbs networks teardown storage ucx mpi rc@6.1
-TEST_DEBUG += smoke teardown
-PROGRAMS += build/tests/mpi build/rdma-core
+TEST_LONG += transports cycles pyverbs networks teardown faults storage ucx mpi rc@6.1
+TEST_DEBUG += smoke teardown faults
+PROGRAMS += build/tests/mpi build/tests/faults build/rdma-core
 
 build/tests/mpi: tests/guest/mpi.c
 	@mkdir -p $(@D)
 	mpicc -O2 -Wall -Werror -o $@ $<
+
+build/tests/faults: tests/guest/faults.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Werror -Wl,-z,now -o $@ $< -libverbs -lmlx5
 
 # Debian ships rdma-core's tests gzipped. Compiling them here spares the emulated CPU.
 build/rdma-core:

@@ -356,6 +356,13 @@ nothing_left() {
 	same "${pins[0]} pages pinned and released" "${pins[1]} pages pinned and released"
 }
 
+unloads() {
+	unload_myna
+	nothing_left
+}
+
+resources_are() { [ "$1" = "$(rdma resource)" ]; }
+
 # each_perftest LABEL SERVER_HOST CLIENT_HOST [OPTION]...: a test for each of the eight.
 each_perftest() {
 	local program

@@ -11,11 +11,6 @@ programs() {
 	check "ib_write_bw -c DC, $1" perftest "$2" "$3" ib_write_bw -n 5 -s 8192 -c DC
 }
 
-unloads() {
-	unload_myna
-	nothing_left
-}
-
 must two_hosts a myna b myna
 programs "local_copy=1" a a
 programs "two hosts" a b
