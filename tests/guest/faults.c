@@ -21,7 +21,7 @@
 #define STATUS_SILENT		0
 #define STATUS_NO_RESOURCES	0xf
 #define ACCESS			(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
-#define MUST(cond)		do { if (!(cond)) err(1, "line %d: %s", __LINE__, #cond); } while (0)
+#define MUST(cond)	do { if (!(cond)) err(1, "line %d: %s", __LINE__, #cond); } while (0)
 
 static struct ibv_device *device;
 static struct ibv_context *ctx;
@@ -60,7 +60,7 @@ static bool try_##name(void)				\
 {							\
 	void *object = disarm(create);			\
 							\
-	MUST(!object || !destroy(object));		\
+	MUST(!object || !(destroy)(object));		\
 	return object;					\
 }
 
