@@ -59,42 +59,45 @@ struct myna_window {
  */
 struct myna_sq {
 	spinlock_t lock;	/* all below, the QP's timer, and its path */
-	u16 head;
-	u16 cur;
-	u16 tail;
 	u16 shadow_mask;
 	u32 size;
 	u32 offset;		/* in the QP's buffer */
 	struct myna_swqe *wqes;
 	u8 *shadow;
 
-	u32 una;
-	u32 nxt;
-	u32 max;
-	u32 next_psn;
-	u32 repair;		/* PSNs from here to repair_end go first */
-	u32 repair_end;
-	u32 repair_len;		/* 0 outside a repair */
-	u32 reads[MYNA_MAX_RD_ATOMIC];	/* where each one in flight ends */
-	u8 first_read;
-	u8 nreads;
+	struct_group(progress,	/* what a reset clears */
+		u16 head;
+		u16 cur;
+		u16 tail;
 
-	u8 retries;
-	u8 rnr_retries;
-	u8 probes;
-	u8 wait;		/* why it pauses until resume_at */
-	bool cautious;		/* one packet at a time */
-	u32 rewound_psn;
-	u64 rewound_at;
-	u64 now;
-	u64 resume_at;
-	u64 retry_at;
-	u64 probe_at;
-	struct myna_window window;
-	struct myna_dci dci;
+		u32 una;
+		u32 nxt;
+		u32 max;
+		u32 next_psn;
+		u32 repair;		/* PSNs from here to repair_end go first */
+		u32 repair_end;
+		u32 repair_len;		/* 0 outside a repair */
+		u32 reads[MYNA_MAX_RD_ATOMIC];	/* where each one in flight ends */
+		u8 first_read;
+		u8 nreads;
 
-	u32 rnr_naks;
-	u32 retransmits;
+		u8 retries;
+		u8 rnr_retries;
+		u8 probes;
+		u8 wait;		/* why it pauses until resume_at */
+		bool cautious;		/* one packet at a time */
+		u32 rewound_psn;
+		u64 rewound_at;
+		u64 now;
+		u64 resume_at;
+		u64 retry_at;
+		u64 probe_at;
+		struct myna_window window;
+		struct myna_dci dci;
+
+		u32 rnr_naks;
+		u32 retransmits;
+	);
 };
 
 /* A receive WQE that has been taken for the message in progress */
@@ -130,7 +133,6 @@ struct myna_conn {
 	u8 nak;			/* why epsn has not moved */
 	u8 due;			/* the ACK or NAK that follows the responses */
 	u8 cause;		/* of a fatal NAK */
-	bool reported;		/* a receive has completed with that cause */
 
 	u16 message;		/* MYNA_PKT_SEND or _WRITE, while one is open */
 	u32 offset;
@@ -222,24 +224,27 @@ struct myna_qp {
 	u8 transport;
 
 	u32 state;
-	u8 last_syndrome;
-	u8 last_cause;
 
-	struct myna_path path;
-	u32 remote_qpn;
-	u32 qkey;
-	u8 dmac[6];
-	u8 sl;
-	u8 log_mtu;
-	u8 access;		/* MLX5_PERM_* */
-	u8 timeout;
-	u8 retry_count;
-	u8 rnr_retry;
-	u8 min_rnr;
-	u8 max_rd_atomic;
-	u8 max_dest_rd_atomic;
-	bool local_copy;
-	bool drained_event;
+	struct_group(settings,	/* what a reset clears */
+		u8 last_syndrome;
+		u8 last_cause;
+
+		struct myna_path path;
+		u32 remote_qpn;
+		u32 qkey;
+		u8 dmac[6];
+		u8 sl;
+		u8 log_mtu;
+		u8 access;		/* MLX5_PERM_* */
+		u8 timeout;
+		u8 retry_count;
+		u8 rnr_retry;
+		u8 min_rnr;
+		u8 max_rd_atomic;
+		u8 max_dest_rd_atomic;
+		bool local_copy;
+		bool drained_event;
+	);
 
 	struct myna_sq sq;
 	struct myna_rq rq;
@@ -384,6 +389,7 @@ int myna_respond(struct myna_conn *conn, struct myna_rx *rx, const struct myna_p
 int myna_respond_uc(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt);
 void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_data_seg *sge);
 void myna_conn_fail(struct myna_conn *conn, u8 nak, u8 cause);
+void myna_conn_report(struct myna_conn *conn);
 
 /* execute.c */
 struct myna_verdict {
@@ -420,7 +426,7 @@ bool myna_recv_take(struct myna_conn *conn, u32 srqn);
 int myna_recv_scatter(struct myna_conn *conn, u32 offset, const struct myna_buf *src, u32 len);
 void myna_recv_complete(struct myna_conn *conn, struct mlx5_cqe64 *cqe,
 			const struct myna_pkt *last);
-bool myna_recv_abort(struct myna_conn *conn, u8 syndrome, u8 cause);
+void myna_recv_abort(struct myna_conn *conn, u8 syndrome, u8 cause);
 bool myna_rq_posted(const struct myna_qp *qp);
 bool myna_rq_flush(struct myna_qp *qp);
 
@@ -432,7 +438,7 @@ void myna_group_destroy(struct myna_engine *eng, struct myna_obj *obj);
 struct myna_group *myna_group_find(struct myna_engine *eng, const union ib_gid *mgid);
 
 /* dci.c */
-bool myna_dci_connect(struct myna_qp *qp, const struct mlx5_av *av);
+bool myna_dci_connect(struct myna_qp *qp, const struct mlx5_av *av, bool *same_path);
 bool myna_dci_owns(const struct myna_qp *qp, const struct myna_pkt *pkt);
 void myna_dci_notice(struct myna_qp *qp, const struct myna_pkt *pkt);
 void myna_dc_notify(struct myna_rx *rx, struct myna_counter_set *counters,

@@ -8,6 +8,7 @@
 
 #define MYNA_BTH_SIZE		12
 #define MYNA_ICRC_SIZE		4
+#define MYNA_MIN_SPORT		0xc000
 #define MYNA_MAX_MTU		4096
 #define MYNA_MAX_HEADERS	96
 #define MYNA_MAX_PACKET		(MYNA_MAX_HEADERS + MYNA_MAX_MTU + MYNA_ICRC_SIZE)
@@ -81,6 +82,7 @@ enum myna_dc_notice {
 };
 
 #define MYNA_DC_MAX_STAMP	BIT_ULL(62)
+#define MYNA_DC_ECHO_SHIFT	20	/* from nanoseconds to about a millisecond */
 
 struct myna_dc_header {
 	u64 key;		/* in a STALE notice, the stamp to exceed */

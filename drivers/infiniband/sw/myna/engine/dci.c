@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+/* DC initiators: a session with one target at a time. Documentation/dc.rst has the protocol. */
+#include "qp.h"
+
+#define MAX_IDLE	NSEC_PER_SEC		/* far below MYNA_DC_LINGER */
+#define BUSY_PAUSE	(4 * NSEC_PER_MSEC)
+
+static void init_notice(struct myna_pkt *pkt, u32 from, u32 to, const struct myna_dc_header *hdr,
+			enum myna_dc_notice notice, u64 value)
+{
+	myna_pkt_init(pkt, MYNA_DC, MYNA_OP_DC_CONTROL, to, 0);
+	pkt->sqpn = from;
+	pkt->dc = *hdr;
+	pkt->dc.notice = notice;
+	pkt->dc.key = value;
+}
+
+/* Answer the sender of @about, without keeping any state. */
+void myna_dc_notify(struct myna_rx *rx, struct myna_counter_set *counters,
+		    const struct myna_pkt *about, enum myna_dc_notice notice, u64 value)
+{
+	struct myna_path back = rx->from;
+	struct myna_pkt pkt;
+
+	init_notice(&pkt, about->dqpn, about->sqpn, &about->dc, notice, value);
+	if (rx->origin) {
+		myna_dci_notice(rx->origin, &pkt);
+		return;
+	}
+	back.tclass &= ~MYNA_ECN_MASK;
+	back.hop_limit = 0;
+	myna_transmit(rx->eng, counters, &back, &pkt);
+}
+
+/* Nothing is outstanding, and the target may forget the session. */
+static void close_session(struct myna_qp *qp)
+{
+	struct myna_dci *dci = &qp->sq.dci;
+	struct myna_pkt pkt;
+
+	init_notice(&pkt, qp->obj.id, qp->remote_qpn, &dci->hdr, MYNA_DC_CLOSE, 0);
+	myna_transmit(qp->eng, qp->counters, &qp->path, &pkt);
+	dci->open = false;
+	dci->closing = false;
+}
+
+/* Stamps only grow, and stay near the clocks of the initiators that share a floor. */
+static void restamp(struct myna_sq *sq, u64 floor)
+{
+	struct myna_dci *dci = &sq->dci;
+	u64 clock = myna_wall_clock() + dci->clock_offset;
+
+	if (clock <= floor)
+		dci->clock_offset += floor + 1 - clock;
+	dci->hdr.stamp = max3(clock, floor + 1, dci->hdr.stamp + 1);
+	dci->unseen_at = sq->now;
+}
+
+static bool same_target(const struct mlx5_av *a, const struct mlx5_av *b)
+{
+	return a->key.dc_key == b->key.dc_key && a->dqp_dct == b->dqp_dct &&
+	       a->grh_gid_fl == b->grh_gid_fl && a->tclass == b->tclass &&
+	       a->hop_limit == b->hop_limit && !memcmp(a->rgid, b->rgid, sizeof(a->rgid));
+}
+
+/*
+ * Have a session for the WQE that is about to start. Returns false if earlier
+ * WQEs must complete first, and clears @same_path if it opens a new one.
+ */
+bool myna_dci_connect(struct myna_qp *qp, const struct mlx5_av *av, bool *same_path)
+{
+	struct myna_sq *sq = &qp->sq;
+	bool drained = sq->head == sq->cur;
+	struct myna_dci *dci = &sq->dci;
+
+	if (!dci->open || dci->closing || !same_target(av, &dci->av) ||
+	    (drained && sq->now - dci->last_used > MAX_IDLE)) {
+		if (!drained)
+			return false;
+		if (dci->closing)
+			close_session(qp);
+
+		dci->av = *av;
+		dci->open = true;
+		dci->hdr.key = be64_to_cpu(av->key.dc_key);
+		dci->hdr.first_psn = sq->nxt;
+		dci->hdr.log_mtu = qp->log_mtu;
+		restamp(sq, 0);
+		qp->remote_qpn = be32_to_cpu(av->dqp_dct) & MYNA_24BIT;
+		myna_av_path(av, qp->obj.id, &qp->path);
+		*same_path = false;
+	}
+	dci->last_used = sq->now;
+	return true;
+}
+
+/* Whether @pkt is about the session that is open */
+bool myna_dci_owns(const struct myna_qp *qp, const struct myna_pkt *pkt)
+{
+	const struct myna_dci *dci = &qp->sq.dci;
+
+	return dci->open && pkt->dc.stamp == dci->hdr.stamp && pkt->dc.nonce == dci->hdr.nonce &&
+	       pkt->sqpn == qp->remote_qpn;
+}
+
+/* The target had never seen this session when the request with @echo was sent. */
+static void on_busy(struct myna_qp *qp, u32 echo)
+{
+	struct myna_sq *sq = &qp->sq;
+	u64 age = (u64)((u32)(sq->now >> MYNA_DC_ECHO_SHIFT) - echo + 1) << MYNA_DC_ECHO_SHIFT;
+
+	if (age < sq->now - sq->dci.unseen_at)
+		sq->dci.unseen_at = sq->now - age;
+	if (!sq->wait)
+		myna_pause(qp, MYNA_WAIT_DC_BUSY, BUSY_PAUSE + get_random_u32() % (4 * BUSY_PAUSE));
+}
+
+/*
+ * The target cannot tell this session from one that it has forgotten. It keeps
+ * every session for MYNA_DC_LINGER, so a young one never ran, and may start anew.
+ */
+static void on_stale(struct myna_qp *qp, u64 floor, bool unanswered)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (!unanswered || sq->now - sq->dci.unseen_at > MYNA_DC_LINGER / 2 ||
+	    floor >= MYNA_DC_MAX_STAMP / 2) {
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_DC_EXPIRED);
+		return;
+	}
+	restamp(sq, floor);
+	myna_rewind(qp);
+}
+
+void myna_dci_notice(struct myna_qp *qp, const struct myna_pkt *pkt)
+{
+	struct myna_sq *sq = &qp->sq;
+	bool unanswered = sq->una == sq->dci.hdr.first_psn;
+
+	lockdep_assert_held(&sq->lock);
+	if (pkt->dc.notice == MYNA_DC_NUDGE) {
+		if (sq->una == sq->max &&
+		    (sq->head == sq->tail || !myna_swqe(sq, sq->head)->started))
+			close_session(qp);
+		else
+			sq->dci.closing = true;
+		return;
+	}
+	if (sq->una == sq->max)
+		return;
+
+	switch (pkt->dc.notice) {
+	case MYNA_DC_BUSY:
+		if (unanswered)
+			on_busy(qp, pkt->dc.echo);
+		break;
+	case MYNA_DC_STALE:
+		on_stale(qp, pkt->dc.key, unanswered);
+		break;
+	case MYNA_DC_WRONG_KEY:
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR, MYNA_CAUSE_DC_KEY);
+		break;
+	case MYNA_DC_NO_TARGET:
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR, MYNA_CAUSE_DC_TARGET);
+		break;
+	}
+}

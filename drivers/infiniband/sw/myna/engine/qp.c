@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A QP's task, and its ways into the error and reset states. */
+#include "qp.h"
+
+#define WATCH_INTERVAL	(50 * NSEC_PER_MSEC)
+#define WATCH_BATCH	1024
+
+void myna_qp_lock(struct myna_qp *qp)
+{
+	spin_lock_bh(&qp->sq.lock);
+	spin_lock(&qp->rq.lock);
+}
+
+void myna_qp_unlock(struct myna_qp *qp)
+{
+	spin_unlock(&qp->rq.lock);
+	spin_unlock_bh(&qp->sq.lock);
+}
+
+/* Fails if the holder of the QP's other lock has just moved it to error. */
+bool myna_qp_move(struct myna_qp *qp, u32 from, u32 to)
+{
+	if (cmpxchg(&qp->state, from, to) != from)
+		return false;
+
+	trace_myna_state(qp->obj.id, from, to, MYNA_CAUSE_NONE);
+	return true;
+}
+
+/* Enter the error state, under either lock. The QP's task does the flushing. */
+void myna_qp_fail(struct myna_qp *qp, u8 syndrome, u8 cause, u8 event)
+{
+	u32 from = xchg(&qp->state, MLX5_QP_STATE_ERR);
+
+	if (from == MLX5_QP_STATE_ERR)
+		return;
+
+	trace_myna_state(qp->obj.id, from, MLX5_QP_STATE_ERR, cause);
+	qp->last_syndrome = syndrome;
+	qp->last_cause = cause;
+	if (event != MYNA_NO_EVENT && !qp->dct)
+		myna_async_event(qp->eng, &qp->events, event);
+	myna_task_wake(&qp->task);
+}
+
+/* Fail a QP for a reason that is no request's fault. */
+void myna_qp_abort(struct myna_qp *qp, u8 cause)
+{
+	myna_bell_forget(&qp->bell);
+	myna_qp_lock(qp);
+	myna_qp_fail(qp, 0, cause, cause == MYNA_CAUSE_DEVICE_FATAL ?
+		     MYNA_NO_EVENT : MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+	myna_qp_unlock(qp);
+}
+
+/* Return to the reset state, in which neither a packet nor the task touches the queues. */
+void myna_qp_clear(struct myna_qp *qp)
+{
+	struct myna_conn *conn = &qp->rq.conn;
+
+	lockdep_assert_held(&qp->sq.lock);
+	lockdep_assert_held(&qp->rq.lock);
+
+	/* A receive of a shared queue must go back to its owner. */
+	if (qp->dct)
+		myna_dct_empty(qp);
+	else if (!qp->rq.size)
+		myna_recv_abort(conn, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, MYNA_CAUSE_MODIFY);
+	myna_early_purge(conn);
+	myna_conn_init(conn, qp, conn->recv.sge);
+
+	trace_myna_state(qp->obj.id, qp->state, MLX5_QP_STATE_RST, MYNA_CAUSE_NONE);
+	WRITE_ONCE(qp->state, MLX5_QP_STATE_RST);
+	memset(&qp->settings, 0, sizeof(qp->settings));
+	memset(&qp->sq.progress, 0, sizeof(qp->sq.progress));
+	qp->rq.head = 0;
+	qp->rq.rnr_naks = 0;
+	qp->rq.established = false;
+	qp->rq.flushed = false;
+}
+
+void myna_cqe_set_error(struct mlx5_cqe64 *cqe, u8 opcode, u8 syndrome, u8 cause)
+{
+	struct mlx5_err_cqe *err = (struct mlx5_err_cqe *)cqe;
+
+	err->op_own = FIELD_PREP(MYNA_CQE_OPCODE, opcode);
+	err->syndrome = syndrome;
+	err->vendor_err_synd = cause;
+}
+
+void myna_qp_post_cqe(struct myna_qp *qp, struct myna_cq *cq, struct mlx5_cqe64 *cqe)
+{
+	cqe->sop_drop_qpn |= cpu_to_be32(qp->obj.id);
+	if (FIELD_GET(MYNA_CQE_OPCODE, cqe->op_own) >= MLX5_CQE_REQ_ERR)
+		myna_count(qp->counters, ERROR_CQES, 1);
+	if (!myna_cq_post(cq, cqe))
+		myna_qp_fail(qp, 0, MYNA_CAUSE_CQ_OVERRUN, MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+}
+
+static void watch(struct myna_qp *qp)
+{
+	struct myna_engine *eng = qp->eng;
+
+	spin_lock(&eng->watch_lock);
+	if (list_empty(&eng->watched))
+		myna_task_wake_at(&eng->watcher, myna_now() + WATCH_INTERVAL);
+	if (list_empty(&qp->watched))
+		list_add_tail(&qp->watched, &eng->watched);
+	spin_unlock(&eng->watch_lock);
+}
+
+void myna_qp_unwatch(struct myna_qp *qp)
+{
+	spin_lock_bh(&qp->eng->watch_lock);
+	list_del_init(&qp->watched);
+	spin_unlock_bh(&qp->eng->watch_lock);
+}
+
+bool myna_watcher_run(struct myna_task *task)
+{
+	struct myna_engine *eng = container_of(task, struct myna_engine, watcher);
+	struct myna_qp *qp, *next;
+	int left = WATCH_BATCH;
+
+	spin_lock(&eng->watch_lock);
+	list_for_each_entry_safe(qp, next, &eng->watched, watched) {
+		if (!left--) {
+			list_rotate_to_front(&qp->watched, &eng->watched);
+			break;
+		}
+		if (myna_qp_state(qp) != MLX5_QP_STATE_ERR)
+			list_del_init(&qp->watched);
+		else if (myna_rq_posted(qp))
+			myna_task_wake(&qp->task);
+	}
+	if (!list_empty(&eng->watched))
+		myna_task_wake_at(task, myna_now() + WATCH_INTERVAL);
+	spin_unlock(&eng->watch_lock);
+	return false;
+}
+
+static bool run_sq(struct myna_qp *qp)
+{
+	bool more = false;
+	u32 state;
+
+	spin_lock(&qp->sq.lock);
+	if (myna_qp_sends(qp))
+		more = myna_requester_run(qp);
+	state = myna_qp_state(qp);
+	if (state == MLX5_QP_STATE_ERR || state == MLX5_QP_STATE_SQER)
+		more = myna_sq_flush(qp);
+	spin_unlock(&qp->sq.lock);
+	return more;
+}
+
+static bool run_rq(struct myna_qp *qp)
+{
+	bool more = false, failed;
+	struct myna_rx rx;
+
+	myna_rx_begin(&rx, qp->eng, &qp->path, NULL);
+	spin_lock(&qp->rq.lock);
+	if (myna_qp_receives(qp)) {
+		more = myna_qp_reply(qp, &rx);
+		if (qp->dct)
+			more |= myna_dct_sweep(qp, &rx);
+	}
+	failed = myna_qp_state(qp) == MLX5_QP_STATE_ERR;
+	if (failed)
+		more = myna_rq_flush(qp);
+	spin_unlock(&qp->rq.lock);
+
+	if (failed && qp->rq.size)
+		watch(qp);
+	return more;
+}
+
+bool myna_qp_run(struct myna_task *task)
+{
+	struct myna_qp *qp = container_of(task, struct myna_qp, task);
+	bool more = qp->sq.size && run_sq(qp);
+
+	/* Whoever changes one of these wakes the task afterwards. */
+	if (qp->dct || READ_ONCE(qp->rq.conn.nresponses) || myna_qp_state(qp) == MLX5_QP_STATE_ERR)
+		more |= run_rq(qp);
+	return more;
+}

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What a requester does about loss: NAKs, RNR waits and timers.
+ *
+ * A myna responder keeps the packets that follow a hole, and any other drops
+ * them. The requester need not know which it has. It first sends only the hole.
+ * If the answer acknowledges just that much and reports no further hole, the
+ * rest was dropped, and it goes back and sends everything.
+ *
+ * The QP's timeout and retry count decide when a peer is dead. They are far too
+ * slow to repair a lost tail or NAK, so a few probes go out before them.
+ */
+#include "qp.h"
+
+#define MAX_PROBES	6
+#define RNR_FOREVER	7
+#define TIMEOUT_UNIT	4096ULL		/* nanoseconds */
+
+static void end_repair(struct myna_sq *sq)
+{
+	sq->repair_len = 0;
+}
+
+/* Go back to the oldest unacknowledged PSN. */
+void myna_rewind(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	end_repair(sq);
+	sq->cur = sq->head;
+	sq->nxt = sq->una;
+	sq->nreads = 0;
+	sq->rewound_psn = sq->una;
+	sq->rewound_at = sq->now;
+	sq->window.sample_at = 0;
+}
+
+/* What was in flight at the last rewind still draws complaints for a round trip. */
+static bool just_rewound(const struct myna_sq *sq)
+{
+	return sq->rewound_at && sq->rewound_psn == sq->una &&
+	       sq->now - sq->rewound_at < myna_window_patience(sq);
+}
+
+static void start_repair(struct myna_qp *qp, u32 len)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	sq->repair_len = min(len, sq->nxt - sq->una);
+	sq->repair = sq->una;
+	sq->repair_end = sq->una + sq->repair_len;
+	if (sq->repair_len)
+		sq->window.sample_at = 0;
+}
+
+/* The peer is alive, but cannot take the oldest packet yet. */
+void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	myna_rewind(qp);
+	sq->wait = why;
+	sq->resume_at = sq->now + delay;
+	sq->cautious = true;
+	sq->retries = qp->retry_count;
+}
+
+static void restart_probe(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	/* A retry count of 0 means that nothing is sent twice. */
+	if (qp->retry_count && sq->probes < MAX_PROBES)
+		sq->probe_at = sq->now + (myna_window_patience(sq) << sq->probes);
+	else
+		sq->probe_at = U64_MAX;
+}
+
+void myna_timers_restart(struct myna_qp *qp)
+{
+	u8 timeout = max_t(u8, qp->timeout, MYNA_LOG_MIN_TIMEOUT);
+
+	qp->sq.retry_at = qp->timeout ? qp->sq.now + (TIMEOUT_UNIT << timeout) : U64_MAX;
+	restart_probe(qp);
+}
+
+void myna_on_progress(struct myna_qp *qp, u32 acked)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (myna_before(sq->nxt, sq->una))
+		sq->nxt = sq->una;
+	if (sq->repair_len && myna_before(sq->repair_end, sq->una))
+		end_repair(sq);
+	else if (myna_before(sq->repair, sq->una))
+		sq->repair = sq->una;
+
+	sq->retries = qp->retry_count;
+	sq->rnr_retries = qp->rnr_retry;
+	sq->probes = 0;
+	sq->wait = MYNA_WAIT_NONE;
+	sq->cautious = false;
+	myna_window_acked(sq, acked);
+	if (sq->una != sq->max)
+		myna_timers_restart(qp);
+}
+
+void myna_on_ack(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (!sq->repair_len || sq->una != sq->repair_end)
+		return;
+
+	if (sq->una == sq->nxt)
+		end_repair(sq);
+	else
+		myna_rewind(qp);
+}
+
+static bool may_resend(struct myna_qp *qp)
+{
+	if (qp->sq.wait || just_rewound(&qp->sq))
+		return false;
+	if (!qp->retry_count) {
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
+		return false;
+	}
+	myna_window_lost(&qp->sq);
+	return true;
+}
+
+/* A NAK does not say how long the hole is, so each round tries twice as much. */
+void myna_on_sequence_nak(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (sq->repair_len && sq->una != sq->repair_end)
+		return;
+	if (may_resend(qp))
+		start_repair(qp, 2 * sq->repair_len ?: 1);
+}
+
+void myna_on_lost_response(struct myna_qp *qp)
+{
+	if (may_resend(qp))
+		myna_rewind(qp);
+}
+
+/* From 0.01 ms, each code is alternately 3/2 and 4/3 of the last. Code 0 is the longest. */
+static u64 rnr_delay(u8 code)
+{
+	u64 unit = 10 * NSEC_PER_USEC;
+
+	code = code ?: 32;
+	if (code == 1)
+		return unit;
+	return (code & 1 ? 3 * unit : 2 * unit) << (code / 2 - 1);
+}
+
+void myna_on_rnr_nak(struct myna_qp *qp, u8 timer)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (sq->wait)
+		return;
+
+	sq->rnr_naks++;
+	if (!sq->rnr_retries) {
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR, MYNA_CAUSE_NO_RECEIVE);
+		return;
+	}
+	if (qp->rnr_retry != RNR_FOREVER)
+		sq->rnr_retries--;
+	myna_pause(qp, MYNA_WAIT_RNR, rnr_delay(timer));
+}
+
+static void time_out(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	myna_count(qp->counters, TIMEOUTS, 1);
+	if (!sq->retries) {
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
+		return;
+	}
+	sq->retries--;
+	myna_window_timed_out(sq);
+	myna_rewind(qp);
+	myna_timers_restart(qp);
+}
+
+void myna_timers_expire(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (sq->wait) {
+		if (sq->now >= sq->resume_at) {
+			sq->wait = MYNA_WAIT_NONE;
+			myna_timers_restart(qp);
+		}
+	} else if (sq->una == sq->max) {
+		return;
+	} else if (sq->now >= sq->retry_at) {
+		time_out(qp);
+	} else if (sq->now >= sq->probe_at) {
+		myna_count(qp->counters, PROBES, 1);
+		sq->probes++;
+		start_repair(qp, 1);
+		restart_probe(qp);
+	}
+}
+
+void myna_timers_arm(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+	u64 when = U64_MAX;
+
+	if (sq->wait)
+		when = sq->resume_at;
+	else if (sq->una != sq->max)
+		when = min(sq->retry_at, sq->probe_at);
+	if (when != U64_MAX && myna_qp_sends(qp))
+		myna_task_wake_at(&qp->task, when);
+}

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The requester: starts WQEs in order, and sends what the window allows. */
+#include "qp.h"
+
+#define ACK_INTERVAL	16			/* packets, in a long message */
+#define LINK_PAUSE	(200 * NSEC_PER_USEC)
+#define BYTES_PER_UNIT	4096			/* of the budget, in a direct copy */
+
+/* One run of the requester */
+struct turn {
+	int budget;
+	struct myna_path path;
+	struct myna_engine *peer;	/* if @path leads to this host */
+	u8 peer_gid;
+	bool routed;
+};
+
+void myna_requester_start(struct myna_qp *qp, u32 psn)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	sq->una = psn;
+	sq->nxt = psn;
+	sq->max = psn;
+	sq->next_psn = psn;
+	sq->repair = psn;
+	sq->repair_end = psn;
+	myna_window_init(sq);
+	if (qp->transport == MYNA_DC)
+		sq->dci.hdr.nonce = get_random_u32();
+}
+
+static bool repairing(const struct myna_sq *sq)
+{
+	return sq->repair_len && myna_before(sq->repair, sq->repair_end);
+}
+
+bool myna_requester_has_work(const struct myna_qp *qp)
+{
+	const struct myna_sq *sq = &qp->sq;
+
+	return sq->size && (sq->cur != sq->tail || repairing(sq) ||
+			    myna_qp_doorbell(qp, MLX5_SND_DBR) != sq->tail);
+}
+
+static void route(struct myna_qp *qp, const struct myna_swqe *wqe, struct turn *turn)
+{
+	if (qp->transport == MYNA_UD) {
+		const struct mlx5_av *av = myna_swqe_av(&qp->sq, wqe);
+		u16 sport = be16_to_cpu(av->udp_sport);
+
+		myna_av_path(av, qp->obj.id, &turn->path);
+		if (sport >= MYNA_MIN_SPORT)
+			turn->path.sport = sport;
+	} else if (!turn->routed) {
+		turn->path = qp->path;
+		turn->routed = true;
+	} else {
+		return;
+	}
+
+	if (myna_qp_reliable(qp))
+		turn->path.tclass = (turn->path.tclass & ~MYNA_ECN_MASK) | MYNA_ECN_CAPABLE;
+	turn->peer = qp->local_copy ? myna_env_local_peer(qp->eng, &turn->path, &turn->peer_gid) :
+				      NULL;
+}
+
+/* A peer on this host answers from within the call, so the queue must be ready for that. */
+static void emit(struct myna_qp *qp, struct myna_swqe *wqe, const struct myna_pkt *pkt,
+		 struct turn *turn)
+{
+	int cause;
+
+	turn->budget--;
+	if (turn->peer) {
+		turn->budget -= (pkt->flags & MYNA_PKT_READ ? pkt->dma_len : pkt->len) /
+				BYTES_PER_UNIT;
+		cause = myna_deliver(qp, &turn->path, turn->peer, turn->peer_gid, pkt);
+	} else {
+		cause = myna_transmit(qp->eng, qp->counters, &turn->path, pkt);
+	}
+	if (cause) {
+		myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_LOCAL_PROT_ERR, cause);
+		myna_retire(qp);
+	}
+}
+
+static void count_resend(struct myna_qp *qp)
+{
+	qp->sq.retransmits++;
+	myna_count(qp->counters, RETRANSMITS, 1);
+}
+
+/* Send one packet of a hole again, ahead of all else. */
+static void repair(struct myna_qp *qp, struct turn *turn)
+{
+	struct myna_sq *sq = &qp->sq;
+	struct myna_swqe *wqe;
+	struct myna_pkt pkt;
+	u16 at = sq->head;
+
+	while (wqe = myna_swqe(sq, at), !myna_before(sq->repair, myna_swqe_end(wqe)))
+		at += wqe->nbb;
+	if (myna_swqe_fetches(wqe) || wqe->syndrome) {
+		myna_rewind(qp);
+		return;
+	}
+
+	route(qp, wqe, turn);
+	sq->repair += myna_wqe_request(qp, wqe, sq->repair, 1, &pkt);
+	pkt.ack_req = sq->repair == sq->repair_end;
+	count_resend(qp);
+	emit(qp, wqe, &pkt, turn);
+}
+
+static bool window_open(const struct myna_sq *sq)
+{
+	return sq->nxt - sq->una < (sq->cautious ? 1 : sq->window.size);
+}
+
+static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct turn *turn)
+{
+	struct myna_sq *sq = &qp->sq;
+	bool again = sq->nxt != sq->max;
+	struct myna_pkt pkt;
+	u32 psn = sq->nxt;
+
+	route(qp, wqe, turn);
+	sq->nxt += myna_wqe_request(qp, wqe, psn, turn->peer ? MYNA_BURST : 1, &pkt);
+	if (!myna_qp_reliable(qp)) {
+		sq->max = sq->nxt;
+		emit(qp, wqe, &pkt, turn);
+		sq->una = sq->nxt;
+		myna_retire(qp);
+		return;
+	}
+
+	if (sq->una == sq->max)
+		myna_timers_restart(qp);
+	if (myna_before(sq->max, sq->nxt))
+		sq->max = sq->nxt;
+	if (myna_swqe_fetches(wqe))
+		sq->reads[(sq->first_read + sq->nreads++) % MYNA_MAX_RD_ATOMIC] = sq->nxt;
+
+	pkt.ack_req = pkt.flags & MYNA_PKT_LAST || turn->peer || !window_open(sq) ||
+		      !(sq->nxt % ACK_INTERVAL);
+	if (again)
+		count_resend(qp);
+	else if (pkt.ack_req && !turn->peer)
+		myna_window_sent(sq, psn);
+	emit(qp, wqe, &pkt, turn);
+}
+
+static bool fail_on_demand(struct myna_qp *qp, struct myna_swqe *wqe)
+{
+	struct myna_faults *faults = &qp->eng->faults;
+	u32 qpn = READ_ONCE(faults->qpn);
+
+	if ((qpn && qpn != qp->obj.id) || atomic_dec_if_positive(&faults->requests))
+		return false;
+
+	myna_swqe_fail(wqe, READ_ONCE(faults->syndrome), MYNA_CAUSE_INJECTED);
+	return true;
+}
+
+/* Whether the WQE must wait for those before it */
+static bool held_back(struct myna_qp *qp, const struct myna_swqe *wqe)
+{
+	const struct myna_umr_wqe *raw = myna_swqe_at(&qp->sq, wqe, 0);
+	const struct myna_sq *sq = &qp->sq;
+
+	if ((raw->ctrl.fm_ce_se & MYNA_WQE_FENCE) >= MLX5_FENCE_MODE_FENCE && sq->nreads)
+		return true;
+	/* They may have to be sent again from the memory that it gives up. */
+	return wqe->opcode == MLX5_OPCODE_UMR && raw->mkey.status & MLX5_MKEY_STATUS_FREE &&
+	       sq->head != sq->cur;
+}
+
+static bool av_valid(struct myna_qp *qp, const struct mlx5_av *av)
+{
+	u8 index = FIELD_GET(MYNA_AV_GID_INDEX, be32_to_cpu(av->grh_gid_fl));
+
+	return av->dqp_dct & cpu_to_be32(MLX5_EXTENDED_UD_AV) &&
+	       READ_ONCE(qp->eng->gids[index].valid);
+}
+
+/* What happens once for each WQE: local work, and checks that spare the peer half a request */
+static void prepare(struct myna_qp *qp, struct myna_swqe *wqe)
+{
+	struct myna_buf buf;
+	int cause;
+
+	if (myna_faults_enabled() && fail_on_demand(qp, wqe))
+		return;
+
+	if (wqe->opcode == MLX5_OPCODE_UMR) {
+		cause = myna_umr(&qp->owner, myna_swqe_at(&qp->sq, wqe, 0),
+				 wqe->nbb * MLX5_SEND_WQE_BB);
+		if (cause)
+			myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_MW_BIND_ERR, cause);
+	} else if (wqe->npsn > 1 || wqe->nsge > 1 || myna_swqe_fetches(wqe)) {
+		buf = myna_wqe_buf(qp, wqe, 0);
+		cause = myna_check(&buf, wqe->len);
+		if (cause)
+			myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_LOCAL_PROT_ERR, cause);
+	}
+}
+
+static bool start(struct myna_qp *qp, struct myna_swqe *wqe, struct turn *turn)
+{
+	const struct mlx5_av *av = myna_swqe_av(&qp->sq, wqe);
+
+	if (myna_qp_state(qp) != MLX5_QP_STATE_RTS || (!wqe->syndrome && held_back(qp, wqe)))
+		return false;
+
+	if (wqe->npsn && (qp->transport == MYNA_UD || qp->transport == MYNA_DC)) {
+		if (!av_valid(qp, av))
+			myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR,
+				       MYNA_CAUSE_BAD_ADDRESS_VECTOR);
+		else if (qp->transport == MYNA_DC && !myna_dci_connect(qp, av, &turn->routed))
+			return false;
+	}
+
+	if (!wqe->syndrome)
+		prepare(qp, wqe);
+	wqe->started = true;
+	if (wqe->syndrome || !wqe->npsn) {
+		turn->budget--;
+		myna_retire(qp);
+	}
+	return true;
+}
+
+/* Returns false when nothing more can be done for now. */
+static bool step(struct myna_qp *qp, struct turn *turn)
+{
+	struct myna_sq *sq = &qp->sq;
+	struct myna_swqe *wqe;
+
+	if (repairing(sq)) {
+		repair(qp, turn);
+		return true;
+	}
+	if (sq->cur == sq->tail && !myna_wqe_fetch(qp))
+		return false;
+
+	wqe = myna_swqe(sq, sq->cur);
+	if (!wqe->started)
+		return start(qp, wqe, turn);
+	if (wqe->syndrome)
+		return false;
+	if (!myna_before(sq->nxt, myna_swqe_end(wqe))) {
+		sq->cur += wqe->nbb;
+		return true;
+	}
+	if (!window_open(sq) ||
+	    (myna_swqe_fetches(wqe) && sq->nreads >= max_t(u8, qp->max_rd_atomic, 1)))
+		return false;
+
+	send_next(qp, wqe, turn);
+	return true;
+}
+
+bool myna_requester_run(struct myna_qp *qp)
+{
+	struct turn turn = { .budget = MYNA_QUANTUM };
+	struct myna_sq *sq = &qp->sq;
+
+	lockdep_assert_held(&sq->lock);
+	sq->now = myna_now();
+	myna_timers_expire(qp);
+	while (turn.budget > 0 && myna_qp_sends(qp) && !sq->wait && step(qp, &turn))
+		;
+
+	if (!myna_env_tx_flush(qp->eng)) {
+		if (myna_qp_reliable(qp))
+			myna_window_congested(sq);
+		else
+			myna_pause(qp, MYNA_WAIT_LINK, LINK_PAUSE);
+	}
+	myna_timers_arm(qp);
+	return turn.budget <= 0;
+}
