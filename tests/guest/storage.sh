@@ -107,16 +107,21 @@ nfs_unmount() {
 	remote nfs_stop
 }
 
-# lossy COMMAND...: 1% each way, which must really drop something.
-lossy() {
-	local host status=0
+# A new connection has a new port, even if it reuses a QP's number.
+connections() { rdma resource show cm_id | grep -o 'src-addr [^ ]*'; }
 
+# lossy COMMAND...: 1% each way, which must drop something and break no connection.
+lossy() {
+	local host status=0 before
+
+	before=$(connections)
 	for host in root peer; do
 		on $host ip link set eth0 gso_max_segs 1
 		on $host tc qdisc add dev eth0 root netem loss 1% limit 10000
 	done
 	"$@" &
 	wait $! || status=$?
+	same "$before" "$(connections)" || status=$?
 	says 'dropped [1-9]' tc -s qdisc show dev eth0 || status=$?
 	for host in root peer; do
 		on $host tc qdisc delete dev eth0 root
