@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The adapter's kernel side: what stands between the engine and Linux. */
+#ifndef MYNA_NIC_H
+#define MYNA_NIC_H
+
+#include <myna/bus.h>
+#include "engine/engine.h"
+
+#undef pr_fmt
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+struct myna_nic {
+	struct myna_bus bus;
+	struct myna_engine eng;
+	struct myna_addr __rcu *addrs[MYNA_MAX_GIDS];
+	void (*interrupt)(void *data, unsigned int vector);
+	void *interrupt_data;
+	struct work_struct removal;
+	atomic_t unplugged;
+	struct dentry *debugfs;
+	atomic_t faults_used;
+	bool plugged;
+
+	/* Guarded by the RTNL */
+	struct list_head node;
+	struct kobject *net_dir;
+	char ifname[IFNAMSIZ];	/* of the link in @net_dir */
+	bool up;
+};
+
+/* A GID of an adapter, and where on this host it lives. Readers use RCU. */
+struct myna_addr {
+	struct hlist_node node;
+	struct myna_nic *nic;
+	struct net *net;
+	union ib_gid gid;
+	int ifindex;
+	u8 index;
+	bool routable;		/* its IP version is enabled */
+	struct rcu_head rcu;
+};
+
+static inline struct myna_nic *myna_nic_of(struct myna_engine *eng)
+{
+	return container_of(eng, struct myna_nic, eng);
+}
+
+/* main.c */
+extern struct workqueue_struct *myna_wq;
+extern bool myna_local_copy;
+extern bool myna_gso;
+void myna_nic_unplug(struct myna_nic *nic);
+
+/* bus.c */
+int myna_bus_init(void);
+void myna_bus_exit(void);
+struct myna_nic *myna_nic_alloc(const char *name, struct net_device *netdev, bool neutral);
+int myna_nic_plug(struct myna_nic *nic);
+void myna_nic_show_netdev(struct myna_nic *nic);
+void myna_nic_pull(struct myna_nic *nic);
+void myna_nic_put(struct myna_nic *nic);
+
+/* addr.c */
+int myna_addr_init(void);
+void myna_addr_exit(void);
+int myna_port_get(struct net *net);
+void myna_port_put(struct net *net);
+struct myna_addr *myna_addr_find(const struct net *net, const union ib_gid *gid, int ifindex);
+struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4);
+
+/* rx.c, tx.c, crc.c */
+void myna_rx_init(void);
+void myna_data_ready(struct sock *sk);
+void myna_tx_exit(void);
+void myna_crc_init(void);
+void myna_crc_exit(void);
+
+/* sched.c */
+int myna_sched_init(void);
+void myna_sched_exit(void);
+void myna_sched_doorbell(void);
+
+/* uar.c */
+int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma);
+bool myna_uars_awake(void);
+void myna_uars_scan(u64 now);
+
+/* debugfs.c */
+void myna_debugfs_init(void);
+void myna_debugfs_exit(void);
+void myna_debugfs_add(struct myna_nic *nic);
+void myna_debugfs_remove(struct myna_nic *nic);
+
+#endif

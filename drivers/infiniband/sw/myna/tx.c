@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Transmitting: packets of one flow are gathered into one skb, for UDP GSO.
+ *
+ * The ICRC covers the IPv4 id, so the headers are built here. The id is the
+ * low half of the PSN. Segmentation counts ids up, so a batch holds only
+ * consecutive PSNs, and a receiver can restore ids that GRO has dropped.
+ */
+#include <net/ip.h>
+#include <net/ip6_checksum.h>
+#include <net/ipv6.h>
+#include <net/route.h>
+#include <net/udp.h>
+#include "nic.h"
+
+#define MAX_SEGMENTS		64
+#define MAX_BATCH		(U16_MAX - HEADROOM)
+#define HEADROOM		(LL_MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
+#define PAGES_ORDER		get_order(SZ_32K)
+#define DEFAULT_HOP_LIMIT	64
+
+/* Used with bottom halves off, and empty before they come on again */
+struct batch {
+	struct sk_buff *skb;
+	struct myna_engine *eng;
+	const struct myna_addr *addr;
+	struct myna_path path;
+	struct myna_icrc_prefix prefix;
+	u32 first_psn;
+	u32 count;
+	u32 stride;		/* the size of every packet but the last */
+	u32 size;		/* of the packet that is being built */
+	bool pushed_back;
+	struct page_frag room;
+};
+
+static DEFINE_PER_CPU(struct batch, batches);
+
+static __be32 ipv4_of(const union ib_gid *gid)
+{
+	return ((const struct in6_addr *)gid)->s6_addr32[3];
+}
+
+/* Packets leave by the GID's interface, unless they are for another GID of this host. */
+static struct dst_entry *find_route(const struct myna_addr *addr, const struct myna_path *path)
+{
+	const struct myna_addr *local = myna_addr_find(addr->net, &path->dgid, addr->ifindex);
+	bool ipv4 = myna_gid_is_ipv4(&addr->gid);
+	struct flowi6 fl6 = {};
+	struct flowi4 fl4;
+	struct rtable *rt;
+
+	if (!addr->routable || ipv4 != myna_gid_is_ipv4(&path->dgid))
+		return ERR_PTR(-EAFNOSUPPORT);
+
+	if (ipv4) {
+		flowi4_init_output(&fl4, local ? 0 : addr->ifindex, 0, RT_TOS(path->tclass),
+				   RT_SCOPE_UNIVERSE, IPPROTO_UDP, 0, ipv4_of(&path->dgid),
+				   ipv4_of(&addr->gid), htons(ROCE_V2_UDP_DPORT),
+				   htons(path->sport), GLOBAL_ROOT_UID);
+		rt = ip_route_output_key(addr->net, &fl4);
+		return IS_ERR(rt) ? ERR_CAST(rt) : &rt->dst;
+	}
+
+	memcpy(&fl6.saddr, &addr->gid, sizeof(fl6.saddr));
+	memcpy(&fl6.daddr, &path->dgid, sizeof(fl6.daddr));
+	fl6.flowi6_oif = local ? local->ifindex : addr->ifindex;
+	fl6.flowi6_proto = IPPROTO_UDP;
+	fl6.flowlabel = ip6_make_flowinfo(path->tclass, htonl(path->flow_label));
+	fl6.fl6_sport = htons(path->sport);
+	fl6.fl6_dport = htons(ROCE_V2_UDP_DPORT);
+	return ip6_dst_lookup_flow(addr->net, NULL, &fl6, NULL);
+}
+
+/* RoCE sends no UDP checksum, but segmentation insists on one. */
+static struct udphdr *push_udp(const struct batch *batch, struct sk_buff *skb)
+{
+	struct udphdr *udp = skb_push(skb, sizeof(*udp));
+
+	skb_reset_transport_header(skb);
+	udp->source = htons(batch->path.sport);
+	udp->dest = htons(ROCE_V2_UDP_DPORT);
+	udp->len = htons(skb->len);
+	udp->check = 0;
+	if (batch->count > 1) {
+		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+		skb_shinfo(skb)->gso_size = batch->stride;
+		skb_shinfo(skb)->gso_segs = batch->count;
+		skb->ip_summed = CHECKSUM_PARTIAL;
+		skb->csum_start = skb_transport_header(skb) - skb->head;
+		skb->csum_offset = offsetof(struct udphdr, check);
+	}
+	return udp;
+}
+
+static int send_ipv4(const struct batch *batch, struct sk_buff *skb)
+{
+	struct udphdr *udp = push_udp(batch, skb);
+	struct iphdr *ip = skb_push(skb, sizeof(*ip));
+
+	skb_reset_network_header(skb);
+	*ip = (struct iphdr){
+		.version = IPVERSION,
+		.ihl = sizeof(*ip) / 4,
+		.tos = batch->path.tclass,
+		.id = htons((u16)batch->first_psn),
+		.frag_off = htons(IP_DF),
+		.ttl = batch->path.hop_limit ?: DEFAULT_HOP_LIMIT,
+		.protocol = IPPROTO_UDP,
+	};
+	ip->saddr = ipv4_of(&batch->addr->gid);
+	ip->daddr = ipv4_of(&batch->path.dgid);
+	if (skb_is_gso(skb))
+		udp->check = ~udp_v4_check(ntohs(udp->len), ip->saddr, ip->daddr, 0);
+	return ip_local_out(batch->addr->net, NULL, skb);
+}
+
+static int send_ipv6(const struct batch *batch, struct sk_buff *skb)
+{
+	struct udphdr *udp = push_udp(batch, skb);
+	struct ipv6hdr *ip = skb_push(skb, sizeof(*ip));
+
+	skb_reset_network_header(skb);
+	ip6_flow_hdr(ip, batch->path.tclass, htonl(batch->path.flow_label));
+	ip->nexthdr = IPPROTO_UDP;
+	ip->hop_limit = batch->path.hop_limit ?: DEFAULT_HOP_LIMIT;
+	memcpy(&ip->saddr, &batch->addr->gid, sizeof(ip->saddr));
+	memcpy(&ip->daddr, &batch->path.dgid, sizeof(ip->daddr));
+	if (skb_is_gso(skb))
+		udp->check = ~udp_v6_check(ntohs(udp->len), &ip->saddr, &ip->daddr, 0);
+	/* The core's rule for the port's MTU leaves no room for a DC header beside IPv6. */
+	skb->ignore_df = 1;
+	return ip6_local_out(batch->addr->net, NULL, skb);
+}
+
+static void send_batch(struct batch *batch)
+{
+	struct sk_buff *skb = batch->skb;
+	struct dst_entry *dst;
+	int err;
+
+	batch->skb = NULL;
+	if (!batch->count) {
+		consume_skb(skb);
+		return;
+	}
+
+	dst = find_route(batch->addr, &batch->path);
+	if (IS_ERR(dst)) {
+		myna_count(&batch->eng->counters, DROP_NO_ROUTE, batch->count);
+		kfree_skb(skb);
+		return;
+	}
+
+	skb_dst_set(skb, dst);
+	skb->priority = rt_tos2priority(batch->path.tclass);
+	err = myna_gid_is_ipv4(&batch->path.dgid) ? send_ipv4(batch, skb) : send_ipv6(batch, skb);
+	if (net_xmit_eval(err))
+		myna_count(&batch->eng->counters, DROP_TX, batch->count);
+	batch->pushed_back |= err > 0;
+}
+
+bool myna_env_tx_flush(struct myna_engine *eng)
+{
+	struct batch *batch = this_cpu_ptr(&batches);
+
+	if (batch->skb)
+		send_batch(batch);
+	if (likely(!batch->pushed_back))
+		return true;
+
+	batch->pushed_back = false;
+	return false;
+}
+
+static bool same_path(const struct myna_path *a, const struct myna_path *b)
+{
+	return myna_gid_equal(&a->dgid, &b->dgid) && a->sport == b->sport &&
+	       a->gid_index == b->gid_index && a->flow_label == b->flow_label &&
+	       a->tclass == b->tclass && a->hop_limit == b->hop_limit;
+}
+
+static bool may_join(const struct batch *batch, const struct myna_engine *eng,
+		     const struct myna_path *path, u32 psn, u32 size)
+{
+	const struct sk_buff *skb = batch->skb;
+
+	return psn == batch->first_psn + batch->count && size <= batch->stride &&
+	       skb->len == batch->count * batch->stride && skb->len + size <= MAX_BATCH &&
+	       batch->count < MAX_SEGMENTS && skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS &&
+	       batch->eng == eng && same_path(&batch->path, path) && READ_ONCE(myna_gso);
+}
+
+static bool start_batch(struct batch *batch, struct myna_engine *eng,
+			const struct myna_path *path, u32 psn)
+{
+	batch->addr = rcu_dereference(myna_nic_of(eng)->addrs[path->gid_index]);
+	if (!batch->addr) {
+		myna_count(&eng->counters, DROP_NO_ROUTE, 1);
+		return false;
+	}
+
+	batch->skb = alloc_skb(HEADROOM, GFP_ATOMIC | __GFP_NOWARN);
+	if (!batch->skb) {
+		myna_count(&eng->counters, DROP_TX, 1);
+		return false;
+	}
+
+	skb_reserve(batch->skb, HEADROOM);
+	batch->eng = eng;
+	batch->path = *path;
+	batch->first_psn = psn;
+	batch->count = 0;
+	myna_icrc_prefix(&batch->prefix, &batch->addr->gid, &path->dgid, path->sport, IP_DF);
+	return true;
+}
+
+/* skb_page_frag_refill() would do, if no packet were larger than a page. */
+static bool make_room(struct page_frag *room, u32 size)
+{
+	gfp_t gfp = GFP_ATOMIC | __GFP_COMP | __GFP_NOWARN | __GFP_NOMEMALLOC;
+
+	if (room->page) {
+		if (room->offset + size <= room->size)
+			return true;
+		room->offset = 0;
+		if (page_ref_count(room->page) == 1 && size <= room->size)
+			return true;
+		put_page(room->page);
+	}
+
+	room->page = alloc_pages(gfp, PAGES_ORDER) ?: alloc_pages(gfp, get_order(size));
+	room->size = room->page ? page_size(room->page) : 0;
+	return room->page;
+}
+
+u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32 psn, u32 size)
+{
+	struct batch *batch = this_cpu_ptr(&batches);
+
+	if (batch->skb && !(batch->count && may_join(batch, eng, path, psn, size)))
+		send_batch(batch);
+	if (!batch->skb && !start_batch(batch, eng, path, psn))
+		return NULL;
+	if (!make_room(&batch->room, size)) {
+		myna_count(&eng->counters, DROP_TX, 1);
+		return NULL;
+	}
+
+	batch->size = size;
+	return page_address(batch->room.page) + batch->room.offset;
+}
+
+void myna_env_tx_commit(struct myna_engine *eng)
+{
+	struct batch *batch = this_cpu_ptr(&batches);
+	struct page_frag *room = &batch->room;
+	u8 *packet = page_address(room->page) + room->offset;
+	int frags = skb_shinfo(batch->skb)->nr_frags;
+	u32 size = batch->size;
+
+	/* Of the copy, since the memory that it came from may have changed since. */
+	put_unaligned(myna_icrc(&batch->prefix, batch->first_psn + batch->count, packet, size),
+		      (__le32 *)(packet + size - MYNA_ICRC_SIZE));
+
+	if (skb_can_coalesce(batch->skb, frags, room->page, room->offset)) {
+		skb_coalesce_rx_frag(batch->skb, frags - 1, size, size);
+	} else {
+		get_page(room->page);
+		skb_add_rx_frag(batch->skb, frags, room->page, room->offset, size, size);
+	}
+	room->offset += size;
+	if (!batch->count++)
+		batch->stride = size;
+}
+
+void myna_tx_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		if (per_cpu(batches, cpu).room.page)
+			put_page(per_cpu(batches, cpu).room.page);
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Doorbell pages, and how a store to one wakes the adapter.
+ *
+ * An awake page is mapped, and its records are polled. When they have been
+ * quiet for a while the page is unmapped, the records are scanned once more,
+ * and it sleeps. A store that this scan has missed must fault, which wakes it.
+ */
+#include <linux/kref.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include "nic.h"
+
+/* The last scan reads every record, so a page with many waits longer. */
+#define QUIET_TIME		(2 * NSEC_PER_MSEC)
+#define QUIET_PER_RECORD	(2 * NSEC_PER_USEC)
+
+/* Beyond the offsets that the RDMA core hands out */
+#define FIRST_PGOFF		BIT_ULL(40)
+
+/* The core cannot revoke these mappings, so a page outlives its UAR while it has any. */
+struct doorbell {
+	struct kref kref;
+	struct page *page;
+	struct work_struct doze;
+	struct rcu_head rcu;
+
+	struct mutex mutex;	/* orders faults against unmapping; guards the next three */
+	struct address_space *mapping;
+	unsigned int vmas;
+	struct myna_uar *uar;	/* NULL once destroyed */
+
+	/* Guarded by awake_lock */
+	struct list_head node;
+	u64 rung_at;
+	bool dozing;
+};
+
+static DEFINE_SPINLOCK(awake_lock);
+static LIST_HEAD(awake);
+
+static void free_doorbell(struct kref *kref)
+{
+	struct doorbell *db = container_of(kref, struct doorbell, kref);
+
+	__free_page(db->page);
+	mutex_destroy(&db->mutex);
+	kfree(db);
+}
+
+/* All contexts share one address space, so each page takes an offset of its own. */
+static pgoff_t page_offset_of(const struct doorbell *db)
+{
+	return FIRST_PGOFF + page_to_pfn(db->page);
+}
+
+/* The clock's page never rings. It is kept up to date for as long as it is mapped. */
+static bool scan(struct myna_uar *uar, u64 now, bool all)
+{
+	if (!uar->is_clock)
+		return myna_uar_scan(uar, now, all);
+
+	WRITE_ONCE(*(__be64 *)uar->page, cpu_to_be64(myna_now()));
+	return false;
+}
+
+bool myna_uars_awake(void)
+{
+	return !list_empty(&awake);
+}
+
+/* One CPU at a time is enough for this. */
+void myna_uars_scan(u64 now)
+{
+	struct doorbell *db;
+
+	if (!myna_uars_awake() || !spin_trylock(&awake_lock))
+		return;
+
+	list_for_each_entry(db, &awake, node) {
+		s64 patience = QUIET_TIME + READ_ONCE(db->uar->nbells) * QUIET_PER_RECORD;
+
+		if (scan(db->uar, now, false)) {
+			db->rung_at = now;
+			db->dozing = false;
+		} else if (!db->dozing && (s64)(now - db->rung_at) > patience) {
+			db->dozing = true;
+			queue_work(myna_wq, &db->doze);
+		}
+	}
+	spin_unlock(&awake_lock);
+}
+
+static void wake(struct doorbell *db)
+{
+	lockdep_assert_held(&db->mutex);
+	spin_lock_bh(&awake_lock);
+	db->rung_at = myna_now();
+	db->dozing = false;
+	if (list_empty(&db->node))
+		list_add_tail(&db->node, &awake);
+	if (db->uar->is_clock)
+		scan(db->uar, db->rung_at, false);
+	spin_unlock_bh(&awake_lock);
+}
+
+static void doze(struct work_struct *work)
+{
+	struct doorbell *db = container_of(work, struct doorbell, doze);
+
+	mutex_lock(&db->mutex);
+	if (!db->uar || !READ_ONCE(db->dozing))
+		goto out;
+
+	if (db->vmas)
+		unmap_mapping_range(db->mapping, (loff_t)page_offset_of(db) << PAGE_SHIFT,
+				    PAGE_SIZE, true);
+
+	/* Whatever this scan finds, the next store faults, so the page may sleep. */
+	local_bh_disable();
+	spin_lock(&awake_lock);
+	list_del_init(&db->node);
+	spin_unlock(&awake_lock);
+	scan(db->uar, myna_now(), true);
+	local_bh_enable();
+out:
+	mutex_unlock(&db->mutex);
+}
+
+static vm_fault_t doorbell_fault(struct vm_fault *vmf)
+{
+	struct doorbell *db = vmf->vma->vm_private_data;
+	vm_fault_t result;
+
+	mutex_lock(&db->mutex);
+	if (db->uar)
+		wake(db);
+	result = vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(db->page));
+	mutex_unlock(&db->mutex);
+
+	/* The record was written before the store that faulted, so the work can start now. */
+	myna_sched_doorbell();
+	return result;
+}
+
+/* Each VMA holds the page and the module. */
+static void count_vma(struct doorbell *db, struct vm_area_struct *vma)
+{
+	mutex_lock(&db->mutex);
+	db->mapping = vma->vm_file->f_mapping;
+	db->vmas++;
+	mutex_unlock(&db->mutex);
+}
+
+static void doorbell_open(struct vm_area_struct *vma)
+{
+	struct doorbell *db = vma->vm_private_data;
+
+	__module_get(THIS_MODULE);
+	kref_get(&db->kref);
+	count_vma(db, vma);
+}
+
+static void doorbell_close(struct vm_area_struct *vma)
+{
+	struct doorbell *db = vma->vm_private_data;
+
+	mutex_lock(&db->mutex);
+	db->vmas--;
+	mutex_unlock(&db->mutex);
+	kref_put(&db->kref, free_doorbell);
+	module_put(THIS_MODULE);
+}
+
+static const struct vm_operations_struct doorbell_ops = {
+	.open = doorbell_open,
+	.close = doorbell_close,
+	.fault = doorbell_fault,
+};
+
+/* The caller holds the mmap lock, so this must not wait for a command. */
+int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
+{
+	struct doorbell *db = NULL;
+	struct myna_uar *uar;
+
+	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_MAYSHARE))
+		return -EINVAL;
+
+	rcu_read_lock();
+	uar = myna_find(eng, MYNA_UAR, uarn);
+	if (uar && !(uar->is_clock && vma->vm_flags & VM_WRITE)) {
+		db = uar->env;
+		kref_get(&db->kref);
+		if (uar->is_clock)
+			vm_flags_clear(vma, VM_MAYWRITE);
+	}
+	rcu_read_unlock();
+	if (!db)
+		return -EINVAL;
+
+	if (!try_module_get(THIS_MODULE)) {
+		kref_put(&db->kref, free_doorbell);
+		return -ENODEV;
+	}
+
+	vm_flags_set(vma, VM_PFNMAP | VM_IO | VM_DONTEXPAND | VM_DONTDUMP | VM_DONTCOPY);
+	vma->vm_pgoff = page_offset_of(db);
+	vma->vm_private_data = db;
+	vma->vm_ops = &doorbell_ops;
+	count_vma(db, vma);
+	return 0;
+}
+
+int myna_env_uar_create(struct myna_uar *uar)
+{
+	struct doorbell *db = kzalloc(sizeof(*db), GFP_KERNEL_ACCOUNT);
+
+	if (!db)
+		return -ENOMEM;
+
+	db->page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	if (!db->page) {
+		kfree(db);
+		return -ENOMEM;
+	}
+
+	kref_init(&db->kref);
+	mutex_init(&db->mutex);
+	INIT_WORK(&db->doze, doze);
+	INIT_LIST_HEAD(&db->node);
+	db->uar = uar;
+	uar->env = db;
+	uar->page = page_address(db->page);
+	return 0;
+}
+
+static void put_after_readers(struct rcu_head *head)
+{
+	kref_put(&container_of(head, struct doorbell, rcu)->kref, free_doorbell);
+}
+
+void myna_env_uar_destroy(struct myna_uar *uar)
+{
+	struct doorbell *db = uar->env;
+
+	mutex_lock(&db->mutex);
+	spin_lock_bh(&awake_lock);
+	list_del_init(&db->node);
+	spin_unlock_bh(&awake_lock);
+	db->uar = NULL;
+	mutex_unlock(&db->mutex);
+
+	cancel_work_sync(&db->doze);
+	/* myna_uar_map() may just have found it. */
+	call_rcu(&db->rcu, put_after_readers);
+}
