@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # myna's modules. This works in a kernel tree, with Kconfig, and as an external module.
 
-subdir-ccflags-y += -I$(src)/include -I$(srctree)/$(src)/include
+subdir-ccflags-y += -I$(src)/include
 
 ifneq ($(KBUILD_EXTMOD),)
 export CONFIG_INFINIBAND_MYNA := m

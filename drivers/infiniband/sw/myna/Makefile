@@ -8,4 +8,4 @@ myna_nic-y += $(addprefix engine/, \
 	recovery.o reply.o requester.o responder.o rq.o srq.o ud.o umr.o window.o wire.o wqe.o)
 
 # For <platform.h> and the tracepoints
-ccflags-y += -I$(src) -I$(srctree)/$(src)
+ccflags-y += -I$(src)

@@ -2,7 +2,7 @@
 /* The firmware: the adapter's life cycle, and the dispatch of commands. */
 #include "qp.h"
 
-static int nop(struct myna_cmd *cmd)
+static int do_nothing(struct myna_cmd *cmd)
 {
 	return 0;
 }
@@ -116,7 +116,7 @@ static const struct command {
 		myna_obj_out),
 	CREATE(SET_ROCE_ADDRESS, set_address, myna_set_address_in),
 	QUERY(QUERY_HCA_CAP, myna_caps_query, NOTHING, query_hca_cap_out),
-	SIMPLE(NOP, nop, NOTHING),
+	SIMPLE(NOP, do_nothing, NOTHING),
 };
 
 /* A failed adapter still lets its owners look, clean up and leave. */
