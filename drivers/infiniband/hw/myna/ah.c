@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Address handles. Each WQE carries its own copy, so these need no command and never sleep. */
+#include "verbs.h"
+
+#define MYNA_AV_SL	GENMASK(3, 1)	/* in stat_rate_sl */
+
+int myna_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
+{
+	const struct rdma_ah_attr *attr = init->ah_attr;
+	struct mlx5_av *av = &to_myna_ah(ibah)->av;
+	struct mlx5_ib_create_ah_resp resp = {};
+	const struct ib_global_route *grh;
+
+	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH))
+		return -EINVAL;
+
+	grh = rdma_ah_read_grh(attr);
+	av->stat_rate_sl = FIELD_PREP(MYNA_AV_SL, rdma_ah_get_sl(attr));
+	av->tclass = grh->traffic_class;
+	av->hop_limit = grh->hop_limit;
+	av->grh_gid_fl = cpu_to_be32(FIELD_PREP(MYNA_AV_GID_INDEX, grh->sgid_index) |
+				     FIELD_PREP(MYNA_AV_FLOW_LABEL, grh->flow_label));
+	memcpy(av->rgid, &grh->dgid, sizeof(av->rgid));
+	memcpy(av->rmac, attr->roce.dmac, sizeof(av->rmac));
+	if (!udata)
+		return 0;
+
+	resp.response_length = min(udata->outlen, sizeof(resp));
+	memcpy(resp.dmac, av->rmac, sizeof(resp.dmac));
+	return myna_udata_write(udata, &resp, sizeof(resp));
+}
+
+int myna_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	const struct mlx5_av *av = &to_myna_ah(ibah)->av;
+	u32 word = be32_to_cpu(av->grh_gid_fl);
+
+	*attr = (struct rdma_ah_attr){ .type = ibah->type, .port_num = MYNA_PORT };
+	rdma_ah_set_sl(attr, FIELD_GET(MYNA_AV_SL, av->stat_rate_sl));
+	rdma_ah_set_grh(attr, NULL, FIELD_GET(MYNA_AV_FLOW_LABEL, word),
+			FIELD_GET(MYNA_AV_GID_INDEX, word), av->hop_limit, av->tclass);
+	rdma_ah_set_dgid_raw(attr, (void *)av->rgid);
+	memcpy(attr->roce.dmac, av->rmac, sizeof(av->rmac));
+	return 0;
+}
+
+int myna_destroy_ah(struct ib_ah *ibah, u32 flags)
+{
+	return 0;
+}

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The provider driver for myna adapters: binding to one, and registering it with ib_core. */
+#include <linux/module.h>
+#include "verbs.h"
+
+static ssize_t hca_type_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "myna\n");
+}
+static DEVICE_ATTR_RO(hca_type);
+
+static ssize_t board_id_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "myna-software\n");
+}
+static DEVICE_ATTR_RO(board_id);
+
+static struct attribute *myna_attrs[] = {
+	&dev_attr_hca_type.attr,
+	&dev_attr_board_id.attr,
+	NULL
+};
+
+static const struct attribute_group myna_attr_group = {
+	.attrs = myna_attrs,
+};
+
+static void myna_get_dev_fw_str(struct ib_device *ibdev, char *str)
+{
+	u64 version = to_myna_dev(ibdev)->attr.fw_ver;
+
+	snprintf(str, IB_FW_VERSION_NAME_MAX, "%u.%u.%u-myna",
+		 (u16)(version >> 32), (u16)(version >> 16), (u16)version);
+}
+
+/* This is the only sign of "rdma link delete". The adapter leaves later, by myna_remove(). */
+static void myna_dealloc_driver(struct ib_device *ibdev)
+{
+	struct myna_dev *dev = to_myna_dev(ibdev);
+
+	if (!READ_ONCE(dev->removing))
+		dev->bus->ops->unplug(dev->bus);
+}
+
+static const struct ib_device_ops myna_ops = {
+	.owner = THIS_MODULE,
+	.driver_id = RDMA_DRIVER_MLX5,
+	.uverbs_abi_ver = MLX5_IB_UVERBS_ABI_VERSION,
+	.device_group = &myna_attr_group,
+
+	.add_gid = myna_add_gid,
+	.alloc_dm = myna_alloc_dm,
+	.alloc_mr = myna_alloc_mr,
+	.alloc_mw = myna_alloc_mw,
+	.alloc_pd = myna_alloc_pd,
+	.alloc_ucontext = myna_alloc_ucontext,
+	.alloc_xrcd = myna_alloc_xrcd,
+	.attach_mcast = myna_attach_mcast,
+	.create_ah = myna_create_ah,
+	.create_cq = myna_create_cq,
+	.create_qp = myna_create_qp,
+	.create_srq = myna_create_srq,
+	.create_user_ah = myna_create_ah,
+	.dealloc_dm = myna_dealloc_dm,
+	.dealloc_driver = myna_dealloc_driver,
+	.dealloc_mw = myna_dealloc_mw,
+	.dealloc_pd = myna_dealloc_pd,
+	.dealloc_ucontext = myna_leave_ucontext,
+	.dealloc_xrcd = myna_dealloc_xrcd,
+	.del_gid = myna_del_gid,
+	.dereg_mr = myna_dereg_mr,
+	.destroy_ah = myna_destroy_ah,
+	.destroy_cq = myna_destroy_cq,
+	.destroy_qp = myna_destroy_qp,
+	.destroy_srq = myna_destroy_srq,
+	.detach_mcast = myna_detach_mcast,
+	.disassociate_ucontext = myna_leave_ucontext,
+	.get_dev_fw_str = myna_get_dev_fw_str,
+	.get_dma_mr = myna_get_dma_mr,
+	.get_link_layer = myna_get_link_layer,
+	.get_port_immutable = myna_get_port_immutable,
+	.map_mr_sg = myna_map_mr_sg,
+	.mmap = myna_mmap,
+	.mmap_free = myna_mmap_free,
+	.modify_cq = myna_modify_cq,
+	.modify_qp = myna_modify_qp,
+	.modify_srq = myna_modify_srq,
+	.poll_cq = myna_poll_cq,
+	.post_recv = myna_post_recv,
+	.post_send = myna_post_send,
+	.post_srq_recv = myna_post_srq_recv,
+	.query_ah = myna_query_ah,
+	.query_device = myna_query_device,
+	.query_pkey = myna_query_pkey,
+	.query_port = myna_query_port,
+	.query_qp = myna_query_qp,
+	.query_srq = myna_query_srq,
+	.query_ucontext = myna_query_ucontext,
+	.reg_dm_mr = myna_reg_dm_mr,
+	.reg_user_mr = myna_reg_user_mr,
+	.req_notify_cq = myna_req_notify_cq,
+	.rereg_user_mr = myna_rereg_user_mr,
+	.resize_cq = myna_resize_cq,
+
+	INIT_RDMA_OBJ_SIZE(ib_ah, myna_ah, ibah),
+	INIT_RDMA_OBJ_SIZE(ib_cq, myna_cq, ibcq),
+	INIT_RDMA_OBJ_SIZE(ib_mw, myna_mw, ibmw),
+	INIT_RDMA_OBJ_SIZE(ib_pd, myna_pd, ibpd),
+	INIT_RDMA_OBJ_SIZE(ib_qp, myna_qp, ibqp),
+	INIT_RDMA_OBJ_SIZE(ib_srq, myna_srq, ibsrq),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, myna_ucontext, ibucontext),
+	INIT_RDMA_OBJ_SIZE(ib_xrcd, myna_xrcd, ibxrcd),
+};
+
+static const struct uapi_definition myna_uapi[] = {
+	UAPI_DEF_CHAIN(myna_context_defs),
+	UAPI_DEF_CHAIN(myna_dm_defs),
+	UAPI_DEF_CHAIN(myna_pd_defs),
+	{}
+};
+
+static int register_device(struct myna_dev *dev)
+{
+	struct ib_device *ibdev = &dev->ibdev;
+	struct myna_bus *bus = dev->bus;
+
+	strscpy(ibdev->node_desc, "myna software RoCE adapter", sizeof(ibdev->node_desc));
+	ibdev->node_type = RDMA_NODE_IB_CA;
+	ibdev->phys_port_cnt = 1;
+	ibdev->dev.parent = &bus->adev.dev;
+	ibdev->driver_def = myna_uapi;
+	dev->attr.kernel_cap_flags |= IBK_ALLOW_USER_UNREG;
+	ib_set_device_ops(ibdev, &myna_ops);
+	ib_set_device_ops(ibdev, &myna_counter_ops);
+	ib_set_device_ops(ibdev, &myna_restrack_ops);
+
+	return ib_device_set_netdev(ibdev, bus->netdev, MYNA_PORT) ?:
+	       ib_register_device(ibdev, bus->name, NULL);
+}
+
+static int attach(struct myna_bus *bus)
+{
+	struct myna_dev *dev;
+	int err;
+
+	dev = ib_alloc_device(myna_dev, ibdev);
+	if (!dev)
+		return -ENOMEM;
+
+	/* Once registered, the device can be unregistered and released without us. */
+	get_device(&dev->ibdev.dev);
+	err = myna_dev_start(dev, bus);
+	if (err)
+		goto err_dealloc;
+
+	err = register_device(dev);
+	if (err)
+		goto err_stop;
+
+	auxiliary_set_drvdata(&bus->adev, dev);
+	myna_port_catch_up(dev);
+	ibdev_info(&dev->ibdev, "myna software RoCE adapter on %s\n", netdev_name(bus->netdev));
+	return 0;
+
+err_stop:
+	myna_dev_stop(dev);
+err_dealloc:
+	dev->removing = true;
+	ib_dealloc_device(&dev->ibdev);
+	put_device(&dev->ibdev.dev);
+	return err;
+}
+
+static int myna_probe(struct auxiliary_device *adev, const struct auxiliary_device_id *id)
+{
+	struct myna_bus *bus = container_of(adev, struct myna_bus, adev);
+
+	bus->probe_status = attach(bus);
+	return bus->probe_status;
+}
+
+static void myna_remove(struct auxiliary_device *adev)
+{
+	struct myna_dev *dev = auxiliary_get_drvdata(adev);
+
+	WRITE_ONCE(dev->removing, true);
+	/* If "rdma link delete" came first, this only waits for it to finish. */
+	ib_unregister_device(&dev->ibdev);
+	myna_dev_stop(dev);
+	put_device(&dev->ibdev.dev);
+}
+
+static const struct auxiliary_device_id myna_ids[] = {
+	{ .name = MYNA_BUS_MATCH },
+	{}
+};
+MODULE_DEVICE_TABLE(auxiliary, myna_ids);
+
+static struct auxiliary_driver myna_driver = {
+	.name = MYNA_BUS_NAME,
+	.id_table = myna_ids,
+	.probe = myna_probe,
+	.remove = myna_remove,
+};
+module_auxiliary_driver(myna_driver);
+
+MODULE_DESCRIPTION("RDMA provider for myna adapters");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The objects of the verbs, and each file's entry points.
+ *
+ * Lock order: a QP's mutex, an EQ's lock, a CQ's lock, then the lock of a work
+ * queue or an SRQ.
+ */
+#ifndef MYNA_VERBS_H
+#define MYNA_VERBS_H
+
+#include <rdma/mlx5-abi.h>
+#include "myna_ib.h"
+
+struct myna_ucontext {
+	struct ib_ucontext ibucontext;
+};
+
+/* Memory that a context may map: a doorbell page if @uarn is set, or else device memory */
+struct myna_mapping {
+	struct rdma_user_mmap_entry entry;
+	u32 uarn;
+	struct myna_buf buf;
+};
+
+struct myna_dm {
+	struct ib_dm ibdm;
+	struct myna_mapping *mapping;
+};
+
+struct myna_pd {
+	struct ib_pd ibpd;
+	u32 pdn;
+};
+
+struct myna_xrcd {
+	struct ib_xrcd ibxrcd;
+	u32 xrcdn;
+};
+
+struct myna_ah {
+	struct ib_ah ibah;
+	struct mlx5_av av;
+};
+
+struct myna_mr {
+	struct ib_mr ibmr;
+	/* Of a user's region */
+	struct myna_buf buf;
+	int access;
+	/* Of a fast-registered one */
+	__be64 *pages;
+	u32 npages;
+	u32 max_pages;
+};
+
+struct myna_mw {
+	struct ib_mw ibmw;
+};
+
+struct myna_cq {
+	struct ib_cq ibcq;
+	struct myna_eq *eq;
+	struct myna_mapping *uar;
+	struct myna_buf buf;
+	struct myna_record record;
+	/* Serializes the replacement of @buf. */
+	struct mutex resize_mutex;
+	u32 cqn;
+	u32 cqe_size;
+
+	/* The rest is for the kernel's CQs. */
+	spinlock_t lock;		/* protects these, and the tails of @queues */
+	struct list_head queues;	/* each myna_wq that completes here */
+	u32 size;
+	u32 consumer;
+	bool armed;			/* read only once the device is dead */
+};
+
+/* What the completion of a kernel work request needs, kept at its first ring entry */
+struct myna_slot {
+	u64 wr_id;
+	u32 serial;	/* the queue's count of requests, this one included */
+	u8 span;	/* ring entries */
+	u8 opcode;	/* enum ib_wc_opcode */
+};
+
+/* A send or receive queue. The driver knows only the size and stride of a user's. */
+struct myna_wq {
+	u32 size;			/* ring entries */
+	u8 log_stride;
+
+	struct myna_qp *qp;
+	struct list_head node;		/* in its CQ */
+	void *ring;
+	struct myna_slot *slots;
+	u32 max_wr;
+
+	spinlock_t lock;		/* serializes posting, and protects these two */
+	u32 posted;			/* requests */
+	u16 head;			/* ring entries */
+
+	/* The poller's, under the CQ's lock */
+	u16 tail;
+	u32 completed;
+};
+
+struct myna_qp {
+	struct ib_qp ibqp;
+	struct myna_mapping *uar;
+	struct myna_buf buf;
+	struct myna_record record;
+	struct myna_wq sq;
+	struct myna_wq rq;
+	struct ib_qp_cap cap;
+	void *draft;			/* a kernel WQE being built, under sq.lock */
+	u32 user_index;
+	u8 st;				/* MLX5_QP_ST_* */
+	bool signal_all;
+
+	/* Serializes commands on the QP, and protects the rest. */
+	struct mutex mutex;
+	enum ib_qp_state state;		/* as last set: the adapter may have moved on */
+	bool in_nic;
+	u8 counter_set;
+	struct list_head groups;
+
+	struct {
+		u64 key;
+		int access;
+		struct completion drained;
+	} dct;
+};
+
+struct myna_srq {
+	struct ib_srq ibsrq;
+	struct myna_buf buf;
+	struct myna_record record;
+	u32 srqn;
+	u32 size;
+	u8 log_stride;
+
+	/* The rest is for the kernel's SRQs. */
+	u64 *wr_ids;
+	spinlock_t lock;	/* protects these, and the links of free WQEs */
+	u16 first_free;
+	u16 last_free;		/* never posted, so that the adapter always finds a link */
+	u16 posted;
+};
+
+#define to_myna_dm(ptr)		container_of(ptr, struct myna_dm, ibdm)
+#define to_myna_pd(ptr)		container_of(ptr, struct myna_pd, ibpd)
+#define to_myna_xrcd(ptr)	container_of(ptr, struct myna_xrcd, ibxrcd)
+#define to_myna_ah(ptr)		container_of(ptr, struct myna_ah, ibah)
+#define to_myna_mr(ptr)		container_of(ptr, struct myna_mr, ibmr)
+#define to_myna_cq(ptr)		container_of(ptr, struct myna_cq, ibcq)
+#define to_myna_qp(ptr)		container_of(ptr, struct myna_qp, ibqp)
+#define to_myna_srq(ptr)	container_of(ptr, struct myna_srq, ibsrq)
+
+/* The context in a QP, CQ, key or SRQ command */
+#define MYNA_CTX(kind, cmd)	((void *)MLX5_ADDR_OF(myna_##kind##_cmd, cmd, ctx))
+
+/* libmlx5 puts the kind of a mapping in the second byte of its page offset. */
+#define MYNA_PGOFF(kind)	((kind) << 8)
+
+/* A scalar that an ioctl method returns: its declaration, and its value */
+#define MYNA_ATTR_OUT(id, type)	UVERBS_ATTR_PTR_OUT(id, UVERBS_ATTR_TYPE(type), UA_MANDATORY)
+#define myna_put_attr(attrs, id, var) uverbs_copy_to(attrs, id, &(var), sizeof(var))
+
+/* context.c */
+extern const struct uapi_definition myna_context_defs[];
+int myna_udata_read(struct ib_udata *udata, void *req, size_t size, size_t required);
+int myna_udata_write(struct ib_udata *udata, const void *resp, size_t size);
+struct myna_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn);
+void myna_uar_put(struct myna_mapping *uar);
+int myna_clock_init(struct myna_dev *dev);
+int myna_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata);
+int myna_query_ucontext(struct ib_ucontext *context, struct uverbs_attr_bundle *attrs);
+void myna_leave_ucontext(struct ib_ucontext *context);
+int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
+void myna_mmap_free(struct rdma_user_mmap_entry *entry);
+
+/* dm.c */
+extern const struct uapi_definition myna_dm_defs[];
+struct ib_dm *myna_alloc_dm(struct ib_device *ibdev, struct ib_ucontext *context,
+			    struct ib_dm_alloc_attr *attr, struct uverbs_attr_bundle *attrs);
+int myna_dealloc_dm(struct ib_dm *ibdm, struct uverbs_attr_bundle *attrs);
+
+/* pd.c */
+extern const struct uapi_definition myna_pd_defs[];
+int myna_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+int myna_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+int myna_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
+int myna_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
+
+/* ah.c */
+int myna_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata);
+int myna_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
+int myna_destroy_ah(struct ib_ah *ibah, u32 flags);
+
+/* mr.c */
+struct ib_mr *myna_get_dma_mr(struct ib_pd *pd, int access);
+struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+			       MYNA_REG_MR_PARAMS);
+struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				 int access, struct ib_pd *pd, struct ib_udata *udata);
+struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_mr_attr *attr,
+			     struct uverbs_attr_bundle *attrs);
+struct ib_mr *myna_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages);
+int myna_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset);
+int myna_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+int myna_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata);
+int myna_dealloc_mw(struct ib_mw *ibmw);
+
+/* cq.c */
+int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, MYNA_CQ_CALLER_PARAM);
+int myna_modify_cq(struct ib_cq *ibcq, u16 count, u16 period);
+int myna_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
+int myna_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+void myna_cq_notify(struct myna_cq *cq);
+void myna_cq_event(struct myna_cq *cq, enum ib_event_type type);
+
+/* poll.c */
+int myna_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
+int myna_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+void myna_cq_forget_qp(struct myna_cq *cq, struct myna_qp *qp);
+
+/* srq.c */
+int myna_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata);
+int myna_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
+		    struct ib_udata *udata);
+int myna_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
+int myna_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
+int myna_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+		       const struct ib_recv_wr **bad_wr);
+u64 myna_srq_retire(struct myna_srq *srq, u16 index);
+void myna_srq_event(struct myna_srq *srq, enum ib_event_type type);
+
+/* qp.c */
+int myna_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);
+int myna_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+int myna_qp_publish(struct myna_qp *qp, const void *in, u16 undo);
+void myna_qp_rewind(struct myna_qp *qp);
+void myna_qp_event(struct myna_qp *qp, enum ib_event_type type);
+
+/* qp_state.c */
+int myna_qp_check_attr(const struct myna_dev *dev, const struct ib_qp_attr *attr, int mask);
+u32 myna_qp_encode(void *ctx, const struct ib_qp_attr *attr, int mask, u32 qpn, u32 remote_qpn);
+void myna_qp_decode(const void *ctx, struct ib_qp_attr *attr);
+int myna_qp_read(struct myna_qp *qp, void *out);
+int myna_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata);
+int myna_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		  struct ib_qp_init_attr *init);
+
+/* dct.c */
+int myna_dct_modify(struct myna_qp *qp, const struct ib_qp_attr *attr, int mask,
+		    struct ib_udata *udata);
+void myna_dct_destroy(struct myna_qp *qp);
+void myna_dct_describe(const struct myna_qp *qp, void *ctx);
+void myna_dct_decode(const struct myna_qp *qp, const void *ctx, struct ib_qp_attr *attr);
+
+/* wr.c */
+u32 myna_max_send_wqe(u8 st, const struct ib_qp_cap *cap);
+int myna_build_send(const struct myna_qp *qp, const struct ib_send_wr *wr, void *wqe);
+int myna_build_recv(const struct ib_recv_wr *wr, struct mlx5_wqe_data_seg *list, u32 room);
+int myna_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		   const struct ib_send_wr **bad_wr);
+int myna_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		   const struct ib_recv_wr **bad_wr);
+
+/* mcast.c */
+int myna_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+int myna_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+
+/* counters.c */
+extern const struct ib_device_ops myna_counter_ops;
+int myna_qp_count_in(struct myna_qp *qp, u32 set);
+
+/* restrack.c */
+extern const struct ib_device_ops myna_restrack_ops;
+
+#endif
