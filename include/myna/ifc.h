@@ -68,7 +68,7 @@ enum {
 	X(BAD_SEQUENCE, 14, "request opcodes out of sequence")			\
 	X(BAD_LENGTH, 15, "packet length does not fit the message or MTU")	\
 	X(BAD_RESPONSE, 16, "response does not fit the request")		\
-	X(NO_ACK, 17, "no acknowledgement from the peer")			\
+	X(NO_ACK, 17, "no acknowledgment from the peer")			\
 	X(NO_RECEIVE, 18, "peer has no receive posted")				\
 	X(PEER_NAK, 19, "peer refused the request")				\
 	X(CQ_OVERRUN, 20, "completion queue overrun")				\

@@ -102,8 +102,8 @@ static void receive(struct net *net, struct sk_buff *skb)
 
 	eng = &addr->nic->eng;
 	/* IPv6 lets a header name IPv4 addresses, but no GID means that. */
-	if (myna_gid_is_ipv4(&env.to) != (skb->protocol == htons(ETH_P_IP)) ||
-	    myna_gid_is_ipv4(&env.to) != myna_gid_is_ipv4(&env.from.dgid)) {
+	if (skb->protocol != htons(ETH_P_IP) &&
+	    (myna_gid_is_ipv4(&env.to) || myna_gid_is_ipv4(&env.from.dgid))) {
 		myna_count(&eng->counters, DROP_MALFORMED, 1);
 		return;
 	}

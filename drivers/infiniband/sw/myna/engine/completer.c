@@ -55,10 +55,10 @@ void myna_retire(struct myna_qp *qp)
 			break;
 		if (wqe->syndrome)
 			myna_fail_head(qp, wqe->syndrome, wqe->cause);
-		else if (myna_before(sq->una, myna_swqe_end(wqe)))
-			return;
-		else
+		else if (!myna_before(sq->una, myna_swqe_end(wqe)))
 			pop(qp, 0, 0);
+		else
+			return;
 	}
 
 	if (myna_qp_state(qp) == MLX5_QP_STATE_SQ_DRAINING &&

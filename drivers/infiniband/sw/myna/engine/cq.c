@@ -198,12 +198,13 @@ bool myna_cq_post(struct myna_cq *cq, struct mlx5_cqe64 *cqe)
 		write_cqe(cq, cqe);
 		if (solicited)
 			cq->solicited = cq->producer;
-		/*
-		 * A kernel consumer rings no doorbell. This pairs with the barrier
-		 * after its arm: either it sees the entry, or we see the arm.
-		 */
-		if (!READ_ONCE(cq->bell.uar))
+		if (!READ_ONCE(cq->bell.uar)) {
+			/*
+			 * A kernel consumer rings no doorbell. This pairs with the
+			 * barrier after its arm: it sees the entry, or we see the arm.
+			 */
 			smp_mb();
+		}
 		if (!take_arm(cq) && cq->arm >= (solicited ? MYNA_ARM_SOLICITED : MYNA_ARM_ANY))
 			notify(cq, 1);
 	}

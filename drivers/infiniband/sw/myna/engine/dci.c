@@ -125,7 +125,8 @@ static void on_stale(struct myna_qp *qp, u64 floor, bool unanswered)
 
 	if (!unanswered || sq->now - sq->dci.unseen_at > MYNA_DC_LINGER / 2 ||
 	    floor >= MYNA_DC_MAX_STAMP / 2) {
-		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_DC_EXPIRED);
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR,
+			       MYNA_CAUSE_DC_EXPIRED);
 		return;
 	}
 	restamp(sq, floor);

@@ -56,7 +56,8 @@ static struct myna_early *pop(struct myna_conn *conn)
 struct myna_early *myna_early_take(struct myna_conn *conn)
 {
 	while (conn->nearly) {
-		s32 gap = ahead(conn, &list_first_entry(&conn->early, struct myna_early, node)->pkt);
+		struct myna_early *first = list_first_entry(&conn->early, struct myna_early, node);
+		s32 gap = ahead(conn, &first->pkt);
 
 		if (gap >= 0)
 			return gap ? NULL : pop(conn);

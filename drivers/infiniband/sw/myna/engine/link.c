@@ -183,24 +183,30 @@ static void to_group(struct myna_rx *rx, const struct myna_pkt *pkt)
 	}
 }
 
+static bool for_responder(const struct myna_pkt *pkt)
+{
+	return pkt->flags & MYNA_PKT_REQUEST ||
+	       (pkt->op == MYNA_OP_DC_CONTROL && pkt->dc.notice == MYNA_DC_CLOSE);
+}
+
 static int dispatch(struct myna_rx *rx, const struct myna_pkt *pkt)
 {
 	struct myna_qp *qp = myna_find(rx->eng, MYNA_QP, pkt->dqpn);
+	int cause = 0;
 
 	trace_myna_rx(pkt);
 	if (myna_gid_is_multicast(rx->to)) {
 		to_group(rx, pkt);
-	} else if (!qp) {
+	} else if (qp && for_responder(pkt)) {
+		cause = to_responder(qp, rx, pkt);
+	} else if (qp) {
+		to_requester(qp, rx, pkt);
+	} else {
 		count_received(&rx->eng->counters, rx);
 		myna_count(&rx->eng->counters, DROP_NO_QP, 1);
 		unclaimed(rx, &rx->eng->counters, pkt);
-	} else if (pkt->flags & MYNA_PKT_REQUEST ||
-		   (pkt->op == MYNA_OP_DC_CONTROL && pkt->dc.notice == MYNA_DC_CLOSE)) {
-		return to_responder(qp, rx, pkt);
-	} else {
-		to_requester(qp, rx, pkt);
 	}
-	return 0;
+	return cause;
 }
 
 void myna_rx_begin(struct myna_rx *rx, struct myna_engine *eng, const struct myna_path *from,

@@ -82,7 +82,9 @@ static int init_mkey(struct myna_mkey *mkey, struct myna_cmd *cmd, const void *c
 		mkey->len = U64_MAX;
 		return mkey->access & MYNA_PERM_REMOTE ? MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
 	case MLX5_MKC_ACCESS_MODE_MTT:
-		return MLX5_GET(mkc, ctx, free) ? init_fast(mkey, ctx) : init_region(mkey, cmd, ctx);
+		if (MLX5_GET(mkc, ctx, free))
+			return init_fast(mkey, ctx);
+		return init_region(mkey, cmd, ctx);
 	case MLX5_MKC_ACCESS_MODE_KLMS:
 		mkey->type = MLX5_GET(mkc, ctx, en_rinval) ? MYNA_MKEY_WINDOW2 : MYNA_MKEY_WINDOW1;
 		return 0;

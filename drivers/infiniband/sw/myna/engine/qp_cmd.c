@@ -75,12 +75,12 @@ static int init_rq(struct myna_qp *qp, const void *qpc)
 		if (!qp->xrcd)
 			return qp->sq.size ? 0 : MLX5_CMD_STAT_BAD_RES_ERR;
 		rq->log_sge = MYNA_LOG_MAX_RECV_SGE;
-	} else if (MLX5_GET(qpc, qpc, rq_type) == MLX5_ZERO_LEN_RQ || qp->transport == MYNA_DC) {
-		return 0;
-	} else {
+	} else if (MLX5_GET(qpc, qpc, rq_type) != MLX5_ZERO_LEN_RQ && qp->transport != MYNA_DC) {
 		qp->recv_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_rcv));
 		if (!qp->recv_cq)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
+	} else {
+		return 0;
 	}
 
 	if (qp->recv_cq && MLX5_GET(qpc, qpc, rq_type) == MLX5_SRQ_RQ) {
@@ -128,7 +128,7 @@ static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 
 	qp->st = MLX5_GET(qpc, qpc, st);
 	transport = transport_of(qp->st);
-	if (transport < 0 || (qp->st == MLX5_QP_ST_QP1) != (qp->obj.id == MYNA_QP1) ||
+	if (transport < 0 || (qp->st == MLX5_QP_ST_QP1) ^ (qp->obj.id == MYNA_QP1) ||
 	    !IS_ALIGNED(dbr, 8) || !myna_uar_usable(qp->eng, MLX5_GET(qpc, qpc, uar_page)))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 

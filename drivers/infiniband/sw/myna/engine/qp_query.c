@@ -137,7 +137,7 @@ int myna_qp_query(struct myna_cmd *cmd)
 	struct myna_qp *qp = cmd->obj;
 	const struct myna_gid *gid;
 
-	if (!!qp->dct != (cmd->opcode == MLX5_CMD_OP_QUERY_DCT))
+	if (cmd->opcode != (qp->dct ? MLX5_CMD_OP_QUERY_DCT : MLX5_CMD_OP_QUERY_QP))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	myna_qp_lock(qp);

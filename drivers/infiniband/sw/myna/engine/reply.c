@@ -70,8 +70,10 @@ void myna_reply_forget(struct myna_conn *conn, u32 psn)
 
 static u8 read_op(bool first, bool last)
 {
+	if (first && last)
+		return IB_OPCODE_RDMA_READ_RESPONSE_ONLY;
 	if (first)
-		return last ? IB_OPCODE_RDMA_READ_RESPONSE_ONLY : IB_OPCODE_RDMA_READ_RESPONSE_FIRST;
+		return IB_OPCODE_RDMA_READ_RESPONSE_FIRST;
 	return last ? IB_OPCODE_RDMA_READ_RESPONSE_LAST : IB_OPCODE_RDMA_READ_RESPONSE_MIDDLE;
 }
 

@@ -99,7 +99,8 @@ static int parse(struct myna_qp *qp, struct myna_swqe *wqe, u32 size, u8 opmod)
 		pos += sizeof(struct mlx5_wqe_masked_atomic_seg);
 	else if (wqe->kind == MYNA_PKT_ATOMIC)
 		pos += sizeof(struct mlx5_wqe_atomic_seg);
-	if (pos > size || (myna_op_flags[rule->only] & MYNA_PKT_MASKS && opmod != MYNA_OPMOD_8_BYTES))
+	if (pos > size ||
+	    (myna_op_flags[rule->only] & MYNA_PKT_MASKS && opmod != MYNA_OPMOD_8_BYTES))
 		return MYNA_CAUSE_BAD_WQE;
 
 	wqe->data = pos;
@@ -171,12 +172,12 @@ bool myna_wqe_fetch(struct myna_qp *qp)
 /* The WQE's local memory, from @offset on */
 struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset)
 {
+	u8 access = myna_swqe_fetches(wqe) ? MLX5_PERM_LOCAL_WRITE : MLX5_PERM_LOCAL_READ;
 	void *data = myna_swqe_at(&qp->sq, wqe, wqe->data);
 
 	if (wqe->is_inline)
 		return myna_buf_flat(data + offset);
-	return myna_buf_keyed(&qp->owner, data, wqe->nsge, offset,
-			      myna_swqe_fetches(wqe) ? MLX5_PERM_LOCAL_WRITE : MLX5_PERM_LOCAL_READ);
+	return myna_buf_keyed(&qp->owner, data, wqe->nsge, offset, access);
 }
 
 /* The vector's MAC address is ignored: packets are routed by GID. */
