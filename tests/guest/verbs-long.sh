@@ -16,13 +16,16 @@ for host in a b c; do
 done
 must huge_pages 3
 slow=(-l 'data.very_large/*' 'data.counter_wrap/*' 'trust.scribble_long/*' 'dc.1000_initiators/*')
-verbs "slow, local copy" a "${slow[@]}" memory.many_gib/rc life.wakes_long/rc
-verbs "slow, three adapters" "a b c" "${slow[@]}" dc.1000_targets/dc dc.changing_target/dc
+verbs "slow, local copy" a "${slow[@]}" memory.many_gib/rc life.wakes_long/rc \
+	limit.domains/rc limit.groups/ud
+verbs "slow, three adapters" "a b c" "${slow[@]}" dc.1000_targets/dc dc.changing_target/dc \
+	dc.past_the_limit/dc
 verbs "soak, local copy" a -t "${SOAK:-10}" life.soak/rc
 must huge_pages 0
 
 must param local_copy 0
-verbs "looped packets" a -x 'wire.*' -x 'atomic.duplicate/*' -x 'memory.huge_pages/*'
+verbs "looped packets" a -x 'wire.*' -x 'dc.idle*' -x 'limit.*' \
+	-x 'atomic.duplicate/*' -x 'memory.huge_pages/*'
 
 must lossy 2
 verbs "loss" "a b" -x '*/u[cd]' -x 'data.sq_drain/*' 'data.*' 'atomic.c*' 'srq.shared/*' \

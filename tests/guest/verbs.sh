@@ -9,13 +9,14 @@ must huge_pages 3
 # Not the usual 64, so that a constant in the packet would show.
 must on a sysctl -qw net.ipv4.ip_default_ttl=33 net.ipv6.conf.veth_a.hop_limit=44
 
-verbs "local copy" a -x 'wire.*' -x 'atomic.duplicate/*'
+verbs "local copy" a -x 'wire.*' -x 'dc.idle*' -x 'atomic.duplicate/*'
 check "the DC example" says '^DCT [0-9]+ got "hello over DC"' \
 	on a "$TOP/build/dc-example" "${DEV[a]}" "$(gid_index a)"
-verbs "two adapters" "a b" -x 'attr.*' -x 'cq.*' -x 'dump.*' -x 'trust.[bm]*' -x 'life.wakes/*'
+verbs "two adapters" "a b" -x 'attr.*' -x 'cq.*' -x 'dump.*' -x 'trust.[bm]*' \
+	-x 'limit.*' -x 'life.wakes/*'
 
 must param local_copy 0
-verbs "looped packets" a 'data.s*' 'data.to_itself/*' 'atomic.results/*' 'dc.changing*' 'ud.*'
+verbs "looped packets" a 'data.[sp]*' 'data.to_itself/*' 'atomic.results/*' 'dc.changing*' 'ud.*'
 
 ipv4=${ADDR[a]}
 must address a veth_a fd00::1/64

@@ -265,6 +265,18 @@ static void sq_drain(void)
 	SAME(b);
 }
 
+/* One adapter copies directly if local_copy is set; otherwise all is in packets. */
+static void path_taken(void)
+{
+	bool direct = !strcmp(hosts[0].name, hosts[1].name) &&
+		      proc_value("/sys/module/myna_nic/parameters/local_copy", "");
+	u64 copied = counter(&hosts[0], "local_bytes"), sent = counter(&hosts[0], "tx_bytes");
+
+	RUN(PAIR(), SEND, 1000);
+	EQ(counter(&hosts[0], "local_bytes") - copied, direct ? 1000 : 0);
+	EQ(counter(&hosts[0], "tx_bytes") - sent > 1000, !direct);
+}
+
 /* UC drops what it cannot place, tells nobody, and goes on with the next message. */
 static void uc_drops(void)
 {
@@ -300,6 +312,7 @@ const struct test data_tests[] = {
 	{ "counter_wrap", counter_wrap, RC | DC | SLOW },
 	{ "last_byte_last", last_byte_last, RC | MLX5 },
 	{ "sq_drain", sq_drain, RC },
+	{ "path_taken", path_taken, RC | UD | DC | MLX5 },
 	{ "uc_drops", uc_drops, UC },
 	{}
 };

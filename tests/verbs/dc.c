@@ -138,7 +138,7 @@ static void fan_out(int n)
 static void fan_in(int n)
 {
 	struct end **initiators = MUST(calloc(n, sizeof(*initiators)));
-	struct end *a = PAIR(.depth = 4, .cqe = 4 * n, .timeout = 19);
+	struct end *a = PAIR(.depth = 4, .cqe = 4 * n, .timeout = 19, .size = 32 * n);
 	bool *seen = MUST(calloc(4 * n, sizeof(*seen)));
 
 	for (int i = 0; i < n; i++) {
@@ -177,6 +177,54 @@ static void initiators_30(void)
 static void initiators_1000(void)
 {
 	fan_in(1000);
+}
+
+/* A DCT has room for 2,048 sessions, and those beyond it wait their turn. */
+static void initiators_past_limit(void)
+{
+	u64 refusals = counter(&hosts[1], "dc_busy_replies");
+
+	fan_in(4096);
+	printf("# %llu requests were told to wait\n",
+	       counter(&hosts[1], "dc_busy_replies") - refusals);
+}
+
+static void refusals_are_counted(void)
+{
+	static const struct row {
+		const char *counter;
+		enum ibv_wc_status status;
+		struct op op;
+	} rows[] = {
+		{ "dc_key_violations", IBV_WC_REM_ACCESS_ERR, { WRITE, 8, .key = 1 } },
+		{ "dc_unknown_targets", IBV_WC_REM_INV_REQ_ERR, { WRITE, 8, .qpn = 0xfffffe } },
+		{ "tx_error_naks", IBV_WC_REM_INV_REQ_ERR, { READ, 8 } },
+	};
+	struct end *a = PAIR(.access = IBV_ACCESS_REMOTE_WRITE);
+
+	for (const struct row *r = rows; r < END_OF(rows); r++) {
+		u64 before = counter(&hosts[1], r->counter);
+
+		step("%s", r->counter);
+		RUN(a, WRITE, 8, 8);
+		EQ(counter(&hosts[1], r->counter), before);
+		fails(a, r->status, &r->op);
+		CHECK(counter(&hosts[1], r->counter) > before);
+		rejoin(a);
+	}
+}
+
+/* An idle session is closed, and the next request opens another without a retry. */
+static void idle_session(void)
+{
+	struct end *a = PAIR(.retry = 0, .timeout = 20);
+	u64 sessions = counter(&hosts[1], "dc_sessions");
+
+	for (int round = 1; round <= 2; round++) {
+		RUN(a, FETCH_ADD, 8, .compare_add = 1);
+		EQ(counter(&hosts[1], "dc_sessions"), sessions + round);
+		usleep(400000);
+	}
 }
 
 static void destroy_under_traffic(void)
@@ -237,6 +285,9 @@ const struct test dc_tests[] = {
 	{ "1000_targets", targets_1000, DC | SLOW },
 	{ "30_initiators", initiators_30, DC },
 	{ "1000_initiators", initiators_1000, DC | SLOW },
+	{ "past_the_limit", initiators_past_limit, DC | WIRE | SLOW },
+	{ "refusals_are_counted", refusals_are_counted, DC },
+	{ "idle_session", idle_session, DC | WIRE },
 	{ "destroy_under_traffic", destroy_under_traffic, DC },
 	{ "states", states, DC },
 	{}

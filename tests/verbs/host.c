@@ -179,3 +179,14 @@ void expect_no_event(struct host *h)
 	if (readable(h->ctx->async_fd, QUIET))
 		fail(AT, "stray event \"%s\"", ibv_event_type_str(next_event(h).event_type));
 }
+
+/* ib_core caches the port's counters for a few milliseconds. */
+u64 counter(const struct host *h, const char *name)
+{
+	char path[PATH_MAX];
+
+	usleep(QUIET / 1000);
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/hw_counters/%s", h->name,
+		 name);
+	return proc_value(path, "");
+}

@@ -27,7 +27,7 @@ static const struct topic {
 	{ "srq", srq_tests }, { "dc", dc_tests }, { "ud", ud_tests },
 	{ "window", window_tests }, { "wqe", wqe_tests }, { "wire", wire_tests },
 	{ "attr", attr_tests }, { "dump", dump_tests }, { "trust", trust_tests },
-	{ "life", life_tests },
+	{ "limit", limit_tests }, { "life", life_tests },
 };
 
 static const char * const transport_names[] = { "rc", "uc", "ud", "xrc", "dc" };

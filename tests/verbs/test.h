@@ -55,8 +55,8 @@ struct test {
 };
 
 extern const struct test atomic_tests[], attr_tests[], cq_tests[], data_tests[], dc_tests[],
-	dump_tests[], error_tests[], event_tests[], life_tests[], memory_tests[], srq_tests[],
-	trust_tests[], ud_tests[], window_tests[], wire_tests[], wqe_tests[];
+	dump_tests[], error_tests[], event_tests[], life_tests[], limit_tests[], memory_tests[],
+	srq_tests[], trust_tests[], ud_tests[], window_tests[], wire_tests[], wqe_tests[];
 
 /* The running case's transport, and the -t option. */
 extern int transport;
@@ -116,6 +116,7 @@ void host_add(char *spec);
 void host_enter(const struct host *h);
 struct host *host(int i);
 int route_hop_limit(const struct host *h);
+u64 counter(const struct host *h, const char *name);
 bool is_ipv4(const union ibv_gid *gid);
 pid_t spawn_unprivileged(void (*fn)(void *), void *arg, size_t memlock);
 bool reaped(pid_t pid, int options);

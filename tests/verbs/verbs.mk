@@ -8,6 +8,7 @@ VERBS_OBJS := $(patsubst tests/%.c,build/%.o,$(wildcard tests/verbs/*.c))
 PROGRAMS += build/verbs-test build/dc-example
 TEST += verbs
 TEST_LONG += verbs-long
+TEST_DEBUG += verbs-debug
 
 build/verbs/%.o: tests/verbs/%.c $(wildcard tests/verbs/*.h)
 	@mkdir -p $(@D)

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Stated limits can be reached and not passed, and a cgroup pays for what it creates. */
+#include <fcntl.h>
+#include <sched.h>
+#include <arpa/inet.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "end.h"
+
+#define CHARGED_QPS	64
+/* The adapter's copy of this many requests alone takes 64 bytes for each. */
+#define CHARGED_DEPTH	256
+
+static void domains(void)
+{
+	struct host *h = host(0);
+	struct ibv_pd *pd, *last = NULL;
+	struct end *a;
+	int count = 0;
+
+	while (count <= h->attr.max_pd && (pd = ibv_alloc_pd(h->ctx))) {
+		last = pd;
+		count++;
+	}
+	EQ(errno, ENOMEM);
+	/* This host has one, and the kernel a few. */
+	step("%d of %d", count, h->attr.max_pd);
+	CHECK(count < h->attr.max_pd && count > h->attr.max_pd - 8);
+	OK(ibv_dealloc_pd(last));
+	a = INITIATOR(.pd = MUST(ibv_alloc_pd(h->ctx)));
+	RUN(join(a, end_clone(a)), WRITE, 100, 0, PAGE);
+}
+
+static union ibv_gid group_number(const struct host *h, u16 n)
+{
+	union ibv_gid group;
+
+	inet_pton(AF_INET6, is_ipv4(&h->gid) ? "::ffff:239.1.0.0" : "ff0e::1:0", &group);
+	group.raw[14] = n >> 8;
+	group.raw[15] = n;
+	return group;
+}
+
+static void groups(void)
+{
+	struct end *a = PAIR();
+	union ibv_gid group;
+
+	for (int n = 0; n < a->host->attr.max_mcast_grp; n++) {
+		group = group_number(a->host, n);
+		OK(ibv_attach_mcast(a->qp, &group, 0));
+	}
+	group = group_number(a->host, a->host->attr.max_mcast_grp);
+	EQ(ibv_attach_mcast(a->qp, &group, 0), ENOMEM);
+	group = group_number(a->host, 0);
+	OK(ibv_detach_mcast(a->qp, &group, 0));
+	group = group_number(a->host, a->host->attr.max_mcast_grp);
+	OK(ibv_attach_mcast(a->qp, &group, 0));
+}
+
+static void group_members(void)
+{
+	struct end *a = INITIATOR(.depth = 1), *extra = end_clone(a);
+	union ibv_gid group = group_number(a->host, 1);
+
+	for (int n = 0; n < a->host->attr.max_mcast_qp_attach; n++)
+		OK(ibv_attach_mcast((n ? end_clone(a) : a)->qp, &group, 0));
+	EQ(ibv_attach_mcast(extra->qp, &group, 0), ENOMEM);
+	OK(ibv_detach_mcast(a->qp, &group, 0));
+	OK(ibv_attach_mcast(extra->qp, &group, 0));
+}
+
+static void device_memory(void)
+{
+	struct ibv_context *ctx = host(0)->ctx;
+	struct ibv_alloc_dm_attr attr = {};
+	struct ibv_device_attr_ex device;
+	struct ibv_dm *dm;
+
+	OK(ibv_query_device_ex(ctx, NULL, &device));
+	attr.length = device.max_dm_size + PAGE;
+	CHECK(!ibv_alloc_dm(ctx, &attr));
+	attr.length = device.max_dm_size;
+	for (int round = 0; round < 2; round++) {
+		dm = MUST(ibv_alloc_dm(ctx, &attr));
+		OK(ibv_free_dm(dm));
+	}
+}
+
+static bool put(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+	bool written = write(fd, text, strlen(text)) > 0;
+
+	close(fd);
+	return written;
+}
+
+/* Move to a new cgroup, whose files are then in the current directory. */
+static void enter_cgroup(const char *controller)
+{
+	char name[] = "verbs-XXXXXX";
+
+	OK(unshare(CLONE_NEWNS));
+	OK(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	if (mount("none", "/sys/fs", "cgroup2", 0, NULL) ||
+	    !put("/sys/fs/cgroup.subtree_control", controller))
+		skip("this kernel lacks the cgroup controller");
+	OK(chdir("/sys/fs"));
+	OK(chdir(MUST(mkdtemp(name))));
+	CHECK(put("cgroup.procs", "0"));
+}
+
+static void leave_cgroup(void)
+{
+	CHECK(put("../cgroup.procs", "0"));
+	OK(rmdir(MUST(getcwd(NULL, 0))));
+}
+
+/* Whether the cgroup's kernel memory comes to lie in this range; its figures lag. */
+static bool charged(u64 least, u64 most)
+{
+	u64 since = now(), bytes;
+
+	do {
+		bytes = proc_value("memory.stat", "kernel ");
+		step("%llu bytes, for %llu to %llu", bytes, least, most);
+	} while ((bytes < least || bytes > most) && waiting(since, PATIENCE));
+	return bytes >= least && bytes <= most;
+}
+
+static void memory_cgroup(void)
+{
+	struct end *a = INITIATOR(.depth = CHARGED_DEPTH), *clones[CHARGED_QPS];
+	u64 copies = CHARGED_QPS * CHARGED_DEPTH * MLX5_SEND_WQE_BB;
+
+	enter_cgroup("+memory");
+	CHECK(charged(0, copies / 2));
+	for (int i = 0; i < CHARGED_QPS; i++)
+		clones[i] = end_clone(a);
+	CHECK(charged(copies, 4 * copies));
+	for (int i = 0; i < CHARGED_QPS; i++)
+		OK(ibv_destroy_qp(clones[i]->qp));
+	CHECK(charged(0, copies / 2));
+	leave_cgroup();
+}
+
+static void rdma_cgroup(void)
+{
+	struct ibv_context *ctx = host(0)->ctx;
+	struct ibv_pd *pd;
+	char line[128];
+
+	enter_cgroup("+rdma");
+	snprintf(line, sizeof(line), "%s hca_handle=0 hca_object=1", host(0)->name);
+	CHECK(put("rdma.max", line));
+	CHECK(!ibv_open_device(host(0)->device));
+	pd = MUST(ibv_alloc_pd(ctx));
+	REFUSED(ibv_create_cq(ctx, 1, NULL, NULL, 0), EAGAIN);
+	OK(ibv_dealloc_pd(pd));
+	OK(ibv_destroy_cq(MUST(ibv_create_cq(ctx, 1, NULL, NULL, 0))));
+	leave_cgroup();
+}
+
+const struct test limit_tests[] = {
+	{ "domains", domains, RC | MLX5 | SLOW },
+	{ "groups", groups, UD | MLX5 | SLOW },
+	{ "group_members", group_members, UD | MLX5 },
+	{ "device_memory", device_memory, RC | MLX5 },
+	{ "memory_cgroup", memory_cgroup, RC | MLX5 },
+	{ "rdma_cgroup", rdma_cgroup, RC | MLX5 },
+	{}
+};
