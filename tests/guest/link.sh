@@ -38,6 +38,8 @@ bad_links() {
 	cable root veth0 root veth1
 	refused 'No such device' '' x type myna netdev nosuch
 	refused 'error: ' 'myna.*lo.*Ethernet' x type myna netdev lo
+	ip link add veth0.7 link veth0 type vlan id 7
+	refused 'error: ' 'myna.*veth0.7 is a VLAN' x type myna netdev veth0.7
 	rdma link add myna0 type myna netdev veth0
 	refused 'File exists' 'myna.*veth0' x type myna netdev veth0
 	refused 'error: ' '' myna0 type myna netdev veth1

@@ -48,7 +48,7 @@ vlan() {
 	on a ip link add eth.7 link eth type vlan id 7
 	on b ip link add eth.7 link eth type vlan id 7
 	attach a eth.7 10.0.0.1/24 eth
-	attach b eth.7 10.0.0.2/24
+	attach b eth.7 10.0.0.2/24 eth
 	compare_data a b
 }
 
@@ -208,16 +208,19 @@ moved() {
 	add_host c
 	start_traffic a b -D 20
 	on b ip link set veth_b netns c
-	within "$LIMIT" test ! -e /sys/class/infiniband/myna_b
-	kill "$server" "$client" 2>/dev/null || true
-	attach c veth_b 10.0.0.3/24
+	within 15 ended "$client"
+	kill "$server" 2>/dev/null || true
+	DEV[c]=myna_b
+	on c ip link set veth_b up
+	address c veth_b 10.0.0.3/24
+	within "$LIMIT" gid_index c
 	compare_data a c
 }
 
 scenario "IPv6" ip6 fd00
 scenario "IPv6 link-local" ip6 fe80 link_local
 scenario "every GID in the table" every_gid
-scenario "a VLAN, above the adapter's netdev and as its netdev" vlan
+scenario "a VLAN" vlan
 scenario "a bond that fails over" bond
 scenario "a bridge" bridge_device
 scenario "a routed hop" routed
@@ -229,5 +232,5 @@ scenario "IPv6 carries them and the flow label" headers fd00:: 64 'class 0x6[0-3
 scenario "carrier goes and returns under traffic" carrier
 scenario "the MTU grows and an address is added under traffic" mtu_and_addresses
 scenario "the MTU shrinks under traffic" mtu_shrinks
-scenario "the netdev moves to another namespace under traffic" moved
+scenario "the adapter follows its netdev to another namespace under traffic" moved
 finish
