@@ -24,6 +24,8 @@ void myna_dc_notify(struct myna_rx *rx, struct myna_counter_set *counters,
 
 	init_notice(&pkt, about->dqpn, about->sqpn, &about->dc, notice, value);
 	if (rx->origin) {
+		/* Such a session can be dropped between any two messages, and so starts here. */
+		rx->origin->sq.dci.hdr.first_psn = rx->origin->sq.una;
 		myna_dci_notice(rx->origin, &pkt);
 		return;
 	}
