@@ -1,0 +1,399 @@
+// SPDX-License-Identifier: GPL-2.0
+/* DC at scale, and where exactly-once delivery is hardest: reclaim, restarts and clocks. */
+#include "cases.h"
+#include "qp.h"
+
+#define MANY		1000
+#define ADDS_EACH	3
+
+static struct qp *dct_new(struct end *end, struct rq *srq)
+{
+	struct qp_attr attr = qp_defaults(MLX5_QP_ST_DCT, end->cq);
+
+	attr.srq = srq ?: srq_new(end->host, 2, NULL, 0);
+	return qp_new(end->host, &attr);
+}
+
+static struct qp *dci_new(struct end *end, u32 user_index)
+{
+	struct qp_attr attr = qp_defaults(MLX5_QP_ST_DCI, end->cq);
+	struct qp *qp;
+
+	attr.log_sq = 3;
+	attr.user_index = user_index;
+	qp = qp_new(end->host, &attr);
+	qp_connect(qp, NULL);
+	return qp;
+}
+
+static struct end target_new(void)
+{
+	struct end end = end_new(64 * KIB);
+
+	end.qp = dct_new(&end, NULL);
+	return end;
+}
+
+static struct end initiator_new(void)
+{
+	struct end end = end_new(64 * KIB);
+
+	end.qp = dci_new(&end, 0);
+	return end;
+}
+
+static void bad_network(void)
+{
+	net.drop = 100;
+	net.duplicate = 30;
+	net.reorder = 100;
+	net.jitter = 200 * US;
+	net.straggle = 2;
+}
+
+static u32 sessions(const struct end *target)
+{
+	return atomic_read(&target->host->eng.dc_sessions);
+}
+
+/* Add one to the target's first word, which must have held @before. */
+static void add(struct end *from, struct end *to, u64 before)
+{
+	struct wr wr = wr_between(MLX5_OPCODE_ATOMIC_FA, from, to, 0, 8);
+
+	expect_success(request(from->qp, &wr));
+	expect_eq(mr_word(from->mr, 0), before);
+	expect_eq(mr_word(to->mr, 0), before + 1);
+}
+
+/* Target @i has one word that is written and one that is added to. */
+static void fan_out(void)
+{
+	struct end from = initiator_new(), to[3];
+	struct rq *srqs[ARRAY_SIZE(to)];
+	struct qp *dcts[MANY];
+
+	for (u32 h = 0; h < ARRAY_SIZE(to); h++) {
+		to[h] = end_new(64 * KIB);
+		srqs[h] = srq_new(to[h].host, 2, NULL, 0);
+	}
+	for (u32 i = 0; i < MANY; i++)
+		dcts[i] = dct_new(&to[i % 3], srqs[i % 3]);
+	bad_network();
+
+	for (u32 n = 0; n < 2 * MANY; n += 2) {
+		for (u32 k = n; k < n + 2; k++) {
+			u32 i = k % MANY;
+			struct wr write = wr_between(MLX5_OPCODE_RDMA_WRITE, &from, &to[i % 3], 16 * i, 8);
+			struct wr count = wr_between(MLX5_OPCODE_ATOMIC_FA, &from, &to[i % 3], 16 * i + 8, 8);
+			u64 value = ~(u64)k;
+
+			mr_write(from.mr, 16 * i, &value, sizeof(value));
+			write.to = dcts[i];
+			count.to = dcts[i];
+			post_send(from.qp, &write);
+			post_send(from.qp, &count);
+		}
+		ring(from.qp);
+		for (u32 k = 0; k < 4; k++) {
+			struct wc wc = await(from.cq);
+
+			expect_success(wc);
+			expect_eq(wc.index, 4 * n + 2 * k);
+		}
+	}
+
+	sim_run(2 * MYNA_DC_LINGER);
+	for (u32 i = 0; i < MANY; i++) {
+		for (u32 h = 0; h < ARRAY_SIZE(to); h++) {
+			expect_eq(mr_word(to[h].mr, 16 * i), h == i % 3 ? ~(u64)(MANY + i) : 0);
+			expect_eq(mr_word(to[h].mr, 16 * i + 8), h == i % 3 ? 2 : 0);
+			expect_eq(sessions(&to[h]), 0);
+		}
+		expect_eq(mr_word(from.mr, 16 * i + 8), 1);
+	}
+}
+
+struct crowd {
+	struct end target;
+	struct end ends[4];
+	struct qp *dcis[MANY];
+	u8 left[MANY];
+	bool seen[MANY * ADDS_EACH];
+	u32 size;
+	u32 done;
+};
+
+static struct crowd *crowd_new(u32 size)
+{
+	struct crowd *crowd = world_alloc(sizeof(*crowd));
+
+	crowd->size = size;
+	crowd->target = target_new();
+	for (u32 h = 0; h < ARRAY_SIZE(crowd->ends); h++)
+		crowd->ends[h] = end_new(64 * KIB);
+	return crowd;
+}
+
+static void crowd_post(struct crowd *crowd, u32 i)
+{
+	struct end *end = &crowd->ends[i % ARRAY_SIZE(crowd->ends)];
+	struct wr wr = wr_between(MLX5_OPCODE_ATOMIC_FA, end, &crowd->target, 0, 8);
+
+	wr.sge[0] = mr_sge(end->mr, 8 * i, 8);
+	post_send(crowd->dcis[i], &wr);
+	ring(crowd->dcis[i]);
+}
+
+static void crowd_poll(struct crowd *crowd, struct end *end)
+{
+	struct wc wc;
+
+	while (cq_poll(end->cq, &wc)) {
+		u64 old = mr_word(end->mr, 8 * wc.user_index);
+
+		expect(!wc.syndrome, "DCI %#x fails with syndrome %#x, cause %u", wc.qpn, wc.syndrome,
+		       wc.cause);
+		expect(old < crowd->size * ADDS_EACH && !crowd->seen[old], "an add returns %llu", old);
+		crowd->seen[old] = true;
+		crowd->done++;
+		if (--crowd->left[wc.user_index])
+			crowd_post(crowd, wc.user_index);
+	}
+}
+
+/* All start at once. Each count comes back exactly once, and old packets add nothing. */
+static void crowd_run(struct crowd *crowd)
+{
+	u64 deadline = sim_now + 300 * SECONDS;
+	struct end *target = &crowd->target;
+
+	bad_network();
+	net.record = 200;
+	for (u32 i = 0; i < crowd->size; i++) {
+		crowd->dcis[i] = dci_new(&crowd->ends[i % ARRAY_SIZE(crowd->ends)], i);
+		crowd->left[i] = ADDS_EACH;
+		crowd_post(crowd, i);
+	}
+	while (crowd->done < crowd->size * ADDS_EACH) {
+		expect(sim_step(deadline), "only %u adds complete", crowd->done);
+		expect_true(sessions(target) <= target->host->eng.dc_limit);
+		for (u32 h = 0; h < ARRAY_SIZE(crowd->ends); h++)
+			crowd_poll(crowd, &crowd->ends[h]);
+	}
+
+	net.record = 0;
+	net_replay(SECONDS);
+	sim_run(2 * MYNA_DC_LINGER);
+	expect_eq(sessions(target), 0);
+	expect_eq(mr_word(target->mr, 0), crowd->done);
+}
+
+static void fan_in(void)
+{
+	crowd_run(crowd_new(MANY));
+}
+
+/* One of the hosts shares the target's machine, and so competes without packets. */
+static void limit(void)
+{
+	struct crowd *crowd = crowd_new(200);
+
+	crowd->target.host->eng.dc_limit = between(1, 16);
+	crowd->ends[0].host->machine = crowd->target.host;
+	crowd->ends[0].host->local_copy = true;
+	crowd_run(crowd);
+	expect_true(counter(crowd->target.host, MYNA_CNT_DC_BUSY));
+}
+
+static void skewed_crowd(void)
+{
+	struct crowd *crowd = crowd_new(200);
+
+	crowd->target.host->eng.dc_limit = 32;
+	for (u32 h = 0; h < nhosts; h++)
+		hosts[h]->skew = ((s64)below(2000) - 1000) * 86400 * SECONDS;
+	crowd_run(crowd);
+}
+
+/* A local initiator loses its slot between two messages, and must then wait like any other. */
+static void displaced(void)
+{
+	struct end to = target_new(), near = end_new(KIB), far = initiator_new();
+
+	to.host->eng.dc_limit = 1;
+	near.host->machine = to.host;
+	near.host->local_copy = true;
+	near.qp = dci_new(&near, 0);
+	add(&near, &to, 0);
+	add(&far, &to, 1);
+	far.host->isolated_until = sim_now + 5 * SECONDS;
+	add(&near, &to, 2);
+	expect_true(sim_now >= far.host->isolated_until);
+}
+
+/* The session ends by agreement, or because the initiator is cut off for too long. */
+static void reclaim(void)
+{
+	struct end to = target_new(), from = initiator_new();
+
+	net.record = 1000;
+	for (int i = 0; i < 5; i++)
+		add(&from, &to, i);
+	net.record = 0;
+	expect_eq(sessions(&to), 1);
+	if (sim_seed % 2)
+		from.host->isolated_until = sim_now + 2 * MYNA_DC_LINGER;
+	sim_run(sim_seed % 2 ? 2 * MYNA_DC_LINGER : SECONDS);
+	expect_eq(sessions(&to), 0);
+
+	net_replay(one_of(0, MS));
+	expect_idle(from.cq);
+	expect_eq(sessions(&to), 0);
+	add(&from, &to, 5);
+	net_replay(0);
+	expect_idle(from.cq);
+	add(&from, &to, 6);
+}
+
+static bool no_answers(struct packet *packet)
+{
+	return packet->arrival.host == hosts[0];
+}
+
+/* An add ran, but its session is gone before the answer arrives: it must fail, not run again. */
+static void expiry(void)
+{
+	struct end to = target_new(), from = initiator_new();
+	struct wr wr = wr_between(MLX5_OPCODE_ATOMIC_FA, &from, &to, 0, 8);
+
+	from.qp->attr.timeout = 24;
+	qp_reset(from.qp);
+	qp_connect(from.qp, NULL);
+	net.filter = no_answers;
+	post_send(from.qp, &wr);
+	ring(from.qp);
+	sim_run(MYNA_DC_LINGER + 5 * SECONDS);
+	expect_eq(sessions(&to), 0);
+
+	net.filter = NULL;
+	expect_outcome(await(from.cq), TRANSPORT_RETRY_EXC_ERR, DC_EXPIRED);
+	expect_eq(mr_word(to.mr, 0), 1);
+}
+
+/* The host comes back with the same address, QP number and PSN, and its clock anywhere. */
+static void restart(void)
+{
+	struct end to = target_new(), from = initiator_new();
+	struct qp_attr attr = from.qp->attr;
+	u32 qpn = from.qp->qpn;
+
+	net.record = 1000;
+	for (u64 count = 0; count < 24; count += 2) {
+		add(&from, &to, count);
+		net_replay(50 * US);
+		add(&from, &to, count + 1);
+
+		sim_host = from.host;
+		myna_engine_reset(&from.host->eng);
+		from.host->skew += ((s64)below(3) - 1) * 3600 * SECONDS;
+		sim_run(one_of(0, 1, 40) * SECONDS);
+		driver_probe(from.host);
+		from.mr = mr_new(from.host, KIB, ALL_ACCESS);
+		from.cq = cq_new(from.host, 4, false);
+		attr.send_cq = from.cq;
+		from.qp = qp_new(from.host, &attr);
+		qp_connect(from.qp, NULL);
+		expect_eq(from.qp->qpn, qpn);
+		net_replay(50 * US);
+	}
+	sim_run(SECONDS);
+	expect_eq(mr_word(to.mr, 0), 24);
+}
+
+/* A fast clock raises the target's floors far above a slow clock's stamps. */
+static void skew(void)
+{
+	struct end to = target_new(), fast = end_new(KIB), slow = initiator_new();
+	const u32 count = 10 * MYNA_DCT_FLOORS;
+	u64 start;
+
+	fast.host->skew = 365 * 86400 * SECONDS;
+	for (u32 i = 0; i < count; i++) {
+		fast.qp = dci_new(&fast, 0);
+		add(&fast, &to, i);
+	}
+	sim_run(SECONDS);
+
+	start = sim_now;
+	add(&slow, &to, count);
+	expect_true(sim_now - start > 4 * net.latency && sim_now - start < 6 * net.latency);
+
+	/* It has learnt the offset, and a first request again takes one round trip. */
+	sim_run(2 * SECONDS);
+	start = sim_now;
+	add(&slow, &to, count + 1);
+	expect_true(sim_now - start < 3 * net.latency);
+}
+
+static void refusals(void)
+{
+	struct end to = target_new(), from = initiator_new(), other = initiator_new();
+	struct wr wr = wr_between(MLX5_OPCODE_ATOMIC_FA, &from, &to, 0, 8);
+	struct qp nobody = { .host = to.host, .qpn = 0x4242 };
+
+	wr.key_error = BIT_ULL(below(64));
+	expect_outcome(request(from.qp, &wr), REMOTE_ACCESS_ERR, DC_KEY);
+	expect_eq(counter(to.host, MYNA_CNT_DC_KEY_VIOLATIONS), 1);
+	add(&other, &to, 0);
+
+	qp_reset(from.qp);
+	qp_connect(from.qp, NULL);
+	add(&from, &to, 1);
+	wr.key_error = 0;
+	wr.to = &nobody;
+	expect_outcome(request(from.qp, &wr), REMOTE_INVAL_REQ_ERR, DC_TARGET);
+	expect_eq(counter(to.host, MYNA_CNT_DC_REFUSED), 1);
+	add(&other, &to, 2);
+}
+
+static void drain(void)
+{
+	struct end to = target_new(), from = initiator_new();
+	struct wr wr = wr_between(MLX5_OPCODE_ATOMIC_FA, &from, &to, 0, 8);
+	struct wc wc;
+	u64 count;
+
+	add(&from, &to, 0);
+	net.reorder = 500;
+	net.jitter = 50 * US;
+	for (int i = 0; i < 4; i++)
+		post_send(from.qp, &wr);
+	ring(from.qp);
+	sim_run(below(70 * US));
+	simple_command(to.host, MLX5_CMD_OP_DRAIN_DCT, to.qp->qpn);
+	count = mr_word(to.mr, 0);
+
+	sim_run(SECONDS);
+	expect_eq(to.host->events[MLX5_EVENT_TYPE_DCT_DRAINED], 1);
+	for (int i = 0; i < 4; i++)
+		expect_true(cq_poll(from.cq, &wc));
+	expect_true(request(from.qp, &wr).syndrome);
+	expect_eq(mr_word(to.mr, 0), count);
+	simple_command(to.host, MLX5_CMD_OP_DESTROY_DCT, to.qp->qpn);
+}
+
+const struct test dc_tests[] = {
+	{ "dc-fan-out", fan_out, 500, "one DCI serves 1,000 DCTs on 3 hosts under 10% loss" },
+	{ "dc-fan-in", fan_in, 500, "1,000 DCIs add on one DCT under 10% loss" },
+	{ "dc-limit", limit, 200, "initiators beyond a target's limit wait, and none fails" },
+	{ "dc-displaced", displaced, 500, "a local initiator that has lost its slot waits too" },
+	{ "dc-reclaim", reclaim, 50, "packets of a reclaimed session do nothing" },
+	{ "dc-expiry", expiry, 500, "a request that outlives its session fails, and ran once" },
+	{ "dc-restart", restart, 50, "a restarted initiator is not taken for its former self" },
+	{ "dc-skew", skew, 200, "a slow clock costs one round trip, once" },
+	{ "dc-skewed-crowd", skewed_crowd, 200, "clocks that are years apart share a full target" },
+	{ "dc-refusals", refusals, 200, "a wrong key or number fails only its initiator" },
+	{ "dc-drain", drain, 20, "nothing is written after a DCT is drained" },
+	{}
+};

@@ -1,0 +1,425 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The driver's half of commands and events. */
+#include "driver.h"
+
+#define MAILBOX_SIZE	(24 * KIB)
+#define REPLY_SIZE	(5 * KIB)
+#define LOG_RECV_SGE	2
+#define MTU_CODE(log)	((log) - 7)
+
+#define DECLARE_COMMAND(name, type)	u64 name[DIV_ROUND_UP(MLX5_ST_SZ_BYTES(type), 8)] = {}
+
+void (*command_hook)(const void *in, u32 inlen);
+bool commands_may_fail;
+
+static void *mailbox(struct host *host)
+{
+	return myna_dma_ptr(host->mailbox, MAILBOX_SIZE);
+}
+
+u8 command(struct host *host, const void *in, u32 inlen, void *out, u32 outlen)
+{
+	struct mlx5_cmd_layout *ring = myna_dma_ptr(host->command_ring, 0);
+	unsigned int slot = host->next_slot++ % MYNA_CMD_SLOTS;
+	struct host *caller = sim_host;
+
+	expect(inlen <= MAILBOX_SIZE - REPLY_SIZE && outlen <= REPLY_SIZE, "command too long");
+	if (command_hook)
+		command_hook(in, inlen);
+	memmove(mailbox(host) + REPLY_SIZE, in, inlen);
+	ring[slot] = (struct mlx5_cmd_layout){
+		.inlen = cpu_to_be32(inlen), .in_ptr = cpu_to_be64(host->mailbox + REPLY_SIZE),
+		.outlen = cpu_to_be32(outlen), .out_ptr = cpu_to_be64(host->mailbox),
+		.status_own = MYNA_CMD_OWNER_NIC,
+	};
+	sim_host = host;
+	myna_engine_command(&host->eng, slot);
+	sim_host = caller;
+	sim_expect_unlocked("a command");
+	expect_eq(ring[slot].status_own, 0);
+	memcpy(out, mailbox(host), outlen);
+	return MLX5_GET(myna_obj_out, out, status);
+}
+
+/* Run the @size bytes at @in, and the pages of @mem after them. Returns the reply's number. */
+static u32 execute(struct host *host, u16 opcode, u32 id, void *in, u32 size, const struct mem *mem)
+{
+	void *whole = mailbox(host) + REPLY_SIZE;
+	DECLARE_COMMAND(out, myna_obj_out);
+	u8 status;
+
+	MLX5_SET(myna_obj_in, in, opcode, opcode);
+	if (id)
+		MLX5_SET(myna_obj_in, in, id, id);
+	memcpy(whole, in, size);
+	for (u32 i = 0; mem && i < mem->npages; i++, size += sizeof(u64))
+		put_unaligned_be64(mem_page(mem, i), whole + size);
+	status = command(host, whole, size, out, sizeof(out));
+	expect(!status || commands_may_fail, "command %#x fails with status %#x", opcode, status);
+	return MLX5_GET(myna_obj_out, out, id);
+}
+
+u32 simple_command(struct host *host, u16 opcode, u32 id)
+{
+	DECLARE_COMMAND(in, myna_obj_in);
+
+	return execute(host, opcode, id, in, sizeof(in), NULL);
+}
+
+static void query(struct host *host, u16 opcode, u32 id, void *out, u32 outlen)
+{
+	DECLARE_COMMAND(in, myna_obj_in);
+
+	MLX5_SET(myna_obj_in, in, opcode, opcode);
+	MLX5_SET(myna_obj_in, in, id, id);
+	expect_eq(command(host, in, sizeof(in), out, outlen), 0);
+}
+
+u64 counter(struct host *host, enum myna_counter which)
+{
+	DECLARE_COMMAND(out, myna_counters_out);
+
+	query(host, MLX5_CMD_OP_QUERY_Q_COUNTER, 0, out, sizeof(out));
+	return get_unaligned_be64(MLX5_ADDR_OF(myna_counters_out, out, value) + 8 * which);
+}
+
+/* A ring of @count entries of @stride bytes, each of which ends in @last */
+static struct mem ring_alloc(u32 count, u32 stride, u8 last)
+{
+	struct mem mem = mem_alloc((u64)count * stride, PAGE_SHIFT);
+
+	mem_write(&mem, 0, NULL, (u64)count * stride);
+	for (u32 i = 1; last && i <= count; i++)
+		*(u8 *)mem_at(&mem, i * stride - 1) = last;
+	return mem;
+}
+
+static __be32 *dbr_alloc(u64 *addr)
+{
+	*addr = dma_alloc(2 * sizeof(__be32));
+	return myna_dma_ptr(*addr, 2 * sizeof(__be32));
+}
+
+static void create_eq(struct host *host)
+{
+	DECLARE_COMMAND(in, create_eq_in);
+
+	/* So small that events often have to wait for room */
+	host->eq_size = BIT(between(1, 4));
+	host->eq = ring_alloc(host->eq_size, sizeof(struct mlx5_eqe), MYNA_EQE_OWNER);
+	MLX5_SET(create_eq_in, in, eq_context_entry.log_eq_size, ilog2(host->eq_size));
+	MLX5_ARRAY_SET64(create_eq_in, in, event_bitmask, 0, U64_MAX);
+	host->eqn = execute(host, MLX5_CMD_OP_CREATE_EQ, 0, in, sizeof(in), &host->eq);
+}
+
+static void set_address(struct host *host, unsigned int index)
+{
+	DECLARE_COMMAND(in, myna_set_address_in);
+
+	MLX5_SET(set_roce_address_in, in, roce_address_index, index);
+	MLX5_SET(myna_set_address_in, in, ifindex, 1);
+	memcpy(MLX5_ADDR_OF(set_roce_address_in, in, roce_address.source_l3_address),
+	       &host->gids[index], sizeof(union ib_gid));
+	execute(host, MLX5_CMD_OP_SET_ROCE_ADDRESS, 0, in, sizeof(in), NULL);
+}
+
+/* Take a new or reset adapter into use. */
+void driver_probe(struct host *host)
+{
+	host->command_ring = dma_alloc(MYNA_CMD_SLOTS * sizeof(struct mlx5_cmd_layout));
+	host->mailbox = dma_alloc(MAILBOX_SIZE);
+	host->eq_consumer = 0;
+	host->next_qpn = 0x100 * (host->index + 1);
+	host->cqs = NULL;
+	myna_engine_start(&host->eng, host->command_ring);
+
+	create_eq(host);
+	for (int i = 0; i < NUM_GIDS; i++)
+		set_address(host, i);
+	host->uarn = simple_command(host, MLX5_CMD_OP_ALLOC_UAR, 0);
+	host->pd = simple_command(host, MLX5_CMD_OP_ALLOC_PD, 0);
+	host->xrcd = simple_command(host, MLX5_CMD_OP_ALLOC_XRCD, 0);
+}
+
+static void completion_event(struct host *host, u32 cqn)
+{
+	for (struct cq *cq = host->cqs; cq; cq = cq->next) {
+		if (cq->cqn != cqn || !cq->notify)
+			continue;
+		expect(cq->armed, "CQ %#x has an event, but was not armed", cqn);
+		cq->armed = false;
+		cq->notify(cq);
+	}
+}
+
+void driver_interrupt(struct host *host)
+{
+	for (u32 i = 0; i < host->eq_size; i++) {
+		u32 slot = host->eq_consumer % host->eq_size;
+		struct mlx5_eqe *eqe = mem_at(&host->eq, slot * sizeof(*eqe));
+
+		if ((eqe->owner & MYNA_EQE_OWNER) != !!(host->eq_consumer & host->eq_size))
+			break;
+		host->eq_consumer++;
+		host->events[eqe->type % ARRAY_SIZE(host->events)]++;
+		if (eqe->type == MLX5_EVENT_TYPE_COMP)
+			completion_event(host, be32_to_cpu(eqe->data.comp.cqn));
+	}
+	local_bh_disable();
+	myna_ring_eq(&host->eng, host->eqn, host->eq_consumer);
+	local_bh_enable();
+}
+
+static u32 create_mkey(struct host *host, void *in, u8 access, const struct mem *mem)
+{
+	void *ctx = MLX5_ADDR_OF(myna_mkey_cmd, in, ctx);
+	u8 tag = rand64();
+
+	MLX5_SET(mkc, ctx, pd, host->pd);
+	MLX5_SET(mkc, ctx, mkey_7_0, tag);
+	MLX5_SET(mkc, ctx, lw, !!(access & MLX5_PERM_LOCAL_WRITE));
+	MLX5_SET(mkc, ctx, rr, !!(access & MLX5_PERM_REMOTE_READ));
+	MLX5_SET(mkc, ctx, rw, !!(access & MLX5_PERM_REMOTE_WRITE));
+	MLX5_SET(mkc, ctx, a, !!(access & MLX5_PERM_ATOMIC));
+	return execute(host, MLX5_CMD_OP_CREATE_MKEY, 0, in, MLX5_ST_SZ_BYTES(myna_mkey_cmd),
+		       mem) << 8 | tag;
+}
+
+/* It starts anywhere in a page that keeps words aligned. The caller fills it. */
+struct mr *mr_new(struct host *host, u64 len, u8 access)
+{
+	u8 shift = len < MIB ? PAGE_SHIFT : one_of(12, 12, 13, 16);
+	struct mr *mr = world_alloc(sizeof(*mr));
+	DECLARE_COMMAND(in, myna_mkey_cmd);
+
+	mr->len = len;
+	mr->skip = SIM_CHECKED ? below(BIT(shift)) & ~7 : 0;
+	mr->iova = (rand64() >> 20 << 16) + mr->skip;
+	mr->mem = mem_alloc(mr->skip + len, shift);
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.access_mode_1_0, MLX5_MKC_ACCESS_MODE_MTT);
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.log_page_size, mr->mem.shift);
+	MLX5_SET(myna_mkey_cmd, in, ctx.bind_enable, 1);
+	MLX5_SET(myna_mkey_cmd, in, ctx.first_byte_offset, mr->skip);
+	MLX5_SET64(myna_mkey_cmd, in, ctx.mkc.start_addr, mr->iova);
+	MLX5_SET64(myna_mkey_cmd, in, ctx.mkc.len, len);
+	mr->key = create_mkey(host, in, access, &mr->mem);
+	return mr;
+}
+
+/* A DMA key (PA), a key for fast registration (MTT) or a window (KLMS) */
+u32 mkey_new(struct host *host, u8 access_mode, bool type2)
+{
+	DECLARE_COMMAND(in, myna_mkey_cmd);
+
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.access_mode_1_0, access_mode);
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.free, access_mode != MLX5_MKC_ACCESS_MODE_PA);
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.en_rinval, type2);
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.translations_octword_size, 4);
+	return create_mkey(host, in, MLX5_PERM_LOCAL_WRITE, NULL);
+}
+
+struct cq *cq_new(struct host *host, u8 log_size, bool kernel)
+{
+	struct cq *cq = world_alloc(sizeof(*cq));
+	bool wide = SIM_CHECKED && chance(200);
+	DECLARE_COMMAND(in, myna_cq_cmd);
+	u64 dbr;
+
+	*cq = (struct cq){
+		.host = host, .next = host->cqs, .log_size = log_size, .log_stride = 6 + wide,
+		.kernel = kernel,
+	};
+	host->cqs = cq;
+	cq->dbr = dbr_alloc(&dbr);
+	cq->ring = ring_alloc(BIT(log_size), BIT(cq->log_stride), MLX5_CQE_INVALID << 4);
+	MLX5_SET(myna_cq_cmd, in, ctx.cqc.log_cq_size, log_size);
+	MLX5_SET(myna_cq_cmd, in, ctx.cqc.cqe_sz, wide);
+	MLX5_SET(myna_cq_cmd, in, ctx.cqc.uar_page, kernel ? 0 : host->uarn);
+	MLX5_SET(myna_cq_cmd, in, ctx.cqc.c_eqn_or_apu_element, host->eqn);
+	MLX5_SET64(myna_cq_cmd, in, ctx.cqc.dbr_addr, dbr);
+	cq->cqn = execute(host, MLX5_CMD_OP_CREATE_CQ, 0, in, sizeof(in), &cq->ring);
+	return cq;
+}
+
+void cq_moderate(struct cq *cq, u16 period_us, u16 count)
+{
+	DECLARE_COMMAND(in, myna_cq_cmd);
+
+	MLX5_SET(myna_cq_cmd, in, ctx.cqc.cq_period, period_us);
+	MLX5_SET(myna_cq_cmd, in, ctx.cqc.cq_max_count, count);
+	execute(cq->host, MLX5_CMD_OP_MODIFY_CQ, cq->cqn, in, sizeof(in), NULL);
+}
+
+/* One entry stays free, as the end of the list. */
+struct rq *srq_new(struct host *host, u8 log_size, struct cq *xrc_cq, u32 user_index)
+{
+	struct rq *srq = world_alloc(sizeof(*srq));
+	DECLARE_COMMAND(in, myna_srq_cmd);
+	u64 dbr;
+
+	srq->size = BIT(log_size);
+	srq->dbr = dbr_alloc(&dbr);
+	srq->ring = ring_alloc(srq->size, MLX5_SEND_WQE_DS << LOG_RECV_SGE, 0);
+	for (u32 i = 1; i < srq->size; i++)
+		srq_release(srq, i);
+	MLX5_SET(myna_srq_cmd, in, ctx.srqc.log_srq_size, log_size);
+	MLX5_SET(myna_srq_cmd, in, ctx.srqc.log_rq_stride, LOG_RECV_SGE);
+	MLX5_SET(myna_srq_cmd, in, ctx.srqc.pd, host->pd);
+	MLX5_SET(myna_srq_cmd, in, ctx.srqc.xrcd, xrc_cq ? host->xrcd : 0);
+	MLX5_SET(myna_srq_cmd, in, ctx.srqc.cqn, xrc_cq ? xrc_cq->cqn : 0);
+	MLX5_SET(myna_srq_cmd, in, ctx.user_index, user_index);
+	MLX5_SET64(myna_srq_cmd, in, ctx.srqc.dbr_addr, dbr);
+	srq->srqn = execute(host, MLX5_CMD_OP_CREATE_SRQ, 0, in, sizeof(in), &srq->ring);
+	return srq;
+}
+
+struct qp_attr qp_defaults(u8 st, struct cq *cq)
+{
+	return (struct qp_attr){
+		.st = st, .log_sq = 6, .log_rq = 4, .send_cq = cq, .recv_cq = cq, .log_mtu = 10,
+		.access = MYNA_PERM_REMOTE, .timeout = 14, .retry_count = 7, .rnr_retry = 7,
+		.min_rnr = 8, .rd_atomic = 16,
+		/* Often just short of wrapping */
+		.psn = chance(300) ? MYNA_24BIT - below(200) : below(MYNA_24BIT),
+	};
+}
+
+static void create_dct(struct qp *qp, void *in)
+{
+	void *dctc = MLX5_ADDR_OF(myna_qp_cmd, in, ctx);
+	const struct qp_attr *attr = &qp->attr;
+
+	MLX5_SET(dctc, dctc, pd, qp->host->pd);
+	MLX5_SET(dctc, dctc, cqn, attr->recv_cq->cqn);
+	MLX5_SET(dctc, dctc, srqn_xrqn, attr->srq->srqn);
+	MLX5_SET(dctc, dctc, user_index, attr->user_index);
+	MLX5_SET(dctc, dctc, mtu, MTU_CODE(attr->log_mtu));
+	MLX5_SET(dctc, dctc, min_rnr_nak, attr->min_rnr);
+	MLX5_SET(dctc, dctc, rre, !!(attr->access & MLX5_PERM_REMOTE_READ));
+	MLX5_SET(dctc, dctc, rwe, !!(attr->access & MLX5_PERM_REMOTE_WRITE));
+	MLX5_SET(dctc, dctc, rae, !!(attr->access & MLX5_PERM_ATOMIC));
+	MLX5_SET(dctc, dctc, my_addr_index, attr->gid_index);
+	MLX5_SET(dctc, dctc, hop_limit, 64);
+	MLX5_SET64(dctc, dctc, dc_access_key, DC_KEY);
+	execute(qp->host, MLX5_CMD_OP_CREATE_DCT, qp->qpn, in, MLX5_ST_SZ_BYTES(myna_qp_cmd), NULL);
+}
+
+struct qp *qp_new(struct host *host, const struct qp_attr *attr)
+{
+	bool receives = attr->st != MLX5_QP_ST_XRC && attr->st != MLX5_QP_ST_DCI;
+	struct qp *qp = world_alloc(sizeof(*qp));
+	DECLARE_COMMAND(in, myna_qp_cmd);
+	void *qpc;
+	u64 dbr;
+
+	*qp = (struct qp){ .host = host, .attr = *attr, .qpn = host->next_qpn++ };
+	if (attr->st == MLX5_QP_ST_DCT) {
+		create_dct(qp, in);
+		return qp;
+	}
+
+	qp->rq.size = receives && !attr->srq ? BIT(attr->log_rq) : 0;
+	qp->sq_offset = qp->rq.size * MLX5_SEND_WQE_DS << LOG_RECV_SGE;
+	qp->rq.dbr = dbr_alloc(&dbr);
+	qp->rq.ring = ring_alloc(qp->rq.size + BIT(attr->log_sq), MLX5_SEND_WQE_BB, 0);
+
+	qpc = MLX5_ADDR_OF(myna_qp_cmd, in, ctx);
+	MLX5_SET(qpc, qpc, st, attr->st);
+	MLX5_SET(qpc, qpc, pd, attr->target ? 0 : host->pd);
+	MLX5_SET(qpc, qpc, xrcd, attr->target ? host->xrcd : 0);
+	MLX5_SET(qpc, qpc, no_sq, attr->target);
+	MLX5_SET(qpc, qpc, rlky, attr->kernel);
+	MLX5_SET(qpc, qpc, uar_page, attr->kernel ? 0 : host->uarn);
+	MLX5_SET(qpc, qpc, user_index, attr->user_index);
+	MLX5_SET(qpc, qpc, log_sq_size, attr->log_sq);
+	MLX5_SET(qpc, qpc, log_rq_size, attr->log_rq);
+	MLX5_SET(qpc, qpc, log_rq_stride, LOG_RECV_SGE);
+	MLX5_SET(qpc, qpc, rq_type,
+		 !receives ? MLX5_ZERO_LEN_RQ : attr->srq ? MLX5_SRQ_RQ : MLX5_NON_ZERO_RQ);
+	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, attr->srq ? attr->srq->srqn : 0);
+	MLX5_SET(qpc, qpc, cqn_snd, attr->send_cq->cqn);
+	MLX5_SET(qpc, qpc, cqn_rcv, attr->recv_cq->cqn);
+	MLX5_SET64(qpc, qpc, dbr_addr, dbr);
+	execute(host, MLX5_CMD_OP_CREATE_QP, qp->qpn, in, sizeof(in), &qp->rq.ring);
+	return qp;
+}
+
+static void modify(struct qp *qp, u16 opcode, u32 mask, const struct qp *peer)
+{
+	const struct qp_attr *attr = &qp->attr;
+	DECLARE_COMMAND(in, myna_qp_cmd);
+	void *ctx, *path;
+
+	ctx = MLX5_ADDR_OF(myna_qp_cmd, in, ctx);
+	MLX5_SET(myna_qp_cmd, in, opt_param_mask, mask);
+	MLX5_SET(qpc, ctx, rre, !!(attr->access & MLX5_PERM_REMOTE_READ));
+	MLX5_SET(qpc, ctx, rwe, !!(attr->access & MLX5_PERM_REMOTE_WRITE));
+	MLX5_SET(qpc, ctx, rae, !!(attr->access & MLX5_PERM_ATOMIC));
+	MLX5_SET(qpc, ctx, q_key, QKEY);
+	MLX5_SET(qpc, ctx, mtu, MTU_CODE(attr->log_mtu));
+	MLX5_SET(qpc, ctx, min_rnr_nak, attr->min_rnr);
+	MLX5_SET(qpc, ctx, retry_count, attr->retry_count);
+	MLX5_SET(qpc, ctx, rnr_retry, attr->rnr_retry);
+	MLX5_SET(qpc, ctx, next_send_psn, attr->psn);
+	MLX5_SET(myna_qpc, ctx, max_rd_atomic, attr->rd_atomic);
+	MLX5_SET(myna_qpc, ctx, max_dest_rd_atomic, attr->rd_atomic);
+
+	path = MLX5_ADDR_OF(qpc, ctx, primary_address_path);
+	MLX5_SET(ads, path, ack_timeout, attr->timeout);
+	MLX5_SET(ads, path, src_addr_index, attr->gid_index);
+	MLX5_SET(ads, path, hop_limit, 64);
+	if (peer) {
+		MLX5_SET(qpc, ctx, remote_qpn, peer->qpn);
+		MLX5_SET(qpc, ctx, next_rcv_psn, peer->attr.psn);
+		MLX5_SET(ads, path, udp_sport, rdma_get_udp_sport(0, qp->qpn, peer->qpn));
+		memcpy(MLX5_ADDR_OF(ads, path, rgid_rip), &peer->host->gids[attr->gid_index],
+		       sizeof(union ib_gid));
+	}
+	execute(qp->host, opcode, qp->qpn, in, sizeof(in), NULL);
+}
+
+void qp_move(struct qp *qp, u16 opcode)
+{
+	modify(qp, opcode, opcode == MYNA_CMD_OP_RTS2SQD_QP ? MYNA_QP_OPTPAR_DRAINED_EVENT : 0, NULL);
+}
+
+/* From reset to RTS, or to RTR for an XRC target. UD QPs and DCIs have no @peer. */
+void qp_connect(struct qp *qp, const struct qp *peer)
+{
+	u32 to_peer = MLX5_QP_OPTPAR_PRIMARY_ADDR_PATH | MYNA_QP_OPTPAR_DEST_QPN |
+		      MYNA_QP_OPTPAR_RQ_PSN | MLX5_QP_OPTPAR_RRA_MAX | MLX5_QP_OPTPAR_RNR_TIMEOUT;
+
+	modify(qp, MLX5_CMD_OP_RST2INIT_QP,
+	       MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RWE | MLX5_QP_OPTPAR_RAE | MLX5_QP_OPTPAR_Q_KEY,
+	       NULL);
+	modify(qp, MLX5_CMD_OP_INIT2RTR_QP, MYNA_QP_OPTPAR_MTU | (peer ? to_peer : 0), peer);
+	if (!qp->attr.target)
+		modify(qp, MLX5_CMD_OP_RTR2RTS_QP,
+		       MYNA_QP_OPTPAR_SQ_PSN | MLX5_QP_OPTPAR_ACK_TIMEOUT | MLX5_QP_OPTPAR_SRA_MAX |
+		       MLX5_QP_OPTPAR_RETRY_COUNT | MLX5_QP_OPTPAR_RNR_RETRY, NULL);
+}
+
+void qp_reset(struct qp *qp)
+{
+	qp_move(qp, MLX5_CMD_OP_2RST_QP);
+	qp->producer = 0;
+	qp->rq.producer = 0;
+	memset(qp->rq.dbr, 0, 2 * sizeof(*qp->rq.dbr));
+}
+
+void qp_join(struct qp *qp, const union ib_gid *group, bool join)
+{
+	DECLARE_COMMAND(in, attach_to_mcg_in);
+
+	memcpy(MLX5_ADDR_OF(attach_to_mcg_in, in, multicast_gid), group, sizeof(*group));
+	execute(qp->host, join ? MLX5_CMD_OP_ATTACH_TO_MCG : MLX5_CMD_OP_DETACH_FROM_MCG, qp->qpn,
+		in, sizeof(in), NULL);
+}
+
+u8 qp_state(struct qp *qp)
+{
+	DECLARE_COMMAND(out, myna_qp_cmd);
+
+	query(qp->host, MLX5_CMD_OP_QUERY_QP, qp->qpn, out, sizeof(out));
+	return MLX5_GET(myna_qp_cmd, out, ctx.hw.qpc.state);
+}

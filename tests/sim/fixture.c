@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What directed tests set up, and how they wait. */
+#include "cases.h"
+
+#define PATIENCE	(120 * SECONDS)
+
+struct end end_new(u32 memory)
+{
+	struct end end = { .host = host_new() };
+
+	end.mr = mr_new(end.host, memory, ALL_ACCESS);
+	mr_write(end.mr, 0, NULL, memory);
+	end.cq = cq_new(end.host, 11, false);
+	return end;
+}
+
+/* Two QPs in reset, whose attributes can still be changed. Half of all pairs copy directly. */
+void pair_new(struct end *a, struct end *b, u8 st)
+{
+	struct qp_attr attr;
+
+	*a = end_new(64 * KIB);
+	*b = end_new(64 * KIB);
+	b->host->machine = a->host;
+	a->host->local_copy = sim_seed % 2;
+	b->host->local_copy = sim_seed % 2;
+	attr = qp_defaults(st, a->cq);
+	a->qp = qp_new(a->host, &attr);
+	attr = qp_defaults(st, b->cq);
+	b->qp = qp_new(b->host, &attr);
+}
+
+void pair_connect(struct end *a, struct end *b)
+{
+	bool datagrams = a->qp->attr.st == MLX5_QP_ST_UD;
+
+	qp_connect(a->qp, datagrams ? NULL : b->qp);
+	qp_connect(b->qp, datagrams ? NULL : a->qp);
+}
+
+/* A signaled request that uses the same @offset at both ends. An add adds one. */
+struct wr wr_between(u8 opcode, const struct end *from, const struct end *to, u32 offset, u32 len)
+{
+	return (struct wr){
+		.opcode = opcode, .flags = SIGNALED, .nsge = 1,
+		.sge = { mr_sge(from->mr, offset, len) }, .raddr = to->mr->iova + offset,
+		.rkey = to->mr->key, .atomic.swap_add = 1, .to = to->qp,
+	};
+}
+
+struct wc await(struct cq *cq)
+{
+	u64 deadline = sim_now + PATIENCE;
+	struct wc wc;
+
+	while (!cq_poll(cq, &wc))
+		expect(sim_step(deadline), "no completion comes on host %u", cq->host->index);
+	return wc;
+}
+
+struct wc request(struct qp *qp, const struct wr *wr)
+{
+	post_send(qp, wr);
+	ring(qp);
+	return await(qp->attr.send_cq);
+}
+
+void expect_idle(struct cq *cq)
+{
+	struct wc wc;
+
+	sim_run(SECONDS);
+	expect(!cq_poll(cq, &wc), "QP %#x has a completion too many", wc.qpn);
+}

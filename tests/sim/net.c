@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The network, which drops, copies, delays and marks packets as "net" tells it to. */
+#include "sim.h"
+
+#define FRAME_OVERHEAD	66	/* Ethernet, IPv4 and UDP, with the preamble and the gap */
+
+struct net net;
+
+static struct packet *building;
+static struct packet *in_flight;	/* while it is being received */
+
+static void arrive(struct event *event);
+
+static struct packet *packet_copy(const struct packet *packet)
+{
+	size_t size = offsetof(struct packet, bytes) + packet->size;
+
+	return memcpy(must_grow(NULL, size), packet, size);
+}
+
+static void free_list(struct packet *packet)
+{
+	while (packet) {
+		struct packet *next = packet->next;
+
+		free(packet);
+		packet = next;
+	}
+}
+
+/* The next packet that the receiver would merge with @first */
+static struct packet *take_follower(const struct packet *first)
+{
+	struct event *event = event_next();
+	struct packet *packet = container_of(event, struct packet, arrival);
+
+	if (!event || event->fire != arrive || event->host != first->arrival.host ||
+	    event->when > sim_now + net.batch || !myna_gid_equal(&packet->to, &first->to) ||
+	    !myna_gid_equal(&packet->from.dgid, &first->from.dgid) ||
+	    packet->from.sport != first->from.sport || packet->from.tclass != first->from.tclass)
+		return NULL;
+
+	event_cancel(event);
+	return packet;
+}
+
+static void arrive(struct event *event)
+{
+	struct packet *first = container_of(event, struct packet, arrival);
+	struct myna_rx rx;
+
+	local_bh_disable();
+	myna_rx_begin(&rx, &event->host->eng, &first->from, &first->to);
+	for (struct packet *packet = first; packet; packet = take_follower(first)) {
+		trace("host %u receives opcode %#x for QP %#x, PSN %#x", event->host->index,
+		      packet->bytes[0], get_unaligned_be24(packet->bytes + 5),
+		      get_unaligned_be24(packet->bytes + 9));
+		packet->next = in_flight;
+		in_flight = packet;
+		myna_rx_packet(&rx, packet->bytes, packet->size);
+	}
+	myna_rx_end(&rx);
+	local_bh_enable();
+	free_list(in_flight);
+	in_flight = NULL;
+}
+
+/* A copy of @packet reaches the host that it names, with no fault on the way. */
+void net_inject(const struct packet *packet, u64 delay)
+{
+	struct packet *copy = packet_copy(packet);
+
+	copy->arrival = (struct event){ arrive, packet->arrival.host };
+	event_at(&copy->arrival, sim_now + delay);
+}
+
+/* Everything recorded turns up again within @spread, or with none, at once and in order. */
+void net_replay(u64 spread)
+{
+	u64 count = 0;
+
+	for (struct packet *packet = net.recorded; packet; packet = packet->next)
+		count++;
+	for (struct packet *packet = net.recorded; packet; packet = packet->next)
+		net_inject(packet, spread ? rand64() % spread : count--);
+}
+
+static u64 extra_delay(void)
+{
+	if (chance(net.straggle))
+		return below(300 * MS);
+	return chance(net.reorder) ? below(net.jitter) : 0;
+}
+
+static void forward(struct packet *packet, struct host *from, struct host *to)
+{
+	bool capable = packet->from.tclass & MYNA_ECN_MASK;
+	u8 transport = packet->bytes[0] & 0xe0;
+	u64 wait = 0;
+
+	packet->arrival.host = to;
+	if (chance(net.record) && transport != MYNA_UC && transport != MYNA_UD) {
+		packet->next = net.recorded;
+		net.recorded = packet_copy(packet);
+	}
+	if ((net.filter && !net.filter(packet)) || chance(net.drop) ||
+	    (from->machine != to->machine && sim_now < max(from->isolated_until, to->isolated_until)))
+		return;
+
+	if (net.mbit) {
+		wait = max(to->link_free_at, sim_now) - sim_now;
+		if (net.queue && wait > net.queue)
+			return;
+		wait += (packet->size + FRAME_OVERHEAD) * 8000 / net.mbit;
+		to->link_free_at = sim_now + wait;
+	}
+	if (capable && chance(net.ecn))
+		packet->from.tclass |= MYNA_ECN_CONGESTED;
+	do
+		net_inject(packet, wait + net.latency + extra_delay());
+	while (chance(net.duplicate));
+}
+
+u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32 psn, u32 size)
+{
+	struct host *host = container_of(eng, struct host, eng);
+
+	expect(size >= MYNA_BTH_SIZE + MYNA_ICRC_SIZE && size <= MYNA_MAX_PACKET && !(size % 4),
+	       "a packet of %u bytes is sent", size);
+	if (path->gid_index != (myna_gid_is_ipv4(&path->dgid) ? GID_IPV4 : GID_IPV6)) {
+		myna_count(&eng->counters, DROP_NO_ROUTE, 1);
+		return NULL;
+	}
+
+	free(building);
+	building = must_alloc(offsetof(struct packet, bytes) + size);
+	building->size = size;
+	building->to = path->dgid;
+	building->from = *path;
+	building->from.dgid = host->gids[path->gid_index];
+	return building->bytes;
+}
+
+/* Nothing here damages a packet, so its ICRC is left out. */
+void myna_env_tx_commit(struct myna_engine *eng)
+{
+	struct host *from = container_of(eng, struct host, eng);
+	struct host *to;
+	u8 gid_index;
+
+	expect(building, "a packet is committed twice");
+	trace("host %u sends opcode %#x to QP %#x, PSN %#x, %u bytes, then %#x", from->index,
+	      building->bytes[0], get_unaligned_be24(building->bytes + 5),
+	      get_unaligned_be24(building->bytes + 9), building->size, building->bytes[12]);
+	net.sent++;
+	to = host_at(&building->to, &gid_index);
+	if (to)
+		forward(building, from, to);
+	else if (myna_gid_is_multicast(&building->to))
+		for (unsigned int i = 0; i < nhosts; i++)
+			forward(building, from, hosts[i]);
+	free(building);
+	building = NULL;
+}
+
+bool myna_env_tx_flush(struct myna_engine *eng)
+{
+	return !chance(net.push_back);
+}
+
+/* Forget every packet and every event, and have a short, perfect network. */
+void net_reset(void)
+{
+	struct event *event;
+
+	while ((event = event_next())) {
+		event_cancel(event);
+		if (event->fire == arrive)
+			free(container_of(event, struct packet, arrival));
+	}
+	free_list(net.recorded);
+	free(building);
+	building = NULL;
+	net = (struct net){ .latency = 10 * US };
+}

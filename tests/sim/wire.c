@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The ICRC, against a bit-by-bit reading of the specification and against captured frames. */
+#include <linux/if_ether.h>
+#include "cases.h"
+
+#define PCAP_HEADER	24
+#define PCAP_RECORD	16
+#define UDP_SIZE	8
+#define LRH_SIZE	8
+
+static bool is_ipv4(const u8 *ip)
+{
+	return ip[0] >> 4 == 4;
+}
+
+static u32 ip_size(const u8 *ip)
+{
+	return is_ipv4(ip) ? 20 : 40;
+}
+
+/* @len bytes from the IP header to the end of the ICRC */
+static u32 engine_icrc(const u8 *ip, u32 len)
+{
+	union ib_gid from = { { [10] = 0xff, 0xff } }, to = from;
+	const u8 *udp = ip + ip_size(ip);
+	struct myna_icrc_prefix prefix;
+
+	if (is_ipv4(ip)) {
+		memcpy(from.raw + 12, ip + 12, 4);
+		memcpy(to.raw + 12, ip + 16, 4);
+	} else {
+		memcpy(&from, ip + 8, sizeof(from));
+		memcpy(&to, ip + 24, sizeof(to));
+	}
+	myna_icrc_prefix(&prefix, &from, &to, get_unaligned_be16(udp), get_unaligned_be16(ip + 6));
+	return __le32_to_cpu(myna_icrc(&prefix, get_unaligned_be16(ip + 4), udp + UDP_SIZE,
+				       len - ip_size(ip) - UDP_SIZE));
+}
+
+static u32 plain_icrc(const u8 *packet, u32 len)
+{
+	u8 *bytes = memset(world_alloc(LRH_SIZE + len), 0xff, LRH_SIZE);
+	u8 *ip = memcpy(bytes + LRH_SIZE, packet, len), *udp = ip + ip_size(ip);
+	u32 crc = U32_MAX;
+
+	if (is_ipv4(ip)) {
+		ip[1] = 0xff;
+		ip[8] = 0xff;
+		memset(ip + 10, 0xff, 2);
+	} else {
+		ip[0] |= 0xf;
+		memset(ip + 1, 0xff, 3);
+		ip[7] = 0xff;
+	}
+	memset(udp + 6, 0xff, 2);
+	udp[UDP_SIZE + 4] = 0xff;
+
+	for (u32 bit = 0; bit < 8 * (LRH_SIZE + len - MYNA_ICRC_SIZE); bit++)
+		crc = crc >> 1 ^ ((crc ^ bytes[bit / 8] >> bit % 8) & 1 ? 0xedb88320 : 0);
+	return ~crc;
+}
+
+static void icrc(void)
+{
+	u32 payload = UDP_SIZE + MYNA_BTH_SIZE + 4 * below(KIB) + MYNA_ICRC_SIZE;
+	u8 ip[40 + UDP_SIZE + MYNA_MAX_PACKET], *udp;
+
+	for (u32 i = 0; i < sizeof(ip); i++)
+		ip[i] = rand64();
+	if (sim_seed % 2) {
+		ip[0] = 0x45;
+		put_unaligned_be16(ip_size(ip) + payload, ip + 2);
+		ip[9] = 17;
+	} else {
+		ip[0] = 0x60 | ip[0] >> 4;
+		put_unaligned_be16(payload, ip + 4);
+		ip[6] = 17;
+	}
+	udp = ip + ip_size(ip);
+	put_unaligned_be16(4791, udp + 2);
+	put_unaligned_be16(payload, udp + 4);
+	expect_eq(engine_icrc(ip, ip_size(ip) + payload), plain_icrc(ip, ip_size(ip) + payload));
+}
+
+/* The file is a little-endian pcap of Ethernet frames, and those that are IP are RoCEv2. */
+static void captured(void)
+{
+	const char *path = getenv("ROCE_FRAMES");
+	u32 record[PCAP_RECORD / 4], checked = 0;
+	u8 frame[2 * MYNA_MAX_PACKET];
+	FILE *file;
+
+	if (!path)
+		skip("ROCE_FRAMES names no capture");
+	file = fopen(path, "rb");
+	expect(file && !fseek(file, PCAP_HEADER, SEEK_SET), "cannot read %s", path);
+
+	while (fread(record, sizeof(record), 1, file)) {
+		u32 len = record[2], sent;
+		struct myna_pkt pkt;
+		u8 *ip, *bth;
+		u16 type;
+
+		expect(len > ETH_ZLEN && len <= sizeof(frame) && fread(frame, len, 1, file),
+		       "%s has a frame that is cut short, or no RoCE", path);
+		type = get_unaligned_be16(frame + 2 * ETH_ALEN);
+		if (type != ETH_P_IP && type != ETH_P_IPV6)
+			continue;
+
+		ip = frame + ETH_HLEN;
+		bth = ip + ip_size(ip) + UDP_SIZE;
+		memcpy(&sent, frame + len - sizeof(sent), sizeof(sent));
+		expect_eq(engine_icrc(ip, len - ETH_HLEN), __le32_to_cpu(sent));
+		expect_eq(myna_wire_parse(&pkt, bth, frame + len - bth), 0);
+		checked++;
+	}
+	fclose(file);
+	expect(checked, "%s has no RoCEv2 frame", path);
+	printf("# %u frames\n", checked);
+}
+
+const struct test wire_tests[] = {
+	{ "icrc", icrc, 10, "the ICRC of IPv4 and IPv6 packets is the specification's" },
+	{ "captured", captured, U32_MAX, "frames from other implementations parse and check" },
+	{}
+};
