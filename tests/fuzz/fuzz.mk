@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0
+# libFuzzer targets for the engine.
+
+include tests/sim/native.mk
+
+FUZZ_TARGETS := $(addprefix build/fuzz/,commands wqes packets)
+FUZZ_SECONDS ?= 1200
+FUZZ_SOURCES := $(NATIVE_BASE) tests/sim/net.c tests/fuzz/rig.c
+# A made-up DMA address need not be aligned, as one from the driver is.
+FUZZ_SANITIZE := $(SANITIZE) -fno-sanitize=alignment
+COVERAGE := -fprofile-instr-generate -fcoverage-mapping
+
+# Only the engine guides the search; the rig around it would just slow it down.
+$(eval $(call native,fuzz,clang -O1 $(FUZZ_SANITIZE) $$(GUIDANCE)))
+$(eval $(call native,coverage,clang $(COVERAGE)))
+build/native/fuzz/$(ENGINE)/%.o: GUIDANCE := -fsanitize=fuzzer-no-link
+
+$(FUZZ_TARGETS): build/fuzz/%: $(call native_objects,fuzz,$(FUZZ_SOURCES) tests/fuzz/%.c)
+	@mkdir -p $(@D)
+	@clang -fsanitize=fuzzer $(FUZZ_SANITIZE) $^ -lisal -o $@
+
+$(FUZZ_TARGETS:=-coverage): build/fuzz/%-coverage: \
+		$(call native_objects,coverage,$(FUZZ_SOURCES) tests/fuzz/%.c)
+	@mkdir -p $(@D)
+	@clang -fsanitize=fuzzer $(COVERAGE) $^ -lisal -o $@
+
+PROGRAMS += $(FUZZ_TARGETS)
+TEST += fuzz
+RUN_fuzz := tests/fuzz/run --runs 3000
+
+.PHONY: fuzz fuzz-packages
+fuzz: fuzz-packages ## fuzz commands, WQEs and packets for FUZZ_SECONDS=1200, and report coverage
+	@$(MAKE) -s -j$(shell nproc) $(FUZZ_TARGETS) $(FUZZ_TARGETS:=-coverage)
+	@tests/fuzz/run --seconds $(FUZZ_SECONDS) $(TARGETS)
+
+programs: fuzz-packages
+fuzz-packages:
+	@scripts/packages native fuzz
