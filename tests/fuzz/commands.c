@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Fuzzes commands: those that built the rig, under other opcodes, for other objects, and mangled. */
+/* Fuzzes commands: those that built the rig, with other opcodes and objects, and mangled. */
 #include "fuzz.h"
 
 #define MAX_SAMPLES	80
@@ -25,8 +25,10 @@ static u32 nsamples;
 
 static void keep(const void *in, u32 inlen)
 {
-	if (nsamples < MAX_SAMPLES)
-		samples[nsamples++] = (struct sample){ memcpy(world_alloc(inlen), in, inlen), inlen };
+	if (nsamples == MAX_SAMPLES)
+		return;
+
+	samples[nsamples++] = (struct sample){ memcpy(world_alloc(inlen), in, inlen), inlen };
 }
 
 bool fuzz_prepare(void)
@@ -81,7 +83,8 @@ void fuzz_step(void)
 		if (how & 4)
 			MLX5_SET(myna_obj_in, in, opcode, opcodes[take8() % ARRAY_SIZE(opcodes)]);
 		if (how & 8)
-			MLX5_SET(myna_obj_in, in, id, take8() % 16 + (how & 16 ? rig.qps[0]->qpn : 0));
+			MLX5_SET(myna_obj_in, in, id,
+				 take8() % 16 + (how & 16 ? rig.qps[0]->qpn : 0));
 		if (how & 32)
 			MLX5_SET(myna_obj_in, in, op_mod, take8() % 16);
 	}

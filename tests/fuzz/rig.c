@@ -51,7 +51,9 @@ static u32 take_key(void)
 {
 	u8 choice = take8();
 
-	return choice < 128 ? rig.mr->key : rig.keys[choice % ARRAY_SIZE(rig.keys)];
+	if (choice == U8_MAX)
+		return take16();
+	return choice < 160 ? rig.mr->key : rig.keys[choice % ARRAY_SIZE(rig.keys)];
 }
 
 static struct sge take_sge(void)
@@ -70,8 +72,11 @@ static struct sge take_sge(void)
 
 static u32 take_umr(struct qp *qp, u8 *wqe, u8 flags)
 {
-	struct umr umr = { .key = take_key(), .type2 = flags & 1, .fast = flags & 2 };
+	unsigned int kind = flags % 4;
+	struct umr umr = { .key = rig.keys[2 + kind], .type2 = kind == 1, .fast = kind == 2 };
 
+	if (kind == 3)
+		umr.key = take_key();
 	umr.access = take8();
 	umr.list = take_sge();
 	umr.start = rig.mr->iova;
@@ -241,7 +246,8 @@ static void add_keys(void)
 	rig.keys[3] = mkey_new(host, MLX5_MKC_ACCESS_MODE_KLMS, true);
 	rig.keys[4] = mkey_new(host, MLX5_MKC_ACCESS_MODE_MTT, false);
 	rig.keys[5] = mkey_new(host, MLX5_MKC_ACCESS_MODE_PA, false);
-	rig.keys[6] = rig.mr->key;
+	rig.keys[6] = rig.keys[2];
+	rig.keys[7] = rig.keys[3];
 }
 
 static void build(void)
@@ -284,8 +290,9 @@ static void expect_closed(const struct mr *mr)
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	static void (*const steps[])(void) = {
-		fuzz_step, fuzz_step, fuzz_step, fuzz_step, post_request, post_request, post_request,
-		pass_time, pass_time, post_receive, poll_and_arm, change_state, change_world,
+		fuzz_step, fuzz_step, fuzz_step, fuzz_step,
+		post_request, post_request, post_request, post_receive,
+		pass_time, pass_time, poll_and_arm, change_state, change_world,
 	};
 
 	input = data;

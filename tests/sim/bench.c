@@ -7,7 +7,7 @@
 #include "driver.h"
 
 #define WIRE_SLOTS	512
-#define SLOT_SIZE	ALIGN(MYNA_MAX_PACKET, 64)
+#define SLOT_SIZE	(MYNA_MAX_MTU + 128)
 #define LONG_MESSAGE	(64 * KIB)
 #define DEPTH		64
 #define ROUNDS		9
@@ -222,7 +222,8 @@ int main(void)
 		measure("RC fetch-and-add", MLX5_QP_ST_RC, direct, MLX5_OPCODE_ATOMIC_FA, 8);
 		measure("RC write, 64 KiB", MLX5_QP_ST_RC, direct, MLX5_OPCODE_RDMA_WRITE,
 			LONG_MESSAGE);
-		measure("RC read, 64 KiB", MLX5_QP_ST_RC, direct, MLX5_OPCODE_RDMA_READ, LONG_MESSAGE);
+		measure("RC read, 64 KiB", MLX5_QP_ST_RC, direct, MLX5_OPCODE_RDMA_READ,
+			LONG_MESSAGE);
 	}
 	return 0;
 }

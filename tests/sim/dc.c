@@ -66,7 +66,18 @@ static void add(struct end *from, struct end *to, u64 before)
 	expect_eq(mr_word(to->mr, 0), before + 1);
 }
 
-/* Target @i has one word that is written and one that is added to. */
+/* Write @value to one word, and add one to the next. */
+static void post_visit(struct end *from, struct end *to, u32 offset, u64 value)
+{
+	struct wr write = wr_between(MLX5_OPCODE_RDMA_WRITE, from, to, offset, 8);
+	struct wr count = wr_between(MLX5_OPCODE_ATOMIC_FA, from, to, offset + 8, 8);
+
+	mr_write(from->mr, offset, &value, sizeof(value));
+	post_send(from->qp, &write);
+	post_send(from->qp, &count);
+}
+
+/* Two rounds, with requests to two targets queued at a time */
 static void fan_out(void)
 {
 	struct end from = initiator_new(), to[3];
@@ -84,15 +95,9 @@ static void fan_out(void)
 	for (u32 n = 0; n < 2 * MANY; n += 2) {
 		for (u32 k = n; k < n + 2; k++) {
 			u32 i = k % MANY;
-			struct wr write = wr_between(MLX5_OPCODE_RDMA_WRITE, &from, &to[i % 3], 16 * i, 8);
-			struct wr count = wr_between(MLX5_OPCODE_ATOMIC_FA, &from, &to[i % 3], 16 * i + 8, 8);
-			u64 value = ~(u64)k;
 
-			mr_write(from.mr, 16 * i, &value, sizeof(value));
-			write.to = dcts[i];
-			count.to = dcts[i];
-			post_send(from.qp, &write);
-			post_send(from.qp, &count);
+			to[i % 3].qp = dcts[i];
+			post_visit(&from, &to[i % 3], 16 * i, ~(u64)k);
 		}
 		ring(from.qp);
 		for (u32 k = 0; k < 4; k++) {
@@ -152,9 +157,10 @@ static void crowd_poll(struct crowd *crowd, struct end *end)
 	while (cq_poll(end->cq, &wc)) {
 		u64 old = mr_word(end->mr, 8 * wc.user_index);
 
-		expect(!wc.syndrome, "DCI %#x fails with syndrome %#x, cause %u", wc.qpn, wc.syndrome,
-		       wc.cause);
-		expect(old < crowd->size * ADDS_EACH && !crowd->seen[old], "an add returns %llu", old);
+		expect(!wc.syndrome, "DCI %#x fails with syndrome %#x, cause %u", wc.qpn,
+		       wc.syndrome, wc.cause);
+		expect(old < crowd->size * ADDS_EACH && !crowd->seen[old],
+		       "an add returns %llu", old);
 		crowd->seen[old] = true;
 		crowd->done++;
 		if (--crowd->left[wc.user_index])
@@ -254,6 +260,27 @@ static void reclaim(void)
 	net_replay(0);
 	expect_idle(from.cq);
 	add(&from, &to, 6);
+}
+
+/* After 2^24 PSNs, a packet of an earlier session carries the very PSN that is expected. */
+static void former_session(void)
+{
+	struct end to = target_new(), from = initiator_new(), elsewhere = target_new();
+	struct packet *old;
+
+	net.record = 1000;
+	add(&from, &to, 0);
+	net.record = 0;
+	old = net.recorded->next;
+	expect_true(old->arrival.host == to.host);
+	add(&from, &elsewhere, 0);
+	add(&from, &to, 1);
+
+	put_unaligned_be24(from.qp->attr.psn + 3, old->bytes + 9);
+	net_inject(old, 0);
+	sim_run(MS);
+	add(&from, &to, 2);
+	expect_eq(counter(to.host, MYNA_CNT_DROP_SEQUENCE), 1);
 }
 
 static bool no_answers(struct packet *packet)
@@ -389,6 +416,7 @@ const struct test dc_tests[] = {
 	{ "dc-limit", limit, 200, "initiators beyond a target's limit wait, and none fails" },
 	{ "dc-displaced", displaced, 500, "a local initiator that has lost its slot waits too" },
 	{ "dc-reclaim", reclaim, 50, "packets of a reclaimed session do nothing" },
+	{ "dc-former", former_session, 500, "an earlier session's packet is refused, at any PSN" },
 	{ "dc-expiry", expiry, 500, "a request that outlives its session fails, and ran once" },
 	{ "dc-restart", restart, 50, "a restarted initiator is not taken for its former self" },
 	{ "dc-skew", skew, 200, "a slow clock costs one round trip, once" },

@@ -7,7 +7,7 @@
 #define LOG_RECV_SGE	2
 #define MTU_CODE(log)	((log) - 7)
 
-#define DECLARE_COMMAND(name, type)	u64 name[DIV_ROUND_UP(MLX5_ST_SZ_BYTES(type), 8)] = {}
+#define DECLARE_COMMAND(name, type)	u64 name[(MLX5_ST_SZ_DW(type) + 1) / 2] = {}
 
 void (*command_hook)(const void *in, u32 inlen);
 bool commands_may_fail;
@@ -23,7 +23,7 @@ u8 command(struct host *host, const void *in, u32 inlen, void *out, u32 outlen)
 	unsigned int slot = host->next_slot++ % MYNA_CMD_SLOTS;
 	struct host *caller = sim_host;
 
-	expect(inlen <= MAILBOX_SIZE - REPLY_SIZE && outlen <= REPLY_SIZE, "command too long");
+	expect(inlen <= MAILBOX_SIZE - REPLY_SIZE && outlen <= REPLY_SIZE, "the mailbox is full");
 	if (command_hook)
 		command_hook(in, inlen);
 	memmove(mailbox(host) + REPLY_SIZE, in, inlen);
@@ -35,7 +35,7 @@ u8 command(struct host *host, const void *in, u32 inlen, void *out, u32 outlen)
 	sim_host = host;
 	myna_engine_command(&host->eng, slot);
 	sim_host = caller;
-	sim_expect_unlocked("a command");
+	sim_expect_unlocked(__func__);
 	expect_eq(ring[slot].status_own, 0);
 	memcpy(out, mailbox(host), outlen);
 	return MLX5_GET(myna_obj_out, out, status);
@@ -55,7 +55,7 @@ static u32 execute(struct host *host, u16 opcode, u32 id, void *in, u32 size, co
 	for (u32 i = 0; mem && i < mem->npages; i++, size += sizeof(u64))
 		put_unaligned_be64(mem_page(mem, i), whole + size);
 	status = command(host, whole, size, out, sizeof(out));
-	expect(!status || commands_may_fail, "command %#x fails with status %#x", opcode, status);
+	expect(!status || commands_may_fail, "opcode %#x fails with status %#x", opcode, status);
 	return MLX5_GET(myna_obj_out, out, id);
 }
 
@@ -185,17 +185,12 @@ static u32 create_mkey(struct host *host, void *in, u8 access, const struct mem 
 		       mem) << 8 | tag;
 }
 
-/* It starts anywhere in a page that keeps words aligned. The caller fills it. */
-struct mr *mr_new(struct host *host, u64 len, u8 access)
+static struct mr *mr_register(struct host *host, struct mem mem, u32 skip, u64 len, u8 access)
 {
-	u8 shift = len < MIB ? PAGE_SHIFT : one_of(12, 12, 13, 16);
 	struct mr *mr = world_alloc(sizeof(*mr));
 	DECLARE_COMMAND(in, myna_mkey_cmd);
 
-	mr->len = len;
-	mr->skip = SIM_CHECKED ? below(BIT(shift)) & ~7 : 0;
-	mr->iova = (rand64() >> 20 << 16) + mr->skip;
-	mr->mem = mem_alloc(mr->skip + len, shift);
+	*mr = (struct mr){ mem, (rand64() >> 20 << 16) + skip, len, skip };
 	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.access_mode_1_0, MLX5_MKC_ACCESS_MODE_MTT);
 	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.log_page_size, mr->mem.shift);
 	MLX5_SET(myna_mkey_cmd, in, ctx.bind_enable, 1);
@@ -204,6 +199,23 @@ struct mr *mr_new(struct host *host, u64 len, u8 access)
 	MLX5_SET64(myna_mkey_cmd, in, ctx.mkc.len, len);
 	mr->key = create_mkey(host, in, access, &mr->mem);
 	return mr;
+}
+
+/* It starts anywhere in a page that keeps words aligned. The caller fills it. */
+struct mr *mr_new(struct host *host, u64 len, u8 access)
+{
+	u8 shift = len < MIB ? PAGE_SHIFT : one_of(12, 12, 13, 16);
+	u32 skip = SIM_CHECKED ? below(BIT(shift)) & ~7 : 0;
+
+	return mr_register(host, mem_alloc(skip + len, shift), skip, len, access);
+}
+
+/* Gigabytes that cost little: one zeroed huge page, over and over */
+struct mr *mr_huge(struct host *host, u64 len)
+{
+	struct mem mem = { dma_alloc(2 * MIB), DIV_ROUND_UP(len, 2 * MIB), ilog2(2 * MIB), true };
+
+	return mr_register(host, mem, 0, len, ALL_ACCESS);
 }
 
 /* A DMA key (PA), a key for fast registration (MTT) or a window (KLMS) */
@@ -380,7 +392,9 @@ static void modify(struct qp *qp, u16 opcode, u32 mask, const struct qp *peer)
 
 void qp_move(struct qp *qp, u16 opcode)
 {
-	modify(qp, opcode, opcode == MYNA_CMD_OP_RTS2SQD_QP ? MYNA_QP_OPTPAR_DRAINED_EVENT : 0, NULL);
+	bool drains = opcode == MYNA_CMD_OP_RTS2SQD_QP;
+
+	modify(qp, opcode, drains ? MYNA_QP_OPTPAR_DRAINED_EVENT : 0, NULL);
 }
 
 /* From reset to RTS, or to RTR for an XRC target. UD QPs and DCIs have no @peer. */

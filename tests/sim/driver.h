@@ -114,7 +114,7 @@ struct wr {
 	u32 srqn;
 };
 
-/* A bind to @list, a fast registration of the pages listed there, or with no length, the end of one */
+/* A bind to @list, a fast registration of the pages listed there, or with no @len, its end */
 struct umr {
 	u32 key;
 	u8 access;
@@ -137,6 +137,7 @@ u8 command(struct host *host, const void *in, u32 inlen, void *out, u32 outlen);
 u32 simple_command(struct host *host, u16 opcode, u32 id);
 u64 counter(struct host *host, enum myna_counter which);
 struct mr *mr_new(struct host *host, u64 len, u8 access);
+struct mr *mr_huge(struct host *host, u64 len);
 u32 mkey_new(struct host *host, u8 access_mode, bool type2);
 struct cq *cq_new(struct host *host, u8 log_size, bool kernel);
 void cq_moderate(struct cq *cq, u16 period_us, u16 count);

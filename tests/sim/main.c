@@ -56,7 +56,8 @@ static bool run(const struct test *test, int number, const char *program)
 
 	printf("%sok %d - %s: %s", status ? "not " : "", number, test->name, test->claim);
 	if (status)
-		printf("\n# replay: %s --seed %llu --trace %s\n", program, shared->seed, test->name);
+		printf("\n# replay: %s --seed %llu --trace %s\n", program, shared->seed,
+		       test->name);
 	else if (shared->skipped)
 		printf(" # SKIP %s\n", shared->skipped);
 	else
@@ -72,7 +73,7 @@ static bool chosen(const struct test *test, char **names)
 	return !*names;
 }
 
-static __noreturn void usage(void)
+static __noreturn void show_help(void)
 {
 	fprintf(stderr, "usage: sim [--seed FIRST] [--seeds COUNT] [--trace] [TEST]...\n");
 	for (u32 i = 0; i < ARRAY_SIZE(groups); i++)
@@ -87,7 +88,7 @@ static u64 number(const char *text)
 	u64 value = strtoull(text, &end, 0);
 
 	if (!*text || *end)
-		usage();
+		show_help();
 	return value;
 }
 
@@ -110,15 +111,16 @@ int main(int argc, char **argv)
 		else if (option == 't')
 			tracing = true;
 		else
-			usage();
+			show_help();
 	}
 	for (u32 i = 0; i < ARRAY_SIZE(groups); i++)
 		for (const struct test *test = groups[i]; test->name; test++)
 			planned += chosen(test, argv + optind);
 	if (!seeds || planned < argc - optind)
-		usage();
+		show_help();
 
-	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		      -1, 0);
 	expect(shared != MAP_FAILED, "out of memory");
 	setlinebuf(stdout);
 	printf("1..%d\n", planned);

@@ -79,6 +79,8 @@ struct mem mem_alloc(u64 size, u8 shift)
 
 u64 mem_page(const struct mem *mem, u32 index)
 {
+	if (mem->aliased)
+		return mem->base;
 	return mem->base + (mem->npages - 1 - index) * (BIT(mem->shift) + GAP);
 }
 

@@ -104,7 +104,8 @@ static struct qp *endpoint(struct node *node, struct qp_attr *attr)
 	}
 	qp = qp_new(node->host, attr);
 	if (qp->rq.size)
-		pool = pool_new(node, &qp->rq, model->max_len + GRH_SIZE * (attr->st == MLX5_QP_ST_UD));
+		pool = pool_new(node, &qp->rq,
+				model->max_len + (attr->st == MLX5_QP_ST_UD ? GRH_SIZE : 0));
 	port_of(qp)->pool = pool;
 	return qp;
 }
@@ -352,7 +353,7 @@ static void mixed(void)
 	net_replay(MS);
 	sim_run(45 * SECONDS);
 	for (u32 i = 0; i < nhosts; i++)
-		expect(!atomic_read(&hosts[i]->eng.dc_sessions), "host %u keeps idle DC sessions", i);
+		expect(!atomic_read(&hosts[i]->eng.dc_sessions), "host %u keeps DC sessions", i);
 	net_replay(MS);
 	sim_run(SECONDS);
 

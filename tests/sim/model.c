@@ -32,7 +32,8 @@ static void compare(const struct node *node, u32 offset, const u8 *wanted, u32 l
 	if (!memcmp(got, wanted, len))
 		return;
 	for (u32 i = 0; i < len; i++)
-		expect(got[i] == wanted[i], "%s %u: byte %u of %u, at %#x on host %u, is %#x, not %#x",
+		expect(got[i] == wanted[i],
+		       "%s %u: byte %u of %u, at %#x on host %u, is %#x, not %#x",
 		       what, id, i, len, offset + i, node->host->index, got[i], wanted[i]);
 }
 
@@ -67,7 +68,7 @@ static void scatter(struct node *node, const struct buffer *buf, u32 skip, const
 
 		mr_read(node->mr, buf->offsets[i], copy, from);
 		memcpy(copy + from, data, n);
-		compare(node, buf->offsets[i], copy, buf->lens[i], "the buffer of message", msg->id);
+		compare(node, buf->offsets[i], copy, buf->lens[i], "buffer of message", msg->id);
 		skip -= from;
 		data += n;
 		len -= n;
@@ -167,11 +168,12 @@ static struct message *identify(struct pool *pool, const struct buffer *buf, con
 
 	if (wc->opcode == MLX5_CQE_RESP_SEND)
 		gather(pool->node, buf, skip, &id, sizeof(id));
-	expect(id < model->nmessages, "QP %#x receives message %#x, which nobody sent", wc->qpn, id);
+	expect(id < model->nmessages, "QP %#x receives message %#x, which nobody sent",
+	       wc->qpn, id);
 	return model->messages[id];
 }
 
-static void received(struct pool *pool, const struct buffer *buf, const struct wc *wc)
+static void check_receive(struct pool *pool, const struct buffer *buf, const struct wc *wc)
 {
 	struct message *msg = identify(pool, buf, wc);
 	struct flow *flow = msg->target->flow;
@@ -226,7 +228,7 @@ static void receive_completion(const struct wc *wc)
 		if (!pool->rq->srqn)
 			return;
 	} else {
-		received(pool, &pool->buffers[index], wc);
+		check_receive(pool, &pool->buffers[index], wc);
 	}
 	pool->free++;
 	event_at(&pool->refill, sim_now + below(model->pace));
@@ -268,7 +270,8 @@ static void succeeded(struct message *msg)
 	if (is_write(msg))
 		expect_written(msg);
 	else if (is_read(msg))
-		scatter(flow->node, &msg->local, 0, target->node->copy + msg->remote, msg->len, msg);
+		scatter(flow->node, &msg->local, 0, target->node->copy + msg->remote, msg->len,
+			msg);
 	else if (counts(msg))
 		counted(msg);
 	else if (is_atomic(msg))
@@ -305,7 +308,7 @@ static void send_completion(const struct wc *wc)
 
 	expect(flow && flow->qp->qpn == wc->qpn, "QP %#x completes under a wrong index", wc->qpn);
 	for (msg = flow->first; msg && msg->index != wc->index; msg = msg->next) {
-		expect(!(msg->wr.flags & SIGNALED), "the completion of request %u is lost", msg->id);
+		expect(!(msg->wr.flags & SIGNALED), "request %u has no completion", msg->id);
 		succeeded(msg);
 	}
 	expect(msg, "QP %#x completes WQE %u, which is not outstanding", wc->qpn, wc->index);
@@ -393,7 +396,7 @@ static void verify_node(struct node *node)
 	       "host %u counts %llu adds, but %u succeeded and %u failed", node->host->index, count,
 	       node->adds_done, node->adds_in_doubt);
 	memcpy(node->copy + node->counter, &count, sizeof(count));
-	compare(node, 0, node->copy, node->used, "at the end, the memory of host", node->host->index);
+	compare(node, 0, node->copy, node->used, "final memory of host", node->host->index);
 	for (int i = 0; i < MYNA_NUM_COUNTERS; i++)
 		tally.counters[i] += counter(node->host, i);
 }
@@ -404,7 +407,8 @@ void model_verify(void)
 	struct wc wc;
 
 	for (u32 i = 0; i < model->nnodes; i++)
-		expect(!cq_poll(model->nodes[i].send_cq, &wc) && !cq_poll(model->nodes[i].recv_cq, &wc),
+		expect(!cq_poll(model->nodes[i].send_cq, &wc) &&
+		       !cq_poll(model->nodes[i].recv_cq, &wc),
 		       "a completion on QP %#x raised no event", wc.qpn);
 
 	for (u32 i = 0; i < model->nflows; i++) {

@@ -104,7 +104,8 @@ static void forward(struct packet *packet, struct host *from, struct host *to)
 		net.recorded = packet_copy(packet);
 	}
 	if ((net.filter && !net.filter(packet)) || chance(net.drop) ||
-	    (from->machine != to->machine && sim_now < max(from->isolated_until, to->isolated_until)))
+	    (from->machine != to->machine &&
+	     sim_now < max(from->isolated_until, to->isolated_until)))
 		return;
 
 	if (net.mbit) {

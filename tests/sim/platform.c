@@ -182,7 +182,8 @@ void *xa_erase(struct xarray *xa, unsigned long index)
 	u32 at = xa_position(xa, index);
 
 	if (entry)
-		memmove(xa->slots + at, xa->slots + at + 1, (--xa->count - at) * sizeof(*xa->slots));
+		memmove(xa->slots + at, xa->slots + at + 1,
+			(--xa->count - at) * sizeof(*xa->slots));
 	return entry;
 }
 

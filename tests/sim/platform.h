@@ -100,9 +100,10 @@ static inline int atomic_dec_if_positive(atomic_t *a)
 #define atomic64_cmpxchg	cmpxchg
 #define atomic64_try_cmpxchg	try_cmpxchg
 
+#define zero(ptr)		({ __auto_type z_ = (ptr); *z_ = 0; z_; })
 #define this_cpu_add(var, n)	((var) += (n))
 #define per_cpu_ptr(p, cpu)	((p) + (cpu))
-#define for_each_possible_cpu(cpu) for ((cpu) = 0; (cpu) < 1; (cpu)++)
+#define for_each_possible_cpu(cpu) for (int *cpu_ = zero(&(cpu)); !*cpu_; ++*cpu_)
 
 #define gfp_t			unsigned int
 #define GFP_ATOMIC		0
@@ -125,10 +126,10 @@ void kfree(const void *ptr);
 #define kvcalloc		kcalloc
 #define kvmalloc_array		kmalloc_array
 #define kvfree			kfree
-#define __alloc_percpu(size, align) kzalloc(size, GFP_KERNEL)
+#define __alloc_percpu(size, ...) kzalloc(size, GFP_KERNEL)
 #define free_percpu		kfree
 /* No reader can be running, so the grace period is over at once. */
-#define kfree_rcu(ptr, head)	kfree(ptr)
+#define kfree_rcu(ptr, ...)	kfree(ptr)
 
 /* Entries are kept sorted, with the last one found as a shortcut. */
 struct xarray {
@@ -145,9 +146,9 @@ struct xa_limit {
 #define XA_LIMIT(low, high)	((struct xa_limit){ low, high })
 #define XA_FLAGS_ALLOC		0
 #define XA_FLAGS_ACCOUNT	0
-#define xa_init_flags(xa, flags) memset(xa, 0, sizeof(struct xarray))
+#define xa_init_flags(xa, ...)	memset(xa, 0, sizeof(struct xarray))
 #define xa_for_each(xa, index, entry) \
-	for ((index) = 0; ((entry) = xa_first_from(xa, &(index))); (index)++)
+	for (unsigned long *at_ = zero(&(index)); ((entry) = xa_first_from(xa, at_)); ++*at_)
 
 void *xa_load(struct xarray *xa, unsigned long index);
 void *xa_first_from(struct xarray *xa, unsigned long *index);
@@ -178,12 +179,12 @@ struct mlx5_core_dev {
 	} caps;
 };
 
-#define mlx5_get_roce_state(dev) true
+#define mlx5_get_roce_state(...) true
 #define refcount_t		int
-#define refcount_inc(count)	((void)0)
-#define refcount_dec_and_test(count) false
-#define complete(completion)	((void)0)
-#define mlx5_write64(from, to)	((void)0)
+#define refcount_inc(...)	((void)0)
+#define refcount_dec_and_test(...) false
+#define complete(...)		((void)0)
+#define mlx5_write64(...)	((void)0)
 #define print_hex_dump(...)	((void)0)
 
 /* From <rdma/ib_verbs.h> */

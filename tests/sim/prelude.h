@@ -45,16 +45,15 @@
 #define BUILD_BUG_ON(wrong)	_Static_assert(!(wrong), #wrong)
 #define static_assert(right)	_Static_assert(right, #right)
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
-#define sizeof_field(t, member)	sizeof(((t *)0)->member)
-#define offsetofend(t, member)	(offsetof(t, member) + sizeof_field(t, member))
-#define container_of(p, t, m)	((t *)((uintptr_t)(p) - offsetof(t, m)))
-#define struct_size(p, m, n)	(sizeof(*(p)) + sizeof(*(p)->m) * (size_t)(n))
+#define sizeof_field(t, member)	sizeof((*(typeof(t) *)0).member)
+#define container_of(p, t, m)	((typeof(t) *)((uintptr_t)(p) - offsetof(t, m)))
+#define struct_size(p, m, n)	({ typeof(p) s_; sizeof(*s_) + sizeof((*s_).m[0]) * (size_t)(n); })
 
 /* With one thread, nothing changes behind the engine's back. */
 #define READ_ONCE(x)		(x)
 #define WRITE_ONCE(x, value)	((x) = (value))
-#define smp_load_acquire(p)	(*(p))
-#define smp_store_release(p, v)	(*(p) = (v))
+#define smp_load_acquire(p)	(*(p))		/* needs no order */
+#define smp_store_release(p, v)	(*(p) = (v))	/* nor does this */
 #define barrier()		((void)0)
 #define smp_mb			barrier
 #define smp_rmb			barrier
@@ -75,9 +74,9 @@
 #define GENMASK_ULL		GENMASK
 #define FIELD_GET(mask, reg)	(((reg) & (mask)) >> __builtin_ctzl(mask))
 #define FIELD_PREP(mask, value)	(((unsigned long)(value) << __builtin_ctzl(mask)) & (mask))
-#define DIV_ROUND_UP(n, d)	(((n) + (d) - 1) / (d))
+#define DIV_ROUND_UP(n, d)	({ __auto_type d_ = (d); ((n) + d_ - 1) / d_; })
 #define DIV_ROUND_UP_ULL	DIV_ROUND_UP
-#define ALIGN(n, to)		(((n) + (to) - 1) & ~((typeof(n))(to) - 1))
+#define ALIGN(n, to)		({ typeof(n) low_ = (to) - 1; ((n) + low_) & ~low_; })
 #define IS_ALIGNED(n, to)	(!((n) & ((to) - 1)))
 #define ilog2(n)		(63 - __builtin_clzll(n))
 #define __ffs			__builtin_ctzl
@@ -87,11 +86,12 @@
 #define max(a, b)		({ __auto_type p_ = (a); __auto_type q_ = (b); p_ > q_ ? p_ : q_; })
 #define min3(a, b, c)		({ __auto_type z_ = min(a, b); min(z_, c); })
 #define max3(a, b, c)		({ __auto_type r_ = max(a, b); max(r_, c); })
-#define min_t(t, a, b)		min((t)(a), (t)(b))
-#define max_t(t, a, b)		max((t)(a), (t)(b))
+#define min_t(t, a, b)		min((typeof(t))(a), (typeof(t))(b))
+#define max_t(t, a, b)		max((typeof(t))(a), (typeof(t))(b))
 #define clamp(v, low, high)	min(max(v, low), high)
-#define clamp_t(t, v, low, high) clamp((t)(v), (t)(low), (t)(high))
-#define swap(a, b)		({ __auto_type t_ = (a); (a) = (b); (b) = t_; })
+#define clamp_t(t, v, low, high) min_t(typeof(t), max_t(t, v, low), high)
+#define swap(a, b) \
+	({ typeof(a) *s_ = &(a), *t_ = &(b), was_ = *s_; *s_ = *t_; *t_ = was_; })
 
 #define cpu_to_be16		__cpu_to_be16
 #define cpu_to_be32		__cpu_to_be32

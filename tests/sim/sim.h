@@ -59,13 +59,14 @@ static inline bool chance(unsigned int per_mille)
 	return per_mille && below(1000) < per_mille;
 }
 
-#define one_of(...)	((u32[]){ __VA_ARGS__ }[below(sizeof((u32[]){ __VA_ARGS__ }) / 4)])
+#define one_of(...)	({ u32 all_[] = { __VA_ARGS__ }; all_[below(ARRAY_SIZE(all_))]; })
 
 /* memory.c: pages that lie in reverse order, with forbidden gaps between them */
 struct mem {
 	u64 base;
 	u32 npages;
 	u8 shift;
+	bool aliased;		/* every page is the same one */
 };
 
 void dma_reset(void);

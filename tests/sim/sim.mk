@@ -18,7 +18,7 @@ PROGRAMS += build/sim
 TEST += sim
 TEST_LONG += sim_long
 RUN_sim := build/sim --seeds 1000
-RUN_sim_long := build/sim --seeds 10000 mixed
+RUN_sim_long := build/sim --seeds 10000
 
 .PHONY: bench-engine
 bench-engine: ## time the engine natively, beside memcpy and CRC32

@@ -159,7 +159,7 @@ static void attach_data(struct message *msg)
 	}
 
 	if (is_atomic(msg))
-		msg->local = (struct buffer){ msg->len, { node_alloc(node, msg->len) }, { msg->len } };
+		msg->local = (struct buffer){ 8, { node_alloc(node, 8) }, { 8 } };
 	else
 		msg->local = buffer_new(node, msg->len);
 	buffer_sges(node, &msg->local, msg->wr.sge);
@@ -185,7 +185,8 @@ static u8 spoil(struct message *msg)
 	}
 	if (wr->opcode == MLX5_OPCODE_SEND) {
 		*wr = (struct wr){ MLX5_OPCODE_SEND, .nsge = 1, .to = wr->to, .srqn = wr->srqn };
-		wr->sge[0] = mr_sge(msg->target->flow->node->mr, 0, msg->target->pool->buffers->len + 1);
+		wr->sge[0] = mr_sge(msg->target->flow->node->mr, 0,
+				    msg->target->pool->buffers->len + 1);
 		return MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR;
 	}
 	if (is_atomic(msg) && chance(500)) {
@@ -234,7 +235,7 @@ static void post_one(struct flow *flow, struct target *target)
 	target->pool->credits -= takes_receive(msg);
 	msg->index = post_send(flow->qp, &msg->wr);
 	msg->end = flow->qp->producer;
-	trace("QP %#x posts request %u at %u: opcode %#x, flags %#x, %u bytes, at %#x of QP %#x, due %#x",
+	trace("QP %#x posts %u at %u: opcode %#x, flags %#x, %u bytes at %#x of QP %#x, due %#x",
 	      flow->qp->qpn, msg->id, msg->index, msg->wr.opcode, msg->wr.flags, msg->len,
 	      msg->remote, target->qp->qpn, msg->doom);
 
@@ -255,7 +256,7 @@ void flow_post(struct event *event)
 	struct target *target = &flow->targets[below(flow->ntargets)];
 	u16 before = flow->qp->producer;
 
-	for (u32 burst = one_of(1, 3, 100); burst && flow->quota && room(flow) >= WQE_ROOM; burst--) {
+	for (u32 n = one_of(1, 3, 100); n && flow->quota && room(flow) >= WQE_ROOM; n--) {
 		if (chance(400))
 			target = &flow->targets[below(flow->ntargets)];
 		/* Nothing unreliable may go missing on a perfect network, so it needs a receive. */

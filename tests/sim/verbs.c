@@ -39,9 +39,26 @@ static void dead_peer(void)
 
 	start = sim_now;
 	due = (a.qp->attr.retry_count + 1) * (TIMEOUT_UNIT << a.qp->attr.timeout);
-	expect_outcome(simple(MLX5_OPCODE_RDMA_WRITE, &a, &b, 5000), TRANSPORT_RETRY_EXC_ERR, NO_ACK);
+	expect_outcome(simple(MLX5_OPCODE_RDMA_WRITE, &a, &b, 5000),
+		       TRANSPORT_RETRY_EXC_ERR, NO_ACK);
 	expect_true(sim_now - start >= due && sim_now - start < due + MS);
 	expect_eq(qp_state(a.qp), MLX5_QP_STATE_ERR);
+}
+
+static void outages(void)
+{
+	struct end a, b;
+
+	pair_new(&a, &b, MLX5_QP_ST_RC);
+	b.host->machine = b.host;
+	a.qp->attr.retry_count = 2;
+	pair_connect(&a, &b);
+	for (u64 count = 1; count <= 5; count++) {
+		b.host->isolated_until = sim_now + (TIMEOUT_UNIT << a.qp->attr.timeout) * 3 / 2;
+		expect_success(simple(MLX5_OPCODE_ATOMIC_FA, &a, &b, 8));
+		expect_eq(mr_word(b.mr, 0), count);
+	}
+	expect_true(counter(a.host, MYNA_CNT_TIMEOUTS) >= 5);
 }
 
 static void rnr(void)
@@ -106,7 +123,8 @@ static void foreign_keys(void)
 	pair_new(&a, &b, MLX5_QP_ST_RC);
 	pair_connect(&a, &b);
 	wr = wr_between(MLX5_OPCODE_RDMA_WRITE, &a, &b, 0, 8);
-	wr.sge[0] = (struct sge){ dma_alloc(8), 8, mkey_new(a.host, MLX5_MKC_ACCESS_MODE_PA, false) };
+	wr.sge[0] = (struct sge){ .addr = dma_alloc(8), .len = 8 };
+	wr.sge[0].key = mkey_new(a.host, MLX5_MKC_ACCESS_MODE_PA, false);
 	expect_outcome(request(a.qp, &wr), LOCAL_PROT_ERR, KEY_OWNER);
 
 	reconnect(&a, &b);
@@ -288,11 +306,44 @@ static void wrap(void)
 	expect_eq(mr_word(b.mr, 0), adds);
 }
 
+/* At the smallest MTU, which only direct copies can afford here, it spans half of all PSNs. */
+static void longest(void)
+{
+	const u32 len = BIT(MYNA_LOG_MAX_MSG);
+	struct end a, b;
+	struct wr wr;
+
+	pair_new(&a, &b, MLX5_QP_ST_RC);
+	a.qp->attr.log_mtu = a.host->local_copy ? 8 : 12;
+	b.qp->attr.log_mtu = a.qp->attr.log_mtu;
+	pair_connect(&a, &b);
+	a.mr = mr_huge(a.host, len);
+	b.mr = mr_huge(b.host, len);
+	net.drop = 1;
+
+	mr_write(a.mr, len - 8, "the end", 8);
+	post_buffer(&b, 0, 0);
+	wr = wr_between(MLX5_OPCODE_RDMA_WRITE_IMM, &a, &b, 0, len / 2);
+	wr.sge[wr.nsge++] = mr_sge(a.mr, len / 2, len / 2);
+	expect_success(request(a.qp, &wr));
+	expect_eq(await(b.cq).len, len);
+	expect_eq(mr_word(b.mr, len - 8), mr_word(a.mr, len - 8));
+
+	mr_write(b.mr, len - 8, "changed", 8);
+	wr.opcode = MLX5_OPCODE_RDMA_READ;
+	expect_eq(request(a.qp, &wr).len, len);
+	expect_eq(mr_word(a.mr, len - 8), mr_word(b.mr, len - 8));
+
+	wr.sge[wr.nsge++] = mr_sge(a.mr, 0, 1);
+	expect_outcome(request(a.qp, &wr), LOCAL_LENGTH_ERR, TOO_LONG);
+}
+
 const struct test verbs_tests[] = {
 	{ "dead-peer", dead_peer, 10, "retries end in the time that the QP's attributes give" },
+	{ "outages", outages, 100, "progress gives a QP all its retries back" },
 	{ "rnr", rnr, 10, "RNR retries keep to their count and their timer" },
 	{ "rights", rights, 100, "a QP or key that lacks a right refuses, with its own status" },
-	{ "foreign-keys", foreign_keys, 100, "DMA keys, other PDs' keys and dead keys are refused" },
+	{ "foreign-keys", foreign_keys, 100, "DMA, foreign and dead keys are refused" },
 	{ "window", window, 100, "a window grants its range until a send invalidates it" },
 	{ "flush", flush, 100, "a QP in error flushes what is posted before and after" },
 	{ "sq-error", send_queue_error, 100, "UC and UD go on receiving in SQE, and recover" },
@@ -300,5 +351,6 @@ const struct test verbs_tests[] = {
 	{ "overrun", overrun, 100, "a full CQ raises an event and overwrites nothing" },
 	{ "solicited", solicited, 100, "a solicited arm gives one event, for a solicited entry" },
 	{ "wrap", wrap, 500, "72,000 adds under loss wrap every counter" },
+	{ "longest", longest, 5000, "2 GiB can be written and read, and no more" },
 	{}
 };
