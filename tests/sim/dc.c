@@ -338,21 +338,27 @@ static void restart(void)
 	expect_eq(mr_word(to.mr, 0), 24);
 }
 
-/* A fast clock raises the target's floors far above a slow clock's stamps. */
-static void skew(void)
+/* A fast clock raises the floors far above a slow clock's stamps. Returns the adds made. */
+static u32 raise_floors(struct end *to)
 {
-	struct end to = target_new(), fast = end_new(KIB), slow = initiator_new();
 	const u32 count = 10 * MYNA_DCT_FLOORS;
-	u64 start;
+	struct end fast = end_new(KIB);
 
 	fast.host->skew = 365 * 86400 * SECONDS;
 	for (u32 i = 0; i < count; i++) {
 		fast.qp = dci_new(&fast, 0);
-		add(&fast, &to, i);
+		add(&fast, to, i);
 	}
 	sim_run(SECONDS);
+	return count;
+}
 
-	start = sim_now;
+static void skew(void)
+{
+	struct end to = target_new(), slow = initiator_new();
+	u32 count = raise_floors(&to);
+	u64 start = sim_now;
+
 	add(&slow, &to, count);
 	expect_true(sim_now - start > 4 * net.latency && sim_now - start < 6 * net.latency);
 
@@ -361,6 +367,34 @@ static void skew(void)
 	start = sim_now;
 	add(&slow, &to, count + 1);
 	expect_true(sim_now - start < 3 * net.latency);
+}
+
+/* More losses in a row than retries alone can bridge, but not than retries and probes */
+static bool one_request_in_nine(struct packet *packet)
+{
+	static unsigned int requests;
+
+	return packet->arrival.host != hosts[0] || !(++requests % 9);
+}
+
+/* STALE and BUSY show that the target lives, so each must give all the tries back. */
+static void patience(void)
+{
+	struct end to = target_new(), slow = initiator_new();
+	u32 count = raise_floors(&to);
+	struct wr wr;
+
+	to.host->eng.dc_limit = 0;
+	net.filter = one_request_in_nine;
+	wr = wr_between(MLX5_OPCODE_ATOMIC_FA, &slow, &to, 0, 8);
+	post_send(slow.qp, &wr);
+	ring(slow.qp);
+	sim_run(10 * SECONDS);
+	expect_true(counter(to.host, MYNA_CNT_DC_BUSY) > 10);
+
+	to.host->eng.dc_limit = 1;
+	expect_success(await(slow.cq));
+	expect_eq(mr_word(to.mr, 0), count + 1);
 }
 
 static void refusals(void)
@@ -421,6 +455,7 @@ const struct test dc_tests[] = {
 	{ "dc-restart", restart, 50, "a restarted initiator is not taken for its former self" },
 	{ "dc-skew", skew, 200, "a slow clock costs one round trip, once" },
 	{ "dc-skewed-crowd", skewed_crowd, 200, "clocks that are years apart share a full target" },
+	{ "dc-patience", patience, 500, "a refusal for now renews an initiator's tries" },
 	{ "dc-refusals", refusals, 200, "a wrong key or number fails only its initiator" },
 	{ "dc-drain", drain, 20, "nothing is written after a DCT is drained" },
 	{}

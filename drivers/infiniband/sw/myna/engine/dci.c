@@ -132,7 +132,7 @@ static void on_stale(struct myna_qp *qp, u64 floor, bool unanswered)
 		return;
 	}
 	restamp(sq, floor);
-	myna_rewind(qp);
+	myna_pause(qp, MYNA_WAIT_DC_BUSY, 0);
 }
 
 void myna_dci_notice(struct myna_qp *qp, const struct myna_pkt *pkt)

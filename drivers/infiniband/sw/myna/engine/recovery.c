@@ -63,6 +63,7 @@ void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay)
 	sq->resume_at = sq->now + delay;
 	sq->cautious = true;
 	sq->retries = qp->retry_count;
+	sq->probes = 0;
 }
 
 static void restart_probe(struct myna_qp *qp)
