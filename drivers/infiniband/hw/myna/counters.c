@@ -66,13 +66,16 @@ int myna_qp_count_in(struct myna_qp *qp, u32 set)
 	return err;
 }
 
-static int move_qp(struct ib_qp *ibqp, u32 set)
+/* Without a counter, to the port's set. ib_core leaves it to us to note where a QP counts. */
+static int move_qp(struct ib_qp *ibqp, struct rdma_counter *counter)
 {
 	struct myna_qp *qp = to_myna_qp(ibqp);
 	int err;
 
 	mutex_lock(&qp->mutex);
-	err = myna_qp_count_in(qp, set);
+	err = myna_qp_count_in(qp, counter ? counter->id : PORT_SET);
+	if (!err)
+		ibqp->counter = counter;
 	mutex_unlock(&qp->mutex);
 	return err;
 }
@@ -92,10 +95,10 @@ static int bind_qp(struct rdma_counter *counter, MYNA_COUNTER_QP_PARAMS)
 	int err;
 
 	if (counter->id != PORT_SET)
-		return move_qp(ibqp, counter->id);
+		return move_qp(ibqp, counter);
 
 	err = myna_cmd_alloc(to_myna_dev(ibqp->device), MLX5_CMD_OP_ALLOC_Q_COUNTER, 0,
-			     &counter->id) ?: move_qp(ibqp, counter->id);
+			     &counter->id) ?: move_qp(ibqp, counter);
 	if (err)
 		dealloc_counter(counter);
 	return err;
@@ -103,7 +106,7 @@ static int bind_qp(struct rdma_counter *counter, MYNA_COUNTER_QP_PARAMS)
 
 static int unbind_qp(MYNA_COUNTER_QP_PARAMS)
 {
-	return move_qp(ibqp, PORT_SET);
+	return move_qp(ibqp, NULL);
 }
 
 const struct ib_device_ops myna_counter_ops = {
