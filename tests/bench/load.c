@@ -293,19 +293,25 @@ static double busy_seconds(void)
 	return busy / 1e9;
 }
 
-/* The median of three seconds, without this program's own time */
+/*
+ * In the quietest of four seconds, without this program's own time. Other work
+ * on the machine comes in bursts, whereas a poller would show in every second.
+ */
 static double percent_busy(void)
 {
-	double busy[4], each[3];
+	double least = INFINITY, last = 0;
 
-	for (int i = 0; i < 4; i++) {
-		usleep(i ? 1000000 : 300000);
-		busy[i] = -(double)clock() / CLOCKS_PER_SEC;
-		busy[i] += busy_seconds();
+	for (int i = 0; i <= 4; i++) {
+		double own, busy;
+
+		usleep(i ? 1000000 : 100000);
+		own = (double)clock() / CLOCKS_PER_SEC;
+		busy = busy_seconds() - own;
 		if (i)
-			each[i - 1] = (busy[i] - busy[i - 1]) * 100;
+			least = fmin(least, busy - last);
+		last = busy;
 	}
-	return fmax(fmin(each[0], each[1]), fmin(fmax(each[0], each[1]), each[2]));
+	return least * 100;
 }
 
 static void idle(int count)

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0
+# Installation and packaging.
+
+.PHONY: check-kernel install uninstall deb
+
+modules: check-kernel
+check-kernel:
+	@scripts/check-kernel '$(KDIR)'
+
+install: modules tool ## install the modules and the myna command; PREFIX=/usr/local, DESTDIR=
+	@scripts/install add '$(KDIR)'
+
+uninstall: ## remove them
+	@scripts/install remove
+
+deb: tool ## build a DKMS package, in build/
+	@scripts/build-deb

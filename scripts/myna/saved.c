@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Read what "rdma -j -r resource show" wrote, perhaps by way of a terminal or Windows. */
+#include "myna.h"
+
+struct reader {
+	const char *path;
+	enum kind kind;
+	json_t *found;
+	json_t *seen;		/* the objects of the current dump */
+	size_t entries, without_data;
+	enum kind other;	/* a kind that was found, and not asked for */
+};
+
+static char *slurp(const char *path, size_t *len)
+{
+	FILE *file = strcmp(path, "-") ? fopen(path, "r") : stdin;
+	char *text, chunk[4096];
+	FILE *memory;
+	size_t n;
+
+	memory = open_memstream(&text, len);
+	if (!file || !memory)
+		err(EXIT_FAILURE, "%s", path);
+	while ((n = fread(chunk, 1, sizeof(chunk), file)))
+		if (fwrite(chunk, 1, n, memory) != n)
+			err(EXIT_FAILURE, "%s", path);
+	if (ferror(file) || fclose(memory))
+		err(EXIT_FAILURE, "%s", path);
+	fclose(file);
+	return text;
+}
+
+/*
+ * All that matters in a dump is ASCII. Dropping every other byte removes
+ * byte-order marks, and turns UTF-16 into ASCII.
+ */
+static size_t keep_ascii(char *text, size_t len)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < len; i++)
+		if (text[i] && !(text[i] & 0x80) && text[i] != '\x1a')
+			text[kept++] = text[i];
+	text[kept] = '\0';
+	return kept;
+}
+
+/* iproute2 lists each QP twice: for its device, and for its port. */
+static void add_once(struct reader *r, json_t *object)
+{
+	char key[160];
+
+	snprintf(key, sizeof(key), "%s/%" JSON_INTEGER_FORMAT, text_of(object, "device"),
+		 number_of(object, number_keys[r->kind]));
+	if (!json_object_get(r->seen, key))
+		json_array_append(r->found, object);
+	json_object_set_new(r->seen, key, object);
+}
+
+static void read_entry(struct reader *r, const json_t *entry, const json_t *data)
+{
+	size_t len = json_array_size(data), i;
+	uint8_t raw[MAX_DUMP];
+	enum kind kind;
+	json_t *byte;
+
+	r->entries++;
+	json_array_foreach(data, i, byte) {
+		double value = json_number_value(byte);
+
+		if (!json_is_number(byte) || value < 0 || value > 255 || value != (int)value)
+			errx(EXIT_FAILURE, "%s: entry %zu: element %zu of \"data\" is not a byte",
+			     r->path, r->entries, i + 1);
+		if (i < sizeof(raw))
+			raw[i] = value;
+	}
+
+	kind = len <= sizeof(raw) ? identify(raw, len) : NUM_KINDS;
+	if (kind == r->kind)
+		add_once(r, decode(kind, text_of(entry, "ifname") ?: "?", raw));
+	else if (kind != NUM_KINDS)
+		r->other = kind;
+	else
+		warnx("%s: entry %zu (%zu bytes) is cut short or not from myna; skipping it",
+		      r->path, r->entries, len);
+}
+
+/* How deeply iproute2 nests the entries depends on its version. */
+static void walk(struct reader *r, json_t *value)
+{
+	const char *key;
+	json_t *member;
+	size_t i;
+
+	if (json_is_array(json_object_get(value, "data")) && json_object_get(value, "ifname")) {
+		read_entry(r, value, json_object_get(value, "data"));
+		return;
+	}
+	r->without_data += json_is_object(value) && json_object_size(value);
+	json_array_foreach(value, i, member)
+		walk(r, member);
+	json_object_foreach(value, key, member)
+		walk(r, member);
+}
+
+static int line_of(const char *text, const char *place)
+{
+	int line = 1;
+
+	for (; text < place; text++)
+		line += *text == '\n';
+	return line;
+}
+
+/* "[root@host ~]# rdma ..." also starts with a bracket. */
+static bool starts_json(const char *text)
+{
+	return *text == '{' || (*text == '[' && strchr("[]{", text[1 + strspn(text + 1, " \t\r\n")]));
+}
+
+json_t *saved_objects(enum kind kind, const char *path)
+{
+	struct reader r = { .path = path, .kind = kind, .found = json_array(), .other = NUM_KINDS };
+	bool any_json = false;
+	char *text, *at;
+	size_t len;
+
+	text = slurp(path, &len);
+	len = keep_ascii(text, len);
+	/* Several dumps may follow each other, with prompts and remarks between them. */
+	for (at = text; *(at += strspn(at, " \t\r\n"));) {
+		json_error_t error;
+		json_t *document;
+
+		if (!starts_json(at)) {
+			at += strcspn(at, "\r\n");
+			continue;
+		}
+		document = json_loadb(at, text + len - at, JSON_DISABLE_EOF_CHECK, &error);
+		if (!document)
+			errx(EXIT_FAILURE, "%s: line %d: not JSON: %s", path,
+			     line_of(text, at) + error.line - 1, error.text);
+		r.seen = json_object();
+		walk(&r, document);
+		json_decref(r.seen);
+		json_decref(document);
+		at += error.position;
+		any_json = true;
+	}
+	free(text);
+
+	if (json_array_size(r.found) || (any_json && !r.entries && !r.without_data))
+		return r.found;
+	if (r.other != NUM_KINDS)
+		errx(EXIT_FAILURE, "%s holds another kind of object: try \"myna %s\"", path,
+		     kind_names[r.other]);
+	errx(EXIT_FAILURE, "%s holds no raw dump of myna's; make one with \"%s %s\"%s", path,
+	     "rdma -j -r resource show", kind_names[kind],
+	     kind == SRQ ? ", and an iproute2 later than 6.1" : "");
+}
