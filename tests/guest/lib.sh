@@ -17,6 +17,8 @@ declare -A DEV NETDEV ADDR
 LIMIT=30
 [ "$KERNEL" != debug ] || LIMIT=120
 WORK=$(mktemp -d -p /run)
+never=/run/never
+[ -p $never ] || mkfifo $never
 tests=0 failures=0
 
 # TAP
@@ -102,7 +104,8 @@ within() {
 
 	until "${@:2}"; do
 		[ $SECONDS -le $end ] || { echo "still false after $1 s: ${*:2}" >&2 && return 1; }
-		sleep 0.05
+		# Starting a program is slow under emulation, and would hold up what is awaited.
+		read -rt 0.1 <>"$never" || true
 	done
 }
 
@@ -212,13 +215,33 @@ each_path() {
 	"$1" "two hosts" a b
 }
 
+# as_gid ADDRESS: as sysfs spells it.
+as_gid() {
+	local groups=$1 colons=${1//[^:]/} zeros=:0:0:0:0:0:0:0:0:
+
+	# shellcheck disable=SC2086 # to split it
+	if [ -z "$colons" ]; then
+		printf '0000:0000:0000:0000:0000:ffff:%02x%02x:%02x%02x' ${1//./ }
+	else
+		groups=${groups/::/${zeros:0:2 * (8 - ${#colons}) + 1}}
+		printf '%04x:%04x:%04x:%04x:%04x:%04x:%04x:%04x' 0x${groups//:/ 0x}
+	fi
+}
+
 # gid_index HOST [ADDRESS]: where the address is in the GID table of HOST's device.
 gid_index() {
-	local address=${2:-${ADDR[$1]}} table
+	local table=/sys/class/infiniband/${DEV[$1]}/ports/1/gids wanted gid index
 
-	[[ $address == *:* ]] || address=::ffff:$address
-	table=$(on "$1" ibv_devinfo -v -d "${DEV[$1]}") || return
-	[[ $table =~ GID\[\ *([0-9]+)\]:[[:space:]]*"$address, RoCE v2" ]] && echo "${BASH_REMATCH[1]}"
+	wanted=$(as_gid "${2:-${ADDR[$1]}}")
+	if [ "$1" = peer ]; then
+		index=$(on peer grep -rlx "$wanted" "$table") && echo "${index##*/}"
+		return
+	fi
+	for ((index = 0; ; index++)); do
+		read -r gid <"$table/$index" || return
+		[ "$gid" != "$wanted" ] || break
+	done
+	echo $index
 }
 
 # Remove every adapter, host and module, so that the next suite starts afresh.
@@ -242,11 +265,11 @@ cleanup() {
 
 # Servers and clients
 
-# listening HOST: a TCP socket or an rdma_cm id is waiting there.
+# listening HOST: a TCP socket or an rdma_cm id is waiting there. BY_TCP=1 rules out the id.
 listening() {
 	# Port 514 (0202) is the second guest's own command server.
 	on "$1" grep -qsP '(?<!:0202) 0+:0000 0A ' /proc/net/tcp /proc/net/tcp6 ||
-		[[ $(on "$1" rdma resource show cm_id) == *LISTEN* ]]
+		{ [ -z "${BY_TCP:-}" ] && [[ $(on "$1" rdma resource show cm_id) == *LISTEN* ]]; }
 }
 
 # pair SERVER_HOST COMMAND... -- CLIENT_HOST COMMAND...
@@ -277,7 +300,7 @@ ended() { ! kill -0 "$1" 2>/dev/null; }
 
 # verbs_pair GID_OPTION SERVER_HOST CLIENT_HOST PROGRAM [OPTION]...
 verbs_pair() {
-	pair "$2" "${@:4}" -d "${DEV[$2]}" "$1" "$(gid_index "$2")" -- \
+	BY_TCP=1 pair "$2" "${@:4}" -d "${DEV[$2]}" "$1" "$(gid_index "$2")" -- \
 		"$3" "${@:4}" -d "${DEV[$3]}" "$1" "$(gid_index "$3")" "${ADDR[$2]}"
 }
 
@@ -315,7 +338,7 @@ sending() { [[ $(rdma resource show qp link "${DEV[$1]}/1") == *"type RC state R
 start_traffic() {
 	spawn "$1" ib_write_bw -F -d "${DEV[$1]}" -x "$(gid_index "$1")" -t 8 "${@:3}"
 	server=$!
-	within "$LIMIT" listening "$1"
+	BY_TCP=1 within "$LIMIT" listening "$1"
 	spawn "$2" ib_write_bw -F -d "${DEV[$2]}" -x "$(gid_index "$2")" -t 8 "${@:3}" "${ADDR[$1]}"
 	client=$!
 	within "$LIMIT" sending "$2"
@@ -349,7 +372,7 @@ nothing_left() {
 	local pins
 
 	same '' "$(find /sys/class/infiniband /sys/bus/auxiliary/devices -mindepth 1)"
-	same '' "$(grep -hs myna /proc/modules /proc/[0-9]*/comm)"
+	same '' "$(grep -hs ^myna /proc/modules /proc/[0-9]*/comm)"
 	# Memory whose owner has no symbol any more came from an unloaded module.
 	same '' "$(awk '$3 ~ /^0x/' /proc/vmallocinfo)"
 	mapfile -t pins < <(awk '/^nr_foll_pin_/ { print $2 }' /proc/vmstat)
