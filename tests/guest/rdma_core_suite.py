@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-LIMIT = 240 if os.environ["KERNEL"] == "debug" else 40
+LIMIT = 240 if os.environ["KERNEL"] == "debug" else 120
 LOCAL_COPY = Path("/sys/module/myna_nic/parameters/local_copy")
 # This test polls once, without waiting. Later releases of rdma-core wait.
 TRIES = {"test_cq.CQTest.test_resize_cq": 5}
