@@ -76,6 +76,9 @@ static void emit(struct myna_qp *qp, struct myna_swqe *wqe, const struct myna_pk
 		turn->budget -= (pkt->flags & MYNA_PKT_READ ? pkt->dma_len : pkt->len) /
 				BYTES_PER_UNIT;
 		cause = myna_deliver(qp, &turn->path, turn->peer, turn->peer_gid, pkt);
+		/* A peer that drops a request has not read its data, as the wire would have. */
+		if (!cause && pkt->len && !myna_before(pkt->psn, qp->sq.una) && myna_qp_sends(qp))
+			cause = myna_check(&pkt->data, pkt->len);
 	} else {
 		cause = myna_transmit(qp->eng, qp->counters, &turn->path, pkt);
 	}
