@@ -189,13 +189,14 @@ static void left_out(void)
 	struct end *a = INITIATOR();
 	struct ibv_context *ctx = a->host->ctx;
 	struct ibv_wq_init_attr wq = { NULL, IBV_WQT_RQ, 1, 1, a->pd, a->cq };
+	struct ibv_cq_init_attr_ex extended = { .cqe = 1 };
 	struct ibv_srq_init_attr_ex tags = {
 		.attr = { 1, 1 },
 		.comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD | IBV_SRQ_INIT_ATTR_CQ |
 			     IBV_SRQ_INIT_ATTR_TM,
 		.srq_type = IBV_SRQT_TM,
 		.pd = a->pd,
-		.cq = a->cq,
+		.cq = ibv_cq_ex_to_cq(MUST(ibv_create_cq_ex(ctx, &extended))),
 		.tm_cap = { 1, 1 },
 	};
 	struct ibv_flow_attr flow = { .size = sizeof(flow), .port = 1 };

@@ -268,9 +268,9 @@ static void sq_drain(void)
 /* One adapter copies directly if local_copy is set; otherwise all is in packets. */
 static void path_taken(void)
 {
-	bool direct = !strcmp(hosts[0].name, hosts[1].name) &&
-		      proc_value("/sys/module/myna_nic/parameters/local_copy", "");
 	u64 copied = counter(&hosts[0], "local_bytes"), sent = counter(&hosts[0], "tx_bytes");
+	FILE *parameter = MUST(fopen("/sys/module/myna_nic/parameters/local_copy", "r"));
+	bool direct = fgetc(parameter) == 'Y' && !strcmp(hosts[0].name, hosts[1].name);
 
 	RUN(PAIR(), SEND, 1000);
 	EQ(counter(&hosts[0], "local_bytes") - copied, direct ? 1000 : 0);

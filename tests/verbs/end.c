@@ -257,6 +257,8 @@ int attr_for(const struct end *e, enum ibv_qp_state state, struct ibv_qp_attr *a
 			return mask;
 		if (o->transport & (UC | UD))
 			return mask | IBV_QP_SQ_PSN;
+		if (responds_only(e))
+			return mask | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT;
 		return mask | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 		       IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
 	default:
@@ -280,7 +282,7 @@ void bring_up(struct end *e, struct end *peer)
 	e->peer = peer;
 	advance(e, IBV_QPS_INIT);
 	advance(e, IBV_QPS_RTR);
-	if (responds_only(e))
+	if (e->opts.transport == DC && e->opts.target)
 		return;
 	advance(e, IBV_QPS_RTS);
 	if (e->opts.transport & (UD | DC) && !e->ah)

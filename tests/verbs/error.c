@@ -113,9 +113,17 @@ static void misaligned_atomic(void)
 	}
 }
 
-static void short_atomic_result(void)
+/* The sender's own error comes first, whatever its peer would have done. */
+static void bad_key_and_no_receive(void)
 {
-	FAILS(PAIR(), IBV_WC_LOC_LEN_ERR, FETCH_ADD, 4);
+	struct end *a = PAIR();
+
+	FAILS(a, IBV_WC_LOC_PROT_ERR, SEND, 8, .lkey = 0xbad);
+	if (transport == DC)
+		return;
+	rejoin(a);
+	advance(a->peer, IBV_QPS_RESET);
+	FAILS(a, IBV_WC_LOC_PROT_ERR, SEND, 8, .lkey = 0xbad);
 }
 
 static void receive_too_short(void)
@@ -284,7 +292,7 @@ const struct test error_tests[] = {
 	{ "bad_remote_memory", bad_remote_memory, RC | DC },
 	{ "forbidden_by_qp", forbidden_by_qp, RC | DC },
 	{ "misaligned_atomic", misaligned_atomic, RC | XRC | DC },
-	{ "short_atomic_result", short_atomic_result, RC },
+	{ "bad_key_and_no_receive", bad_key_and_no_receive, RC | UC | UD | DC },
 	{ "receive_too_short", receive_too_short, RC | DC },
 	{ "bad_receive_memory", bad_receive_memory, RC | DC },
 	{ "rnr_recovers", rnr_recovers, RC | XRC | DC },

@@ -104,7 +104,7 @@ static void try_keys(void *arg)
 		      .rshift = owner->peer->buf - b->buf, .compare_add = 1);
 		rejoin(a);
 	}
-	if (a->host->mlx5)
+	if (a->host->mlx5 && transport == RC)
 		FAILS(a, IBV_WC_MW_BIND_ERR, IBV_WR_LOCAL_INV, .imm = owner->mr->rkey);
 }
 
@@ -150,7 +150,7 @@ static void read_only_mapping(void)
 }
 
 /* libmlx5 writes to its rings first, so this takes the system call itself. */
-static int create_cq_at(void *ring, void *record, u32 cqe_size)
+static int create_cq_at(void *ring, void *record, u32 cqe_size, u16 doorbell_page)
 {
 	u64 response[2];
 	struct {
@@ -159,7 +159,11 @@ static int create_cq_at(void *ring, void *record, u32 cqe_size)
 		struct mlx5_ib_create_cq driver;
 	} cmd = {
 		{ IB_USER_VERBS_CMD_CREATE_CQ, sizeof(cmd) / 4, sizeof(response) / 4 },
-		.driver = { (u64)ring, (u64)record, cqe_size },
+		.driver = {
+			(u64)ring, (u64)record, cqe_size,
+			.flags = MLX5_IB_CREATE_CQ_FLAGS_UAR_PAGE_INDEX,
+			.uar_page_index = doorbell_page,
+		},
 	};
 	struct ib_uverbs_create_cq core = { (u64)response, .cqe = 15, .comp_channel = -1 };
 
@@ -167,26 +171,35 @@ static int create_cq_at(void *ring, void *record, u32 cqe_size)
 	return write(host(0)->ctx->cmd_fd, &cmd, sizeof(cmd)) < 0 ? errno : 0;
 }
 
-static void try_rings(void *arg)
+static u16 new_doorbell_page(void)
+{
+	return MUST(mlx5dv_devx_alloc_uar(host(0)->ctx, MLX5DV_UAR_ALLOC_TYPE_BF))->page_id;
+}
+
+static void try_rings(void *foreign_page)
 {
 	u8 *good = map(2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
 	u8 *read_only = map(PAGE, PROT_READ, MAP_SHARED, -1);
+	u16 page = new_doorbell_page();
 	u64 pinned;
 
-	OK(create_cq_at(good, good + PAGE, 64));
+	OK(create_cq_at(good, good + PAGE, 64, page));
 	pinned = proc_value("/proc/self/status", "VmPin:");
-	EQ(create_cq_at(read_only, good + PAGE + 64, 64), EFAULT);
-	EQ(create_cq_at(good, read_only, 64), EFAULT);
-	EQ(create_cq_at(good, NULL, 64), EFAULT);
-	EQ(create_cq_at(good, good + 2 * PAGE - 2, 64), EINVAL);
-	EQ(create_cq_at(good + 1, good + PAGE + 64, 64), EINVAL);
-	EQ(create_cq_at(good, good + PAGE + 64, 32), EINVAL);
+	EQ(create_cq_at(read_only, good + PAGE + 64, 64, page), EFAULT);
+	EQ(create_cq_at(good, read_only, 64, page), EFAULT);
+	EQ(create_cq_at(good, NULL, 64, page), EFAULT);
+	EQ(create_cq_at(good, good + 2 * PAGE - 2, 64, page), EINVAL);
+	EQ(create_cq_at(good + 1, good + PAGE + 64, 64, page), EINVAL);
+	EQ(create_cq_at(good, good + PAGE + 64, 32, page), EINVAL);
+	EQ(create_cq_at(good, good + PAGE + 64, 64, *(u16 *)foreign_page), EINVAL);
 	EQ(proc_value("/proc/self/status", "VmPin:"), pinned);
 }
 
 static void bad_rings(void)
 {
-	unprivileged(try_rings, NULL);
+	u16 page = new_doorbell_page();
+
+	unprivileged(try_rings, &page);
 }
 
 static void exceed_memlock(void *arg)

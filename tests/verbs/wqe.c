@@ -81,6 +81,19 @@ static void malformed(void)
 	RUN(a, SEND, 100);
 }
 
+/* libmlx5 would make it 8 bytes long, whatever it is given. */
+static void short_atomic_result(void)
+{
+	struct end *a = PAIR();
+	struct mlx5_wqe_atomic_seg *operands = (void *)&build_write(a)->data;
+
+	*operands = (struct mlx5_wqe_atomic_seg) { .swap_add = htobe64(1) };
+	mlx5dv_set_data_seg((void *)(operands + 1), 4, a->mr->lkey, (u64)a->buf);
+	submit(a, MLX5_OPCODE_ATOMIC_FA, 4, 0, IBV_WC_LOC_LEN_ERR);
+	SAME(a);
+	SAME(a->peer);
+}
+
 static struct mlx5_wqe_av *av_of(struct ibv_ah *ah)
 {
 	struct mlx5dv_ah dv = {};
@@ -175,6 +188,7 @@ static void reg_mr(void)
 const struct test wqe_tests[] = {
 	{ "well_formed", well_formed, RC | MLX5 },
 	{ "malformed", malformed, RC | UC | UD | DC | MLX5 },
+	{ "short_atomic_result", short_atomic_result, RC | MLX5 },
 	{ "address_vector", address_vector, UD | DC | MLX5 },
 	{ "dma_key", dma_key, RC | MLX5 },
 	{ "reg_mr", reg_mr, RC | MLX5 },
