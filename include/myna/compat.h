@@ -1,48 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The differences between kernels. scripts/probe finds them for an external
- * build; inside a kernel tree, the version number tells.
+ * build; inside a kernel tree, they are those of Linux 6.12.
  */
 #ifndef MYNA_COMPAT_H
 #define MYNA_COMPAT_H
 
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
-#include <linux/version.h>
 #include <rdma/ib_umem.h>
-#include <rdma/ib_verbs.h>
+#include <rdma/uverbs_ioctl.h>
 
 #ifdef MYNA_PROBED
 #include <myna/probes.h>
 #else
-#if __has_include(<rdma/iter.h>)
+#if __has_include("rdma/iter.h")
 #define HAVE_RDMA_ITER_H 1
 #endif
-#if __has_include(<linux/unaligned.h>)
-#define HAVE_LINUX_UNALIGNED_H 1
-#endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
-#define HAVE_VM_FLAGS_SET 1
-#endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
-#define HAVE_SRQ_RESTRACK 1
-#endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 11, 0)
 #define HAVE_CREATE_CQ_BUNDLE 1
-#endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
-#define HAVE_HRTIMER_SETUP 1
-#endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 14, 0)
-#define HAVE_CORE_PORT_EVENTS 1
-#endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
-#define HAVE_COUNTER_PORT 1
-#define HAVE_COUNTER_SIZE 1
-#endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 17, 0)
-#define HAVE_DMAH 1
-#endif
+#define HAVE_LINUX_UNALIGNED_H 1
+#define HAVE_SRQ_RESTRACK 1
+#define HAVE_VM_FLAGS_SET 1
 #endif
 
 #ifdef HAVE_RDMA_ITER_H
@@ -77,20 +55,42 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
-/* The last parameter of create_cq, and the udata in it */
-#ifdef HAVE_CREATE_CQ_BUNDLE
-#define MYNA_CQ_CALLER_PARAM	struct uverbs_attr_bundle *attrs
-#define MYNA_CQ_UDATA		(attrs ? &attrs->driver_udata : NULL)
+#ifdef HAVE_UMEM_GET_VA
+#define myna_umem_get		ib_umem_get_va
 #else
-#define MYNA_CQ_CALLER_PARAM	struct ib_udata *caller
-#define MYNA_CQ_UDATA		caller
+#define myna_umem_get		ib_umem_get
 #endif
 
-/* The last parameters of reg_user_mr */
-#ifdef HAVE_DMAH
-#define MYNA_REG_MR_PARAMS	struct ib_dmah *dmah, struct ib_udata *udata
+/* What the last parameter of create_cq points to */
+#ifdef HAVE_CREATE_CQ_BUNDLE
+#define myna_cq_caller		struct uverbs_attr_bundle
+
+static inline struct ib_udata *myna_cq_udata(struct uverbs_attr_bundle *attrs)
+{
+	return attrs ? &attrs->driver_udata : NULL;
+}
 #else
-#define MYNA_REG_MR_PARAMS	struct ib_udata *udata
+#define myna_cq_caller		struct ib_udata
+#define myna_cq_udata(udata)	(udata)
+#endif
+
+#ifdef HAVE_RESIZE_USER_CQ
+#define MYNA_RESIZE_CQ		resize_user_cq
+#else
+#define MYNA_RESIZE_CQ		resize_cq
+#endif
+
+#ifdef HAVE_RESIZE_CQ_UNSIGNED
+#define myna_cqe_count		unsigned int
+#else
+#define myna_cqe_count		int
+#endif
+
+/* Of reg_user_mr. It is always NULL, as the driver makes no DMA handles. */
+#ifdef HAVE_DMAH
+#define MYNA_DMAH_PARAM		struct ib_dmah *dmah,
+#else
+#define MYNA_DMAH_PARAM
 #endif
 
 /* The last parameters of counter_bind_qp and counter_unbind_qp */
@@ -98,6 +98,13 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define MYNA_COUNTER_QP_PARAMS	struct ib_qp *ibqp, u32 port
 #else
 #define MYNA_COUNTER_QP_PARAMS	struct ib_qp *ibqp
+#endif
+
+/* Whether ib_core itself turns a netdev's changes into port events */
+#ifdef HAVE_CORE_PORT_EVENTS
+#define MYNA_CORE_WATCHES_PORTS	true
+#else
+#define MYNA_CORE_WATCHES_PORTS	false
 #endif
 
 #endif

@@ -337,15 +337,16 @@ static void reset_cleans_cq(struct rig *rig)
 		rig_recv(rig, NULL, 0);
 }
 
-#define IN_EACH_MODE(name, run)						\
-	{ name "_direct", run, IB_QPT_RC, IB_POLL_DIRECT },		\
-	{ name "_softirq", run, IB_QPT_RC, IB_POLL_SOFTIRQ },		\
-	{ name "_workqueue", run, IB_QPT_RC, IB_POLL_WORKQUEUE }
-
 const struct rig_case rig_cases[] = {
-	IN_EACH_MODE("messages", messages),
-	IN_EACH_MODE("drain", drain),
-	IN_EACH_MODE("fatal", fatal),
+	{ "messages_direct", messages, IB_QPT_RC, IB_POLL_DIRECT },
+	{ "messages_softirq", messages, IB_QPT_RC, IB_POLL_SOFTIRQ },
+	{ "messages_workqueue", messages, IB_QPT_RC, IB_POLL_WORKQUEUE },
+	{ "drain_direct", drain, IB_QPT_RC, IB_POLL_DIRECT },
+	{ "drain_softirq", drain, IB_QPT_RC, IB_POLL_SOFTIRQ },
+	{ "drain_workqueue", drain, IB_QPT_RC, IB_POLL_WORKQUEUE },
+	{ "fatal_direct", fatal, IB_QPT_RC, IB_POLL_DIRECT },
+	{ "fatal_softirq", fatal, IB_QPT_RC, IB_POLL_SOFTIRQ },
+	{ "fatal_workqueue", fatal, IB_QPT_RC, IB_POLL_WORKQUEUE },
 	{ "messages_uc", messages, IB_QPT_UC, IB_POLL_SOFTIRQ },
 	{ "messages_srq", messages, IB_QPT_RC, IB_POLL_SOFTIRQ, true },
 	{ "drain_ud", drain, IB_QPT_UD, IB_POLL_SOFTIRQ },

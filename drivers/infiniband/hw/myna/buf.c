@@ -20,7 +20,7 @@ int myna_buf_pin(struct myna_dev *dev, struct myna_buf *buf, u64 addr, u64 size,
 	unsigned long page_size;
 	struct ib_umem *umem;
 
-	umem = ib_umem_get(&dev->ibdev, addr, size, access);
+	umem = myna_umem_get(&dev->ibdev, addr, size, access);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 
@@ -55,14 +55,15 @@ int myna_buf_pin_ring(struct myna_dev *dev, struct myna_buf *buf, u64 addr, size
 void myna_buf_list_pages(const struct myna_buf *buf, __be64 *list)
 {
 	struct ib_block_iter iter;
+	size_t i = 0;
 
 	if (buf->umem) {
 		rdma_umem_for_each_dma_block(buf->umem, &iter, BIT(buf->page_shift))
-			*list++ = cpu_to_be64(rdma_block_iter_dma_address(&iter));
+			list[i++] = cpu_to_be64(rdma_block_iter_dma_address(&iter));
 		return;
 	}
 
-	for (size_t i = 0; i < buf->npages; i++) {
+	for (; i < buf->npages; i++) {
 		struct page *page = vmalloc_to_page(buf->cpu + i * PAGE_SIZE);
 
 		list[i] = cpu_to_be64(myna_dma_addr(page_address(page)));
@@ -91,7 +92,7 @@ int myna_record_pin(struct myna_dev *dev, struct myna_record *record, u64 addr)
 	if (!IS_ALIGNED(addr, RECORD_SIZE))
 		return -EINVAL;
 
-	umem = ib_umem_get(&dev->ibdev, addr, RECORD_SIZE, IB_ACCESS_LOCAL_WRITE);
+	umem = myna_umem_get(&dev->ibdev, addr, RECORD_SIZE, IB_ACCESS_LOCAL_WRITE);
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 

@@ -5,7 +5,8 @@
 
 #define PORT_SET	0
 
-#define DESCRIPTION(id, text) [MYNA_CNT_##id] = { .name = text },
+#define DESCRIPTION(id, text) \
+	[MYNA_CNT_##id] = { .name = text },
 static const struct rdma_stat_desc descriptions[] = {
 	MYNA_COUNTERS(DESCRIPTION)
 };

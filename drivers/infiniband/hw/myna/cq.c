@@ -2,7 +2,8 @@
 /* Completion queues: their commands and events. */
 #include "verbs.h"
 
-#define CREATE_FLAGS	(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
+#define CREATE_FLAGS	(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | \
+			 IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
 
 /* One entry is kept for the mark that a resize leaves. */
 static u32 ring_size(u32 cqe)
@@ -45,10 +46,10 @@ static int make_kernel_ring(struct myna_cq *cq, u32 size)
 	if (err)
 		return err;
 
-	/* The first pass writes an owner bit of 0. */
+	/* The adapter's first pass clears the owner bits. */
 	ring = cq->buf.cpu;
 	for (u32 i = 0; i < size; i++)
-		ring[i].op_own = FIELD_PREP(MYNA_CQE_OPCODE, MLX5_CQE_INVALID) | MLX5_CQE_OWNER_MASK;
+		ring[i].op_own = MLX5_CQE_OWNER_MASK;
 	return myna_record_alloc(&cq->record);
 }
 
@@ -81,10 +82,10 @@ static void leave_eq(struct myna_cq *cq, struct myna_eq *eq)
 	myna_eq_sync(eq);
 }
 
-int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, MYNA_CQ_CALLER_PARAM)
+int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_cq_caller *caller)
 {
 	struct myna_dev *dev = to_myna_dev(ibcq->device);
-	struct ib_udata *udata = MYNA_CQ_UDATA;
+	struct ib_udata *udata = myna_cq_udata(caller);
 	struct mlx5_ib_create_cq_resp resp = {};
 	struct myna_cq *cq = to_myna_cq(ibcq);
 	u32 size;
@@ -149,7 +150,7 @@ int myna_modify_cq(struct ib_cq *ibcq, u16 count, u16 period)
 }
 
 /* The library moves the unpolled entries afterwards, from the old ring that it still maps. */
-int myna_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
+int myna_resize_cq(struct ib_cq *ibcq, myna_cqe_count cqe, struct ib_udata *udata)
 {
 	struct myna_dev *dev = to_myna_dev(ibcq->device);
 	u32 in[MLX5_ST_SZ_DW(myna_cq_cmd)] = {};
@@ -202,8 +203,9 @@ void myna_cq_notify(struct myna_cq *cq)
 
 void myna_cq_event(struct myna_cq *cq, enum ib_event_type type)
 {
-	struct ib_event event = { .device = cq->ibcq.device, .element.cq = &cq->ibcq, .event = type };
+	struct ib_cq *ibcq = &cq->ibcq;
+	struct ib_event event = { .device = ibcq->device, .element.cq = ibcq, .event = type };
 
-	if (cq->ibcq.event_handler)
-		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
+	if (ibcq->event_handler)
+		ibcq->event_handler(&event, ibcq->cq_context);
 }

@@ -4,7 +4,7 @@
 #include "verbs.h"
 
 #define DRAIN_TIMEOUT		HZ
-#define FIRMWARE_VERSION	(1ULL << 32)	/* 1.0.0 */
+#define FIRMWARE_VERSION	0x100000000ULL	/* 1.0.0 */
 
 #define CAP(field)		MLX5_GET(cmd_hca_cap, cap, field)
 #define FIELD_LIMIT(type, field) (BIT(__mlx5_bit_sz(type, field)) - 1)

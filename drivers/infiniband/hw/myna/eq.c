@@ -5,6 +5,7 @@
 
 /* Small, because the adapter holds back the events that do not fit. */
 #define EQ_SIZE		256
+#define ASYNC_EVENTS	(~BIT_ULL(MLX5_EVENT_TYPE_COMP))
 
 /* Wait for the handler, if any, that found an object before it left its table. */
 void myna_eq_sync(struct myna_eq *eq)
@@ -49,7 +50,8 @@ static void adapter_event(struct myna_eq *eq, const struct mlx5_eqe *eqe)
 		wake_up_all(&dev->cmdq.done);
 		break;
 	case MLX5_EVENT_TYPE_PORT_CHANGE:
-		myna_dev_event(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+		if (!MYNA_CORE_WATCHES_PORTS)
+			myna_dev_event(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 		break;
 	case MLX5_EVENT_TYPE_INTERNAL_ERROR:
 		ibdev_err_ratelimited(&dev->ibdev, "the adapter reports a fatal error\n");
@@ -183,7 +185,7 @@ static int create_eq(struct myna_dev *dev, struct myna_eq *eq, unsigned int vect
 	MLX5_SET(eqc, eqc, log_page_size, myna_buf_log_page_size(&eq->buf));
 	MLX5_SET(eqc, eqc, intr, vector);
 	if (!vector)
-		MLX5_ARRAY_SET64(create_eq_in, in, event_bitmask, 0, ~BIT_ULL(MLX5_EVENT_TYPE_COMP));
+		MLX5_ARRAY_SET64(create_eq_in, in, event_bitmask, 0, ASYNC_EVENTS);
 
 	err = myna_cmd_run_pages(dev, in, sizeof(in), &eq->buf, &eqn);
 	if (!err)

@@ -100,7 +100,7 @@ static const struct ib_device_ops myna_ops = {
 	.reg_user_mr = myna_reg_user_mr,
 	.req_notify_cq = myna_req_notify_cq,
 	.rereg_user_mr = myna_rereg_user_mr,
-	.resize_cq = myna_resize_cq,
+	.MYNA_RESIZE_CQ = myna_resize_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, myna_ah, ibah),
 	INIT_RDMA_OBJ_SIZE(ib_cq, myna_cq, ibcq),

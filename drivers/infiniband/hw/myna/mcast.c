@@ -16,23 +16,20 @@ struct membership {
 /* The IP stack counts the users of a group, and sends the IGMP or MLD reports. */
 static int set_joined(struct net_device *netdev, const struct in6_addr *addr, bool joined)
 {
+	bool ipv4 = ipv6_addr_v4mapped(addr);
 	struct in_device *in_dev;
 	int err = 0;
 
 	rtnl_lock();
 	in_dev = __in_dev_get_rtnl(netdev);
-	if (!ipv6_addr_v4mapped(addr)) {
-		if (IS_REACHABLE(CONFIG_IPV6))
-			err = joined ? ipv6_dev_mc_inc(netdev, addr) : ipv6_dev_mc_dec(netdev, addr);
-		else
-			err = -EAFNOSUPPORT;
-	} else if (!in_dev) {
-		err = -EADDRNOTAVAIL;
-	} else if (joined) {
+	if (IS_REACHABLE(CONFIG_IPV6) && !ipv4)
+		err = joined ? ipv6_dev_mc_inc(netdev, addr) : ipv6_dev_mc_dec(netdev, addr);
+	else if (!ipv4 || !in_dev)
+		err = -EAFNOSUPPORT;
+	else if (joined)
 		ip_mc_inc_group(in_dev, addr->s6_addr32[3]);
-	} else {
+	else
 		ip_mc_dec_group(in_dev, addr->s6_addr32[3]);
-	}
 	rtnl_unlock();
 	return err;
 }

@@ -96,7 +96,7 @@ struct ib_mr *myna_get_dma_mr(struct ib_pd *pd, int access)
 }
 
 struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-			       MYNA_REG_MR_PARAMS)
+			       MYNA_DMAH_PARAM struct ib_udata *udata)
 {
 	struct myna_mr *mr;
 	int err;

@@ -29,7 +29,7 @@ void myna_port_catch_up(struct myna_dev *dev)
 
 	up = port_is_up(dev);
 	if (!ib_get_cached_port_state(&dev->ibdev, MYNA_PORT, &cached) &&
-	    up != (cached == IB_PORT_ACTIVE))
+	    cached != (up ? IB_PORT_ACTIVE : IB_PORT_DOWN))
 		myna_dev_event(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 	ib_device_put(&dev->ibdev);
 }

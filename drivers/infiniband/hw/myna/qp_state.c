@@ -68,30 +68,6 @@ static void decode_path(const void *ads, struct rdma_ah_attr *ah)
 	memcpy(ah->roce.dmac, MLX5_ADDR_OF(ads, ads, rmac_47_32), ETH_ALEN);
 }
 
-/* The attributes that are one number on each side: mask bit, member, field, optpar bit */
-#define SCALARS(X)										\
-	X(QKEY, qkey, qpc, q_key, MLX5_QP_OPTPAR_Q_KEY)						\
-	X(PATH_MTU, path_mtu, qpc, mtu, MYNA_QP_OPTPAR_MTU)					\
-	X(DEST_QPN, dest_qp_num, qpc, remote_qpn, MYNA_QP_OPTPAR_DEST_QPN)			\
-	X(RQ_PSN, rq_psn, qpc, next_rcv_psn, MYNA_QP_OPTPAR_RQ_PSN)				\
-	X(SQ_PSN, sq_psn, qpc, next_send_psn, MYNA_QP_OPTPAR_SQ_PSN)				\
-	X(TIMEOUT, timeout, qpc, primary_address_path.ack_timeout, MLX5_QP_OPTPAR_ACK_TIMEOUT)	\
-	X(RETRY_CNT, retry_cnt, qpc, retry_count, MLX5_QP_OPTPAR_RETRY_COUNT)			\
-	X(RNR_RETRY, rnr_retry, qpc, rnr_retry, MLX5_QP_OPTPAR_RNR_RETRY)			\
-	X(MIN_RNR_TIMER, min_rnr_timer, qpc, min_rnr_nak, MLX5_QP_OPTPAR_RNR_TIMEOUT)		\
-	X(MAX_QP_RD_ATOMIC, max_rd_atomic, myna_qpc, max_rd_atomic, MLX5_QP_OPTPAR_SRA_MAX)	\
-	X(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, myna_qpc, max_dest_rd_atomic,			\
-	  MLX5_QP_OPTPAR_RRA_MAX)
-
-#define ENCODE(bit, member, layout, field, opt)			\
-	do {							\
-		if (mask & IB_QP_##bit) {			\
-			MLX5_SET(layout, ctx, field, attr->member); \
-			optpar |= (opt);			\
-		}						\
-	} while (0);
-#define DECODE(bit, member, layout, field, opt)	attr->member = MLX5_GET(layout, ctx, field);
-
 /*
  * Put the attributes in @mask into a zeroed context, and return their optpar
  * bits. @remote_qpn is the peer that the QP had before this modify.
@@ -100,8 +76,50 @@ u32 myna_qp_encode(void *ctx, const struct ib_qp_attr *attr, int mask, u32 qpn, 
 {
 	u32 optpar = 0;
 
-	SCALARS(ENCODE)
-
+	if (mask & IB_QP_QKEY) {
+		MLX5_SET(qpc, ctx, q_key, attr->qkey);
+		optpar |= MLX5_QP_OPTPAR_Q_KEY;
+	}
+	if (mask & IB_QP_PATH_MTU) {
+		MLX5_SET(qpc, ctx, mtu, attr->path_mtu);
+		optpar |= MYNA_QP_OPTPAR_MTU;
+	}
+	if (mask & IB_QP_DEST_QPN) {
+		MLX5_SET(qpc, ctx, remote_qpn, attr->dest_qp_num);
+		optpar |= MYNA_QP_OPTPAR_DEST_QPN;
+	}
+	if (mask & IB_QP_RQ_PSN) {
+		MLX5_SET(qpc, ctx, next_rcv_psn, attr->rq_psn);
+		optpar |= MYNA_QP_OPTPAR_RQ_PSN;
+	}
+	if (mask & IB_QP_SQ_PSN) {
+		MLX5_SET(qpc, ctx, next_send_psn, attr->sq_psn);
+		optpar |= MYNA_QP_OPTPAR_SQ_PSN;
+	}
+	if (mask & IB_QP_TIMEOUT) {
+		MLX5_SET(qpc, ctx, primary_address_path.ack_timeout, attr->timeout);
+		optpar |= MLX5_QP_OPTPAR_ACK_TIMEOUT;
+	}
+	if (mask & IB_QP_RETRY_CNT) {
+		MLX5_SET(qpc, ctx, retry_count, attr->retry_cnt);
+		optpar |= MLX5_QP_OPTPAR_RETRY_COUNT;
+	}
+	if (mask & IB_QP_RNR_RETRY) {
+		MLX5_SET(qpc, ctx, rnr_retry, attr->rnr_retry);
+		optpar |= MLX5_QP_OPTPAR_RNR_RETRY;
+	}
+	if (mask & IB_QP_MIN_RNR_TIMER) {
+		MLX5_SET(qpc, ctx, min_rnr_nak, attr->min_rnr_timer);
+		optpar |= MLX5_QP_OPTPAR_RNR_TIMEOUT;
+	}
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC) {
+		MLX5_SET(myna_qpc, ctx, max_rd_atomic, attr->max_rd_atomic);
+		optpar |= MLX5_QP_OPTPAR_SRA_MAX;
+	}
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC) {
+		MLX5_SET(myna_qpc, ctx, max_dest_rd_atomic, attr->max_dest_rd_atomic);
+		optpar |= MLX5_QP_OPTPAR_RRA_MAX;
+	}
 	if (mask & IB_QP_ACCESS_FLAGS) {
 		MLX5_SET(qpc, ctx, rre, !!(attr->qp_access_flags & IB_ACCESS_REMOTE_READ));
 		MLX5_SET(qpc, ctx, rwe, !!(attr->qp_access_flags & IB_ACCESS_REMOTE_WRITE));
@@ -141,8 +159,17 @@ static enum ib_qp_state state_of(const void *ctx)
 /* @attr is zeroed. */
 void myna_qp_decode(const void *ctx, struct ib_qp_attr *attr)
 {
-	SCALARS(DECODE)
-
+	attr->qkey = MLX5_GET(qpc, ctx, q_key);
+	attr->path_mtu = MLX5_GET(qpc, ctx, mtu);
+	attr->dest_qp_num = MLX5_GET(qpc, ctx, remote_qpn);
+	attr->rq_psn = MLX5_GET(qpc, ctx, next_rcv_psn);
+	attr->sq_psn = MLX5_GET(qpc, ctx, next_send_psn);
+	attr->timeout = MLX5_GET(qpc, ctx, primary_address_path.ack_timeout);
+	attr->retry_cnt = MLX5_GET(qpc, ctx, retry_count);
+	attr->rnr_retry = MLX5_GET(qpc, ctx, rnr_retry);
+	attr->min_rnr_timer = MLX5_GET(qpc, ctx, min_rnr_nak);
+	attr->max_rd_atomic = MLX5_GET(myna_qpc, ctx, max_rd_atomic);
+	attr->max_dest_rd_atomic = MLX5_GET(myna_qpc, ctx, max_dest_rd_atomic);
 	attr->qp_state = state_of(ctx);
 	attr->sq_draining = MLX5_GET(qpc, ctx, state) == MLX5_QP_STATE_SQ_DRAINING;
 	attr->en_sqd_async_notify = MLX5_GET(myna_qpc, ctx, drained_event);

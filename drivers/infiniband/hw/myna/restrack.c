@@ -8,7 +8,8 @@
 #include <rdma/restrack.h>
 #include "verbs.h"
 
-#define CAUSE_NAME(name, value, text) [value] = #name,
+#define CAUSE_NAME(name, value, ...) \
+	[value] = #name,
 static const char *const cause_names[] = {
 	MYNA_CAUSES(CAUSE_NAME)
 };

@@ -200,7 +200,7 @@ int myna_destroy_ah(struct ib_ah *ibah, u32 flags);
 /* mr.c */
 struct ib_mr *myna_get_dma_mr(struct ib_pd *pd, int access);
 struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-			       MYNA_REG_MR_PARAMS);
+			       MYNA_DMAH_PARAM struct ib_udata *udata);
 struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata);
 struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_mr_attr *attr,
@@ -212,9 +212,9 @@ int myna_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata);
 int myna_dealloc_mw(struct ib_mw *ibmw);
 
 /* cq.c */
-int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, MYNA_CQ_CALLER_PARAM);
+int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_cq_caller *caller);
 int myna_modify_cq(struct ib_cq *ibcq, u16 count, u16 period);
-int myna_resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata);
+int myna_resize_cq(struct ib_cq *ibcq, myna_cqe_count cqe, struct ib_udata *udata);
 int myna_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 void myna_cq_notify(struct myna_cq *cq);
 void myna_cq_event(struct myna_cq *cq, enum ib_event_type type);
