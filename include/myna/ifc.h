@@ -19,6 +19,12 @@
 /* op_mod of ALLOC_UAR: a page that shows the adapter's clock at offset 0 */
 #define MYNA_UAR_OPMOD_CLOCK	1
 
+/* op_mod of CREATE_MKEY: the new key takes the place, and the index, of the one named */
+#define MYNA_MKEY_OPMOD_REPLACE	1
+
+/* A QP's ring starts page_offset 64ths of a page into its first page. */
+#define MYNA_LOG_PAGE_PARTS	6
+
 /* Transitions for which the kernel's header names no command */
 enum {
 	MYNA_CMD_OP_RTS2SQD_QP = 0x5f0,

@@ -152,6 +152,17 @@ int xa_insert(struct xarray *xa, unsigned long index, void *entry, gfp_t flags)
 	return 0;
 }
 
+/* The engine stores only over an entry that exists. */
+void *xa_store(struct xarray *xa, unsigned long index, void *entry, gfp_t flags)
+{
+	void *old = xa_load(xa, index);
+
+	if (!old)
+		abort();
+	xa->slots[xa_position(xa, index)].entry = entry;
+	return old;
+}
+
 int xa_alloc_cyclic(struct xarray *xa, u32 *id, void *entry, struct xa_limit limit, u32 *next,
 		    gfp_t flags)
 {

@@ -153,6 +153,7 @@ struct xa_limit {
 void *xa_load(struct xarray *xa, unsigned long index);
 void *xa_first_from(struct xarray *xa, unsigned long *index);
 int xa_insert(struct xarray *xa, unsigned long index, void *entry, gfp_t flags);
+void *xa_store(struct xarray *xa, unsigned long index, void *entry, gfp_t flags);
 int xa_alloc_cyclic(struct xarray *xa, u32 *id, void *entry, struct xa_limit limit, u32 *next,
 		    gfp_t flags);
 void *xa_erase(struct xarray *xa, unsigned long index);

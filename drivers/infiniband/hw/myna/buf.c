@@ -36,17 +36,21 @@ int myna_buf_pin(struct myna_dev *dev, struct myna_buf *buf, u64 addr, u64 size,
 	return 0;
 }
 
-/* A ring starts its first page. The adapter ignores page protection, so it is pinned writable. */
-int myna_buf_pin_ring(struct myna_dev *dev, struct myna_buf *buf, u64 addr, size_t size)
+/*
+ * A ring must start on a multiple of @align. If that is not the start of a
+ * page, it is listed in pages of PAGE_SIZE. The adapter ignores page
+ * protection, so it is pinned writable.
+ */
+int myna_buf_pin_ring(struct myna_dev *dev, struct myna_buf *buf, u64 addr, size_t size, u32 align)
 {
 	int err;
 
-	if (!PAGE_ALIGNED(addr))
+	if (!IS_ALIGNED(addr, align))
 		return -EINVAL;
 
 	err = myna_buf_pin(dev, buf, addr, size, IB_ACCESS_LOCAL_WRITE);
 	if (!err && !IS_ALIGNED(addr, BIT(buf->page_shift))) {
-		buf->page_shift = __ffs64(addr);
+		buf->page_shift = max_t(u8, __ffs64(addr), PAGE_SHIFT);
 		buf->npages = ib_umem_num_dma_blocks(buf->umem, BIT(buf->page_shift));
 	}
 	return err;

@@ -31,7 +31,7 @@ static int take_user_ring(struct myna_cq *cq, u32 size, struct ib_udata *udata)
 	if (!cq->uar)
 		return -EINVAL;
 
-	return myna_buf_pin_ring(dev, &cq->buf, req.buf_addr, size * cq->cqe_size) ?:
+	return myna_buf_pin_ring(dev, &cq->buf, req.buf_addr, size * cq->cqe_size, PAGE_SIZE) ?:
 	       myna_record_pin(dev, &cq->record, req.db_addr);
 }
 
@@ -171,7 +171,7 @@ int myna_resize_cq(struct ib_cq *ibcq, myna_cqe_count cqe, struct ib_udata *udat
 		return -EINVAL;
 
 	size = ring_size(cqe);
-	err = myna_buf_pin_ring(dev, &buf, req.buf_addr, size * cq->cqe_size);
+	err = myna_buf_pin_ring(dev, &buf, req.buf_addr, size * cq->cqe_size, PAGE_SIZE);
 	if (err)
 		return err;
 

@@ -43,13 +43,20 @@ static void destroy_key(struct ib_device *ibdev, u32 key)
 	myna_cmd_destroy(to_myna_dev(ibdev), MLX5_CMD_OP_DESTROY_MKEY, key >> 8);
 }
 
-/* A key for @length bytes of @buf. Of @first, only the offset in a page counts. */
+/*
+ * A key for @length bytes of @buf. Of @first, only the offset in a page counts.
+ * If there is a *@key already, it takes on the new meaning and keeps its value.
+ */
 static int create_region(struct ib_pd *pd, const struct myna_buf *buf, u64 first, u64 length,
 			 u64 iova, int access, u32 *key)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_mkey_cmd)] = {};
 	void *ctx = start_key(in, pd, MLX5_MKC_ACCESS_MODE_MTT, access);
 
+	if (*key) {
+		myna_cmd_header(in, MLX5_CMD_OP_CREATE_MKEY, MYNA_MKEY_OPMOD_REPLACE, *key >> 8);
+		MLX5_SET(mkc, ctx, mkey_7_0, *key & U8_MAX);
+	}
 	MLX5_SET64(mkc, ctx, start_addr, access & IB_ZERO_BASED ? 0 : iova);
 	MLX5_SET64(mkc, ctx, len, length);
 	MLX5_SET(mkc, ctx, log_page_size, buf->page_shift);
@@ -114,7 +121,7 @@ struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova
 	return finish_mr(mr, err);
 }
 
-/* The new key is made before the old one goes, so a failure leaves the region as it was. */
+/* Peers may go on using the key that they have. A failure leaves the region as it was. */
 struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata)
 {
@@ -123,7 +130,6 @@ struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 	struct ib_umem *umem = mr->buf.umem;
 	struct myna_buf fresh = {};
 	int err = 0;
-	u32 key;
 
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->access;
@@ -141,11 +147,8 @@ struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 	}
 	if (!err)
 		err = create_region(pd, fresh.umem ? &fresh : &mr->buf, start, length, iova, access,
-				    &key);
+				    &ibmr->lkey);
 	if (!err) {
-		destroy_key(ibmr->device, ibmr->lkey);
-		ibmr->lkey = key;
-		ibmr->rkey = key;
 		mr->access = access;
 		if (fresh.umem)
 			swap(mr->buf, fresh);

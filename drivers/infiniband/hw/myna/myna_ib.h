@@ -146,7 +146,7 @@ void myna_eq_sync(struct myna_eq *eq);
 /* buf.c */
 int myna_buf_alloc(struct myna_buf *buf, size_t size);
 int myna_buf_pin(struct myna_dev *dev, struct myna_buf *buf, u64 addr, u64 size, int access);
-int myna_buf_pin_ring(struct myna_dev *dev, struct myna_buf *buf, u64 addr, size_t size);
+int myna_buf_pin_ring(struct myna_dev *dev, struct myna_buf *buf, u64 addr, size_t size, u32 align);
 void myna_buf_list_pages(const struct myna_buf *buf, __be64 *list);
 void myna_buf_release(struct myna_buf *buf);
 int myna_record_alloc(struct myna_record *record);

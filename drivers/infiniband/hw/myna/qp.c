@@ -4,6 +4,8 @@
 
 #define FIRST_QPN	0x100
 #define LAST_QPN	(IB_MULTICAST_QPN - 1)
+/* With a parent domain's allocator, several rings can share a page. */
+#define RING_ALIGN	(PAGE_SIZE >> MYNA_LOG_PAGE_PARTS)
 
 #define DC_FLAGS	(MLX5_QP_FLAG_TYPE_DCT | MLX5_QP_FLAG_TYPE_DCI)
 /* Scatter-to-CQE is only a permission, and the adapter never uses it. */
@@ -101,7 +103,7 @@ static int take_user_rings(struct myna_qp *qp, const struct mlx5_ib_create_qp *r
 		return 0;
 
 	return myna_buf_pin_ring(dev, &qp->buf, req->buf_addr,
-				 wq_bytes(&qp->rq) + wq_bytes(&qp->sq)) ?:
+				 wq_bytes(&qp->rq) + wq_bytes(&qp->sq), RING_ALIGN) ?:
 	       myna_record_pin(dev, &qp->record, req->db_addr);
 }
 
@@ -261,6 +263,8 @@ static int create_in_nic(struct myna_qp *qp, const struct ib_qp_init_attr *init)
 	MLX5_SET64(qpc, ctx, dbr_addr, qp->record.dma);
 	if (qp->buf.npages)
 		MLX5_SET(qpc, ctx, log_page_size, myna_buf_log_page_size(&qp->buf));
+	if (qp->buf.umem)
+		MLX5_SET(qpc, ctx, page_offset, ib_umem_offset(qp->buf.umem) / RING_ALIGN);
 	if (qp->sq.size) {
 		MLX5_SET(qpc, ctx, log_sq_size, ilog2(qp->sq.size));
 		MLX5_SET(qpc, ctx, cqn_snd, to_myna_cq(ibqp->send_cq)->cqn);

@@ -28,7 +28,8 @@ static int take_user_ring(struct myna_srq *srq, struct ib_udata *udata, void *ct
 		return -EINVAL;
 
 	MLX5_SET(myna_srqc, ctx, user_index, req.uidx);
-	return myna_buf_pin_ring(dev, &srq->buf, req.buf_addr, srq->size << srq->log_stride) ?:
+	return myna_buf_pin_ring(dev, &srq->buf, req.buf_addr, srq->size << srq->log_stride,
+				 PAGE_SIZE) ?:
 	       myna_record_pin(dev, &srq->record, req.db_addr);
 }
 

@@ -86,6 +86,7 @@ struct myna_cmd {
 /* A queue's buffer */
 struct myna_ring {
 	u64 *pages;
+	u32 start;		/* into the first page */
 	u8 page_shift;
 };
 
@@ -283,6 +284,7 @@ static inline void *myna_find(struct myna_engine *eng, enum myna_kind kind, u32 
 
 static inline void *myna_ring_at(const struct myna_ring *ring, u32 offset, u32 len)
 {
+	offset += ring->start;
 	return myna_dma_ptr(ring->pages[offset >> ring->page_shift] +
 			    (offset & (BIT(ring->page_shift) - 1)), len);
 }
@@ -291,6 +293,7 @@ static inline void *myna_ring_at(const struct myna_ring *ring, u32 offset, u32 l
 void myna_tables_init(struct myna_engine *eng);
 void myna_tables_empty(struct myna_engine *eng);
 int myna_obj_add(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj);
+int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj);
 int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_obj *obj);
 void *myna_obj_get(struct myna_engine *eng, enum myna_kind kind, u32 id);
 void myna_obj_put(void *obj);

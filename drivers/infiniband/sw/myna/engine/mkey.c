@@ -109,7 +109,9 @@ int myna_mkey_create(struct myna_cmd *cmd)
 	mkey->pdn = MLX5_GET(mkc, ctx, pd);
 	mkey->pd = myna_obj_get(cmd->eng, MYNA_PD, mkey->pdn);
 	status = mkey->pd ? init_mkey(mkey, cmd, ctx) : MLX5_CMD_STAT_BAD_RES_ERR;
-	if (!status)
+	if (!status && cmd->op_mod == MYNA_MKEY_OPMOD_REPLACE)
+		status = myna_obj_replace(cmd, MYNA_MKEY, &mkey->obj);
+	else if (!status)
 		status = myna_obj_add(cmd, MYNA_MKEY, &mkey->obj);
 	if (status) {
 		myna_obj_put(mkey->pd);

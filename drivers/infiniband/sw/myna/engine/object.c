@@ -75,6 +75,22 @@ int myna_obj_add(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj
 	return 0;
 }
 
+/* Publish @obj under the number that the command names, and destroy what had it. */
+int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj)
+{
+	struct myna_obj *old = myna_find(cmd->eng, kind, MLX5_GET(myna_obj_in, cmd->in, id));
+
+	if (!old || old->users)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	obj->id = old->id;
+	/* The entry exists, so this allocates nothing and cannot fail. */
+	xa_store(&cmd->eng->tables[kind].xa, obj->id, obj, GFP_KERNEL);
+	kinds[kind].destroy(cmd->eng, old);
+	MLX5_SET(myna_obj_out, cmd->out, id, obj->id);
+	return 0;
+}
+
 int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_obj *obj)
 {
 	if (obj->users)
@@ -128,5 +144,5 @@ int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd, u32 offse
 
 	ring->page_shift = MLX5_ADAPTER_PAGE_SHIFT + log_page_size;
 	return myna_pages_load(&ring->pages, cmd, offset,
-			       DIV_ROUND_UP((u64)bytes, BIT_ULL(ring->page_shift)));
+			       DIV_ROUND_UP((u64)ring->start + bytes, BIT_ULL(ring->page_shift)));
 }

@@ -119,6 +119,20 @@ static int transport_of(u8 st)
 	}
 }
 
+/* The ring may start in mid-page, as long as no receive WQE then straddles two. */
+static int load_ring(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc, u32 bytes)
+{
+	u32 log_page_size = MLX5_GET(qpc, qpc, log_page_size);
+	u64 part = BIT_ULL(MLX5_ADAPTER_PAGE_SHIFT + log_page_size - MYNA_LOG_PAGE_PARTS);
+
+	qp->ring.start = MLX5_GET(qpc, qpc, page_offset) * part;
+	if (qp->rq.size && !IS_ALIGNED(qp->ring.start, MLX5_SEND_WQE_DS << qp->rq.log_sge))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	return myna_ring_load(&qp->ring, cmd, MLX5_BYTE_OFF(myna_qp_cmd, pas), log_page_size,
+			      bytes);
+}
+
 /* An XRC target has no PD, no queue and no doorbell record. */
 static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 {
@@ -148,8 +162,7 @@ static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 		return 0;
 
 	qp->dbr = myna_dma_ptr(dbr, 2 * sizeof(*qp->dbr));
-	return myna_ring_load(&qp->ring, cmd, MLX5_BYTE_OFF(myna_qp_cmd, pas),
-			      MLX5_GET(qpc, qpc, log_page_size), bytes);
+	return load_ring(qp, cmd, qpc, bytes);
 }
 
 int myna_qp_create(struct myna_cmd *cmd)
