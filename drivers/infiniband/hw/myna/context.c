@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* User contexts: what libmlx5 is told, and the pages that it may map. */
 #include <rdma/mlx5_user_ioctl_cmds.h>
+#include <rdma/mlx5_user_ioctl_verbs.h>
 #include <rdma/uverbs_std_types.h>
 #include "verbs.h"
 

@@ -105,9 +105,14 @@ static int bind_qp(struct rdma_counter *counter, MYNA_COUNTER_QP_PARAMS)
 	return err;
 }
 
+/* When a QP is being destroyed, ib_core drops its counter whatever we answer. */
 static int unbind_qp(MYNA_COUNTER_QP_PARAMS)
 {
-	return move_qp(ibqp, NULL);
+	if (move_qp(ibqp, NULL)) {
+		myna_dev_fail(to_myna_dev(ibqp->device));
+		ibqp->counter = NULL;
+	}
+	return 0;
 }
 
 const struct ib_device_ops myna_counter_ops = {

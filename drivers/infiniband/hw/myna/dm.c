@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Device memory. The adapter lives in RAM, so this is kernel memory that its owner maps. */
 #include <rdma/mlx5_user_ioctl_cmds.h>
+#include <rdma/mlx5_user_ioctl_verbs.h>
 #include "verbs.h"
 
 #define UVERBS_MODULE_NAME myna_ib
