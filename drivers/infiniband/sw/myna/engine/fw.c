@@ -120,7 +120,7 @@ static const struct command {
 };
 
 /* A failed adapter still lets its owners look, clean up and leave. */
-static bool works_after_failure(const struct command *entry)
+static bool works_after_failure(const struct command *entry, u16 op_mod)
 {
 	switch (entry->opcode) {
 	case MLX5_CMD_OP_2ERR_QP:
@@ -129,6 +129,8 @@ static bool works_after_failure(const struct command *entry)
 	case MLX5_CMD_OP_DETACH_FROM_MCG:
 	case MLX5_CMD_OP_SET_ROCE_ADDRESS:
 		return true;
+	case MLX5_CMD_OP_RTS2RTS_QP:
+		return op_mod == MYNA_QP_OPMOD_COUNTERS;
 	default:
 		return !entry->run || entry->outlen > MLX5_ST_SZ_BYTES(myna_obj_out);
 	}
@@ -151,7 +153,7 @@ static int dispatch(struct myna_cmd *cmd, u32 outlen)
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
 	if (outlen < entry->outlen)
 		return MLX5_CMD_STAT_BAD_OUTP_LEN_ERR;
-	if (cmd->eng->failed && !works_after_failure(entry))
+	if (cmd->eng->failed && !works_after_failure(entry, cmd->op_mod))
 		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
 
 	if (entry->names != NOTHING) {
