@@ -205,6 +205,8 @@ int myna_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	return count;
 }
 
+static_assert(MYNA_CQ_UNARMED & MLX5_CQ_DB_REQ_NOT_SOL);
+
 /*
  * An arm rings no doorbell: the adapter looks at the record after each entry
  * that it writes. So entries that are already there raise no event.
@@ -214,12 +216,15 @@ int myna_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 	bool solicited = (notify & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	u32 arm = solicited ? MLX5_CQ_DB_REQ_NOT_SOL : MLX5_CQ_DB_REQ_NOT;
 	struct myna_cq *cq = to_myna_cq(ibcq);
+	__be32 *record = &cq->record.cpu[MYNA_CQ_DBR_ARM];
 	unsigned long flags;
 	bool missed;
 
 	spin_lock_irqsave(&cq->lock, flags);
 	WRITE_ONCE(cq->armed, true);
-	WRITE_ONCE(cq->record.cpu[MYNA_CQ_DBR_ARM], cpu_to_be32(arm | (cq->consumer & MYNA_24BIT)));
+	/* An arm for any entry, if the adapter has yet to take it, must not be weakened. */
+	if (!solicited || be32_to_cpu(READ_ONCE(*record)) & MLX5_CQ_DB_REQ_NOT_SOL)
+		WRITE_ONCE(*record, cpu_to_be32(arm | (cq->consumer & MYNA_24BIT)));
 	/* Pairs with the adapter's barrier after an entry: it sees the arm, or we see the entry. */
 	smp_mb();
 	missed = is_written(cq, cq->consumer);
