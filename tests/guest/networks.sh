@@ -68,37 +68,41 @@ switch() {
 	local host
 
 	add_host switch
-	on switch ip link add br type bridge
+	on switch ip link add br0 type bridge
 	for host; do
 		cable "$host" eth switch "to_$host"
-		enslave switch br "to_$host"
+		enslave switch br0 "to_$host"
 	done
 }
 
 bond() {
 	switch a b
 	cable a spare switch to_spare
-	enslave switch br to_spare
-	on a ip link add bond type bond mode active-backup miimon 50
-	enslave a bond eth spare
-	attach a bond 10.0.0.1/24
+	enslave switch br0 to_spare
+	modprobe bonding max_bonds=0
+	on a ip link add bond0 type bond mode active-backup miimon 50
+	enslave a bond0 eth spare
+	attach a bond0 10.0.0.1/24
 	attach b eth 10.0.0.2/24
 	compare_data a b
 	start_traffic a b -D 3 -u 17
 	on switch ip link set to_a down
 	wait "$client"
-	says 'active_slave spare' on a ip -d link show bond
+	says 'active_slave spare' on a ip -d link show bond0
 	compare_data a b
 }
 
 bridge_device() {
 	switch a
 	attach a eth 10.0.0.1/24
-	attach switch br 10.0.0.2/24
+	attach switch br0 10.0.0.2/24
 	compare_data a switch
 }
 
 routed() {
+	# rdma_cm ignores the namespace of a neighbour update, and would take the router's
+	# for its own if their interfaces had the same index.
+	cable router unused0 router unused1
 	cable a eth router to_a
 	cable b eth router to_b
 	address router to_a 10.0.1.254/24
@@ -157,7 +161,7 @@ headers() {
 	attach b eth "${1}2/$2"
 	on b ip route add "${1}1" dev eth hoplimit 9
 	capture b "$WORK/pcap"
-	cm_perftest a b ib_write_bw -n 5 -s 777 --tos 96
+	cm_pair a b ucmatose -S 777 -t 96
 	stop_capture
 	says "$3" tcpdump -nvr "$WORK/pcap" "src ${1}2 and greater 800"
 }
