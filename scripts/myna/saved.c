@@ -31,16 +31,19 @@ static char *slurp(const char *path, size_t *len)
 }
 
 /*
- * All that matters in a dump is ASCII. Dropping every other byte removes
- * byte-order marks, and turns UTF-16 into ASCII.
+ * All that matters in a dump is ASCII. Without NULs and byte-order marks,
+ * UTF-16 is that too; anything else in a name becomes question marks.
  */
 static size_t keep_ascii(char *text, size_t len)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < len; i++)
-		if (text[i] && !(text[i] & 0x80) && text[i] != '\x1a')
-			text[kept++] = text[i];
+	for (size_t i = 0; i < len; i++) {
+		if (!strncmp(text + i, "\xef\xbb\xbf", 3))
+			i += 2;
+		else if (!strchr("\xff\xfe\x1a", text[i]))
+			text[kept++] = text[i] & 0x80 ? '?' : text[i];
+	}
 	text[kept] = '\0';
 	return kept;
 }
@@ -92,7 +95,7 @@ static void walk(struct reader *r, json_t *value)
 	json_t *member;
 	size_t i;
 
-	if (json_is_array(json_object_get(value, "data")) && json_object_get(value, "ifname")) {
+	if (json_is_array(json_object_get(value, "data"))) {
 		read_entry(r, value, json_object_get(value, "data"));
 		return;
 	}

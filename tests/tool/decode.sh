@@ -70,9 +70,9 @@ any_bytes() {
 	local kind
 
 	for kind in qp cq mr srq; do
-		jq '[first(.. | objects) | .data[range(.data | length)] = (255, 128)]' \
+		jq -c '.[0] | range(.data | length) as $i | [.data[$i] = (255, 128, 0)] | .[] | [.]' \
 			"$samples/v1-$kind.json" >"$WORK/changed"
-		myna $kind -f "$WORK/changed" >/dev/null
+		myna $kind -f "$WORK/changed" >/dev/null 2>"$WORK/warnings"
 	done
 }
 
@@ -90,6 +90,9 @@ for kind in qp cq mr srq; do
 done
 check "the table tells of the stall" ends 0 'RC +RTS .*peer to post a receive' myna qp -f "$qp"
 check "UTF-16 with CRLF" reads_as_usual from_windows
+check "UTF-8 with a byte-order mark" reads_as_usual sed '1s/^/\xef\xbb\xbf/'
+check "an entry without a name is still shown" ends 0 '^\? +1 +GSI' myna qp -f \
+	<(jq 'del(.[].ifname)' "$qp")
 check "a copy from a terminal" reads_as_usual with_prompts
 check "a dump for each device, in one file" reads_as_usual by_device
 check "one kind of dump is never taken for another" other_kinds

@@ -84,5 +84,5 @@ check "DKMS builds the package's source" dkms_builds
 check "DESTDIR stages an installation" staged
 check "no headers, no InfiniBand and an OFED each get their message" unfit_kernels
 check "the modules compile for arm64" for_arm64
-in_guest
+[[ ! "in a guest" =~ ${ONLY:-} ]] || in_guest
 finish
