@@ -163,8 +163,11 @@ static void remove_addr(struct myna_addr *addr)
 {
 	RCU_INIT_POINTER(addr->nic->addrs[addr->index], NULL);
 	hash_del_rcu(&addr->node);
+	/* Its routes must be released before the namespace goes, so this cannot be deferred. */
+	synchronize_rcu_expedited();
+	myna_route_cleanup(addr);
 	put_port(addr->net);
-	kfree_rcu(addr, rcu);
+	kfree(addr);
 }
 
 static int add_addr(struct myna_nic *nic, u8 index, const union ib_gid *gid, struct net *net,
@@ -172,9 +175,14 @@ static int add_addr(struct myna_nic *nic, u8 index, const union ib_gid *gid, str
 {
 	struct myna_addr *addr = kzalloc(sizeof(*addr), GFP_KERNEL);
 	const struct myna_port *port = net_generic(net, port_id);
-	int err = addr ? get_port(net) : -ENOMEM;
+	int err;
 
+	if (!addr)
+		return -ENOMEM;
+
+	err = myna_route_init(addr) ?: get_port(net);
 	if (err) {
+		myna_route_cleanup(addr);
 		kfree(addr);
 		return err;
 	}

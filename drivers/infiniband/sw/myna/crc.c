@@ -13,18 +13,23 @@
  */
 static struct crypto_shash *accelerated;
 
-u32 myna_crc32(u32 crc, const void *data, size_t len)
+/* Out of line, so that only this path pays for clearing the descriptor. */
+static noinline u32 hash_crc32(u32 crc, const void *data, size_t len)
 {
 	SHASH_DESC_ON_STACK(desc, accelerated);
-
-	if (!IS_ENABLED(CONFIG_X86) || !accelerated || len < MIN_ACCELERATED)
-		return crc32_le(crc, data, len);
 
 	desc->tfm = accelerated;
 	crypto_shash_import(desc, &crc);
 	crypto_shash_update(desc, data, len);
 	crypto_shash_export(desc, &crc);
 	return crc;
+}
+
+u32 myna_crc32(u32 crc, const void *data, size_t len)
+{
+	if (IS_ENABLED(CONFIG_X86) && accelerated && len >= MIN_ACCELERATED)
+		return hash_crc32(crc, data, len);
+	return crc32_le(crc, data, len);
 }
 
 void myna_crc_init(void)

@@ -4,6 +4,7 @@
 #define MYNA_NIC_H
 
 #include <myna/bus.h>
+#include <net/dst_cache.h>
 #include "engine/engine.h"
 
 #undef pr_fmt
@@ -37,8 +38,21 @@ struct myna_addr {
 	int ifindex;
 	u8 index;
 	bool routable;		/* its IP version is enabled */
-	struct rcu_head rcu;
+	struct dst_cache route;
+	struct myna_path __percpu *route_path;	/* what @route is for */
 };
+
+static inline __be32 myna_gid_ipv4(const union ib_gid *gid)
+{
+	return ((const struct in6_addr *)gid)->s6_addr32[3];
+}
+
+static inline bool myna_same_path(const struct myna_path *a, const struct myna_path *b)
+{
+	return myna_gid_equal(&a->dgid, &b->dgid) && a->sport == b->sport &&
+	       a->gid_index == b->gid_index && a->flow_label == b->flow_label &&
+	       a->tclass == b->tclass && a->hop_limit == b->hop_limit;
+}
 
 static inline struct myna_nic *myna_nic_of(struct myna_engine *eng)
 {
@@ -67,6 +81,11 @@ int myna_port_get(struct net *net);
 void myna_port_put(struct net *net);
 struct myna_addr *myna_addr_find(const struct net *net, const union ib_gid *gid, int ifindex);
 struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4);
+
+/* route.c */
+int myna_route_init(struct myna_addr *addr);
+void myna_route_cleanup(struct myna_addr *addr);
+struct dst_entry *myna_route(struct myna_addr *addr, const struct myna_path *path);
 
 /* rx.c, tx.c, crc.c */
 void myna_rx_init(void);

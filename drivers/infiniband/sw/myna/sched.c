@@ -27,6 +27,7 @@
 struct cpu_state {
 	struct tasklet_struct tasklet;
 	bool serving;		/* it will look at the queue again before it stops */
+	u64 busy_since;		/* while the tasklet is to run again at once */
 };
 
 static DEFINE_PER_CPU(struct cpu_state, cpu_states);
@@ -161,25 +162,40 @@ static void hand_over(u64 gap)
 	spin_unlock_irq(&queue_lock);
 }
 
+static bool packets_wait(void)
+{
+	return local_softirq_pending() & BIT(NET_RX_SOFTIRQ);
+}
+
 static void serve(void)
 {
-	u64 start = myna_now(), now = start;
+	struct cpu_state *cpu = this_cpu_ptr(&cpu_states);
+	u64 now = myna_now(), start = cpu->busy_since ?: now;
+	s64 quiet;
 
-	this_cpu_write(cpu_states.serving, true);
+	cpu->serving = true;
+	cpu->busy_since = 0;
 	myna_uars_scan(now);
-	/* Packets to this host wait in a softirq, and are more urgent than further ones. */
-	while (run_one()) {
+	while (now - start < TASKLET_SPAN && run_one()) {
 		now = myna_now();
 		WRITE_ONCE(worked_at, now);
-		if (now - start >= TASKLET_SPAN || local_softirq_pending() & BIT(NET_RX_SOFTIRQ))
-			break;
+		/*
+		 * Packets to this host go first. The timer starts only after them, or it
+		 * would expire meanwhile, and softirqs would never end but move to ksoftirqd.
+		 */
+		if (packets_wait()) {
+			cpu->busy_since = start;
+			cpu->serving = false;
+			tasklet_schedule(&cpu->tasklet);
+			return;
+		}
 	}
 
 	if (tasks_ready() || myna_uars_awake())
 		recruit(now);
 	/* Leave the interrupted application some time, and more while nothing happens. */
-	hand_over(max3((u64)TICK, (now - start) / 8,
-		       clamp_t(s64, now - READ_ONCE(worked_at), 0, 8 * TASKLET_SPAN) / 8));
+	quiet = now - READ_ONCE(worked_at);
+	hand_over(clamp_t(s64, max_t(s64, now - start, quiet) / 8, TICK, TASKLET_SPAN));
 }
 
 static void tasklet_run(struct tasklet_struct *tasklet)
@@ -244,6 +260,7 @@ static bool poll(u64 *last_work)
 	preempt_disable();
 	if (cpu_is_free()) {
 		this_cpu_write(cpu_states.serving, true);
+		this_cpu_write(cpu_states.busy_since, 0);
 		atomic_inc(&polling);
 		hrtimer_try_to_cancel(&ticker);
 		go_on = poll_span(last_work);

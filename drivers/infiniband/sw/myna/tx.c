@@ -23,7 +23,7 @@
 struct batch {
 	struct sk_buff *skb;
 	struct myna_engine *eng;
-	const struct myna_addr *addr;
+	struct myna_addr *addr;
 	struct myna_path path;
 	struct myna_icrc_prefix prefix;
 	u32 first_psn;
@@ -35,42 +35,6 @@ struct batch {
 };
 
 static DEFINE_PER_CPU(struct batch, batches);
-
-static __be32 ipv4_of(const union ib_gid *gid)
-{
-	return ((const struct in6_addr *)gid)->s6_addr32[3];
-}
-
-/* Packets leave by the GID's interface, unless they are for another GID of this host. */
-static struct dst_entry *find_route(const struct myna_addr *addr, const struct myna_path *path)
-{
-	const struct myna_addr *local = myna_addr_find(addr->net, &path->dgid, addr->ifindex);
-	bool ipv4 = myna_gid_is_ipv4(&addr->gid);
-	struct flowi6 fl6 = {};
-	struct flowi4 fl4;
-	struct rtable *rt;
-
-	if (!addr->routable || ipv4 != myna_gid_is_ipv4(&path->dgid))
-		return ERR_PTR(-EAFNOSUPPORT);
-
-	if (ipv4) {
-		flowi4_init_output(&fl4, local ? 0 : addr->ifindex, 0, RT_TOS(path->tclass),
-				   RT_SCOPE_UNIVERSE, IPPROTO_UDP, 0, ipv4_of(&path->dgid),
-				   ipv4_of(&addr->gid), htons(ROCE_V2_UDP_DPORT),
-				   htons(path->sport), GLOBAL_ROOT_UID);
-		rt = ip_route_output_key(addr->net, &fl4);
-		return IS_ERR(rt) ? ERR_CAST(rt) : &rt->dst;
-	}
-
-	memcpy(&fl6.saddr, &addr->gid, sizeof(fl6.saddr));
-	memcpy(&fl6.daddr, &path->dgid, sizeof(fl6.daddr));
-	fl6.flowi6_oif = local ? local->ifindex : addr->ifindex;
-	fl6.flowi6_proto = IPPROTO_UDP;
-	fl6.flowlabel = ip6_make_flowinfo(path->tclass, htonl(path->flow_label));
-	fl6.fl6_sport = htons(path->sport);
-	fl6.fl6_dport = htons(ROCE_V2_UDP_DPORT);
-	return ip6_dst_lookup_flow(addr->net, NULL, &fl6, NULL);
-}
 
 /* RoCE sends no UDP checksum, but segmentation insists on one. */
 static struct udphdr *push_udp(const struct batch *batch, struct sk_buff *skb)
@@ -108,8 +72,8 @@ static int send_ipv4(const struct batch *batch, struct sk_buff *skb)
 		.ttl = batch->path.hop_limit ?: DEFAULT_HOP_LIMIT,
 		.protocol = IPPROTO_UDP,
 	};
-	ip->saddr = ipv4_of(&batch->addr->gid);
-	ip->daddr = ipv4_of(&batch->path.dgid);
+	ip->saddr = myna_gid_ipv4(&batch->addr->gid);
+	ip->daddr = myna_gid_ipv4(&batch->path.dgid);
 	if (skb_is_gso(skb))
 		udp->check = ~udp_v4_check(ntohs(udp->len), ip->saddr, ip->daddr, 0);
 	return ip_local_out(batch->addr->net, NULL, skb);
@@ -145,7 +109,7 @@ static void send_batch(struct batch *batch)
 		return;
 	}
 
-	dst = find_route(batch->addr, &batch->path);
+	dst = myna_route(batch->addr, &batch->path);
 	if (IS_ERR(dst)) {
 		myna_count(&batch->eng->counters, DROP_NO_ROUTE, batch->count);
 		kfree_skb(skb);
@@ -173,13 +137,6 @@ bool myna_env_tx_flush(struct myna_engine *eng)
 	return false;
 }
 
-static bool same_path(const struct myna_path *a, const struct myna_path *b)
-{
-	return myna_gid_equal(&a->dgid, &b->dgid) && a->sport == b->sport &&
-	       a->gid_index == b->gid_index && a->flow_label == b->flow_label &&
-	       a->tclass == b->tclass && a->hop_limit == b->hop_limit;
-}
-
 static bool may_join(const struct batch *batch, const struct myna_engine *eng,
 		     const struct myna_path *path, u32 psn, u32 size)
 {
@@ -188,7 +145,7 @@ static bool may_join(const struct batch *batch, const struct myna_engine *eng,
 	return psn == batch->first_psn + batch->count && size <= batch->stride &&
 	       skb->len == batch->count * batch->stride && skb->len + size <= MAX_BATCH &&
 	       batch->count < MAX_SEGMENTS && skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS &&
-	       batch->eng == eng && same_path(&batch->path, path) && READ_ONCE(myna_gso);
+	       batch->eng == eng && myna_same_path(&batch->path, path) && READ_ONCE(myna_gso);
 }
 
 static bool start_batch(struct batch *batch, struct myna_engine *eng,
