@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Completion queues: overrun, resizing, entry sizes and timestamps. */
+#include <sched.h>
 #include <time.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "end.h"
 
@@ -160,6 +163,45 @@ static void timestamps(void)
 	CHECK(stamp >= 80 && stamp <= (now() - since) / MS + 20);
 }
 
+/* Open the device as a container does: through a node of its own. */
+static struct ibv_context *open_by_new_node(struct host *h)
+{
+	struct stat node;
+	char path[128];
+
+	OK(fstat(h->ctx->cmd_fd, &node));
+	OK(unshare(CLONE_NEWNS));
+	OK(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+	OK(mount("nodes", "/dev/infiniband", "tmpfs", 0, NULL));
+	snprintf(path, sizeof(path), "/dev/infiniband/%s", h->device->dev_name);
+	OK(mknod(path, node.st_mode, node.st_rdev));
+	return MUST(ibv_open_device(h->device));
+}
+
+static void expect_ticking(struct ibv_context *ctx)
+{
+	u64 before;
+
+	device_clock(ctx);
+	usleep(10 * QUIET / 1000);
+	before = device_clock(ctx);
+	usleep(QUIET / 1000);
+	CHECK(device_clock(ctx) > before);
+}
+
+static void clock_in_containers(void)
+{
+	struct ibv_context *other = open_by_new_node(host(0));
+
+	expect_ticking(host(0)->ctx);
+	expect_ticking(other);
+
+	step("the second node goes away");
+	OK(ibv_close_device(other));
+	OK(umount("/dev/infiniband"));
+	expect_ticking(host(0)->ctx);
+}
+
 const struct test cq_tests[] = {
 	{ "overrun", overrun, RC },
 	{ "ignore_overrun", ignore_overrun, RC | MLX5 },
@@ -168,5 +210,6 @@ const struct test cq_tests[] = {
 	{ "resize_under_traffic", resize_under_traffic, RC },
 	{ "wide_entries", wide_entries, RC | MLX5 },
 	{ "timestamps", timestamps, RC | MLX5 },
+	{ "clock_in_containers", clock_in_containers, RC | MLX5 },
 	{}
 };

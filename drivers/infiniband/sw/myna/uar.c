@@ -25,15 +25,25 @@ struct doorbell {
 	struct work_struct doze;
 	struct rcu_head rcu;
 
-	struct mutex mutex;	/* orders faults against unmapping; guards the next three */
-	struct address_space *mapping;
-	unsigned int vmas;
+	struct mutex mutex;	/* orders faults against unmapping; guards the next two */
+	struct list_head views;
 	struct myna_uar *uar;	/* NULL once destroyed */
 
 	/* Guarded by awake_lock */
 	struct list_head node;
 	u64 rung_at;
 	bool dozing;
+};
+
+/*
+ * The VMAs that map a page through one device node. All contexts share the
+ * clock's page, and a container has nodes of its own.
+ */
+struct view {
+	struct list_head node;
+	struct doorbell *db;
+	struct address_space *mapping;	/* kept alive by the files of these VMAs */
+	refcount_t vmas;
 };
 
 static DEFINE_SPINLOCK(awake_lock);
@@ -48,7 +58,7 @@ static void free_doorbell(struct kref *kref)
 	kfree(db);
 }
 
-/* All contexts share one address space, so each page takes an offset of its own. */
+/* Contexts share an address space, so each page takes an offset of its own. */
 static pgoff_t page_offset_of(const struct doorbell *db)
 {
 	return FIRST_PGOFF + page_to_pfn(db->page);
@@ -107,13 +117,14 @@ static void wake(struct doorbell *db)
 static void doze(struct work_struct *work)
 {
 	struct doorbell *db = container_of(work, struct doorbell, doze);
+	struct view *view;
 
 	mutex_lock(&db->mutex);
 	if (!db->uar || !READ_ONCE(db->dozing))
 		goto out;
 
-	if (db->vmas)
-		unmap_mapping_range(db->mapping, (loff_t)page_offset_of(db) << PAGE_SHIFT,
+	list_for_each_entry(view, &db->views, node)
+		unmap_mapping_range(view->mapping, (loff_t)page_offset_of(db) << PAGE_SHIFT,
 				    PAGE_SIZE, true);
 
 	/* Whatever this scan finds, the next store faults, so the page may sleep. */
@@ -129,7 +140,8 @@ out:
 
 static vm_fault_t doorbell_fault(struct vm_fault *vmf)
 {
-	struct doorbell *db = vmf->vma->vm_private_data;
+	struct view *view = vmf->vma->vm_private_data;
+	struct doorbell *db = view->db;
 	vm_fault_t result;
 
 	mutex_lock(&db->mutex);
@@ -143,33 +155,51 @@ static vm_fault_t doorbell_fault(struct vm_fault *vmf)
 	return result;
 }
 
-/* Each VMA holds the page and the module. */
-static void count_vma(struct doorbell *db, struct vm_area_struct *vma)
-{
-	mutex_lock(&db->mutex);
-	db->mapping = vma->vm_file->f_mapping;
-	db->vmas++;
-	mutex_unlock(&db->mutex);
-}
-
+/* Each VMA holds its view, the page and the module. */
 static void doorbell_open(struct vm_area_struct *vma)
 {
-	struct doorbell *db = vma->vm_private_data;
+	struct view *view = vma->vm_private_data;
 
 	__module_get(THIS_MODULE);
-	kref_get(&db->kref);
-	count_vma(db, vma);
+	kref_get(&view->db->kref);
+	refcount_inc(&view->vmas);
 }
 
 static void doorbell_close(struct vm_area_struct *vma)
 {
-	struct doorbell *db = vma->vm_private_data;
+	struct view *view = vma->vm_private_data;
+	struct doorbell *db = view->db;
 
-	mutex_lock(&db->mutex);
-	db->vmas--;
-	mutex_unlock(&db->mutex);
+	if (refcount_dec_and_mutex_lock(&view->vmas, &db->mutex)) {
+		list_del(&view->node);
+		mutex_unlock(&db->mutex);
+		kfree(view);
+	}
 	kref_put(&db->kref, free_doorbell);
 	module_put(THIS_MODULE);
+}
+
+static struct view *get_view(struct doorbell *db, struct address_space *mapping)
+{
+	struct view *view;
+
+	mutex_lock(&db->mutex);
+	list_for_each_entry(view, &db->views, node) {
+		if (view->mapping == mapping) {
+			refcount_inc(&view->vmas);
+			goto out;
+		}
+	}
+	view = kmalloc(sizeof(*view), GFP_KERNEL_ACCOUNT);
+	if (view) {
+		view->db = db;
+		view->mapping = mapping;
+		refcount_set(&view->vmas, 1);
+		list_add(&view->node, &db->views);
+	}
+out:
+	mutex_unlock(&db->mutex);
+	return view;
 }
 
 static const struct vm_operations_struct doorbell_ops = {
@@ -183,6 +213,7 @@ int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
 {
 	struct doorbell *db = NULL;
 	struct myna_uar *uar;
+	struct view *view;
 
 	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
@@ -203,12 +234,17 @@ int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
 		kref_put(&db->kref, free_doorbell);
 		return -ENODEV;
 	}
+	view = get_view(db, vma->vm_file->f_mapping);
+	if (!view) {
+		kref_put(&db->kref, free_doorbell);
+		module_put(THIS_MODULE);
+		return -ENOMEM;
+	}
 
 	vm_flags_set(vma, VM_PFNMAP | VM_IO | VM_DONTEXPAND | VM_DONTDUMP | VM_DONTCOPY);
 	vma->vm_pgoff = page_offset_of(db);
-	vma->vm_private_data = db;
+	vma->vm_private_data = view;
 	vma->vm_ops = &doorbell_ops;
-	count_vma(db, vma);
 	return 0;
 }
 
@@ -229,6 +265,7 @@ int myna_env_uar_create(struct myna_uar *uar)
 	mutex_init(&db->mutex);
 	INIT_WORK(&db->doze, doze);
 	INIT_LIST_HEAD(&db->node);
+	INIT_LIST_HEAD(&db->views);
 	db->uar = uar;
 	uar->env = db;
 	uar->page = page_address(db->page);
