@@ -66,6 +66,23 @@ static void objects_in_use_stay(struct kunit *test)
 	EXPECT_STATUS(SIMPLE(DEALLOC_PD, env->pd), OK);
 }
 
+static void no_receive_straddles_two_pages(struct kunit *test)
+{
+	struct fake_env *env = test->priv;
+	u32 one_page = MLX5_ST_SZ_BYTES(myna_qp_cmd) + 8;
+
+	/* 16 receives of 128 bytes and 8 send blocks leave 24 64ths of a page. */
+	env_qp(env, QPN, env_cq(env, env_eq(env, false).id).id);
+	MLX5_SET(myna_obj_in, env->in, id, QPN + 1);
+	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.log_rq_stride, 3);
+	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.page_offset, 23);
+	EXPECT_STATUS(run_sized(env, one_page, 16), BAD_PARAM_ERR);
+	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.page_offset, 26);
+	EXPECT_STATUS(run_sized(env, one_page, 16), BAD_INP_LEN_ERR);
+	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.page_offset, 24);
+	EXPECT_STATUS(run_sized(env, one_page, 16), OK);
+}
+
 static void limits_hold(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
@@ -176,6 +193,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(malformed_commands),
 	KUNIT_CASE(objects_must_exist),
 	KUNIT_CASE(objects_in_use_stay),
+	KUNIT_CASE(no_receive_straddles_two_pages),
 	KUNIT_CASE(limits_hold),
 	KUNIT_CASE(transitions_keep_their_order),
 	KUNIT_CASE(dct_is_no_qp),

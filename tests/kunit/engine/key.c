@@ -20,7 +20,7 @@ struct keys {
 	struct fake_env *env;
 	struct myna_owner user;
 	struct myna_owner kernel;
-	u8 *pages[PAGES];	/* apart, so that KASAN guards each end */
+	u8 *pages[PAGES];	/* allocated one by one */
 	__be64 list[PAGES];
 };
 
@@ -253,6 +253,28 @@ static void stale_keys_reach_nothing(struct kunit *test)
 	EXPECT_CAUSE(check(&k->user, key, START, 1, LOCAL_READ), KEY_UNKNOWN);
 }
 
+static void lost_rights_are_lost_to_windows_too(struct kunit *test)
+{
+	struct keys *k = setup(test);
+	u32 mw = window(k, false), key = region(k, ALL | BINDABLE);
+	void *in = k->env->in;
+
+	EXPECT_CAUSE(bind(&k->user, mw, false, key, START, 8, REMOTE_WRITE), NONE);
+	MLX5_SET(myna_obj_in, in, op_mod, MYNA_MKEY_OPMOD_REPLACE);
+	MLX5_SET(myna_obj_in, in, id, key >> 8);
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.lw, 0);
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.rw, 0);
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.log_page_size, 11);
+	KUNIT_EXPECT_EQ(test, env_run(k->env), MLX5_CMD_STAT_BAD_PARAM_ERR);
+	EXPECT_CAUSE(check(&k->user, mw, WINDOW, 8, REMOTE_WRITE), NONE);
+
+	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.log_page_size, 12);
+	KUNIT_EXPECT_EQ(test, end_key(k), key);
+	EXPECT_CAUSE(check(&k->user, key, START, 8, REMOTE_READ), NONE);
+	EXPECT_CAUSE(check(&k->user, key, START, 8, REMOTE_WRITE), KEY_ACCESS);
+	EXPECT_CAUSE(check(&k->user, mw, WINDOW, 8, REMOTE_WRITE), KEY_ACCESS);
+}
+
 static void dma_key_is_for_kernel_queues(struct kunit *test)
 {
 	struct keys *k = setup(test);
@@ -428,6 +450,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(each_right_stands_alone),
 	KUNIT_CASE(another_pd_is_refused),
 	KUNIT_CASE(stale_keys_reach_nothing),
+	KUNIT_CASE(lost_rights_are_lost_to_windows_too),
 	KUNIT_CASE(dma_key_is_for_kernel_queues),
 	KUNIT_CASE(copy_names_the_side_at_fault),
 	KUNIT_CASE(window_narrows_its_region),
