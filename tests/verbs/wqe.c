@@ -46,6 +46,27 @@ static void well_formed(void)
 	SAME(a->peer);
 }
 
+/* As UCX sends a header and a payload */
+static void inline_then_sge(void)
+{
+	static const u32 lens[] = { 13, 3000 };
+	struct end *a = PAIR();
+
+	for (const u32 *len = lens; len < END_OF(lens); len++) {
+		struct mlx5_wqe_data_seg *segs = &build_write(a)->data;
+		u32 head = sizeof(*segs) - sizeof(segs->byte_count);
+
+		refill(a, 0, *len);
+		segs[0].byte_count = htobe32(MLX5_INLINE_SEG | head);
+		memcpy((u8 *)segs + sizeof(segs->byte_count), a->buf, head);
+		mlx5dv_set_data_seg(&segs[1], *len - head, a->mr->lkey, (u64)a->buf + head);
+		submit(a, MLX5_OPCODE_RDMA_WRITE, 4, 0, IBV_WC_SUCCESS);
+		model(a, OP(WRITE, *len));
+		SAME(a->peer);
+		rejoin(a);
+	}
+}
+
 static void malformed(void)
 {
 	static const struct row {
@@ -187,6 +208,7 @@ static void reg_mr(void)
 
 const struct test wqe_tests[] = {
 	{ "well_formed", well_formed, RC | MLX5 },
+	{ "inline_then_sge", inline_then_sge, RC | MLX5 },
 	{ "malformed", malformed, RC | UC | UD | DC | MLX5 },
 	{ "short_atomic_result", short_atomic_result, RC | MLX5 },
 	{ "address_vector", address_vector, UD | DC | MLX5 },

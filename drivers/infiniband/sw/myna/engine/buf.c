@@ -133,9 +133,9 @@ struct cursor {
 
 static void cursor_init(struct cursor *cur, const struct myna_buf *buf, u32 len)
 {
-	*cur = (struct cursor){
-		.buf = buf, .skip = buf->offset, .ptr = buf->flat, .avail = buf->flat ? len : 0,
-	};
+	*cur = (struct cursor){ .buf = buf, .skip = buf->offset, .ptr = buf->flat };
+	if (buf->flat)
+		cur->avail = buf->nsge ? min_t(u32, buf->head, len) : len;
 }
 
 /* Move on to the next range, and have up to @len bytes of it granted. */

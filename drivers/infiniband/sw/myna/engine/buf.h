@@ -16,14 +16,16 @@ struct myna_owner {
 };
 
 /*
- * Either the engine's own memory at @flat, or a list of keyed ranges, which is
- * checked against @owner and @access (one MLX5_PERM_* bit) at every use.
+ * The engine's own memory at @flat, or a list of keyed ranges, which is checked
+ * against @owner and @access (one MLX5_PERM_* bit) at every use. With both, the
+ * first @head bytes are flat.
  */
 struct myna_buf {
 	u8 *flat;
 	const struct mlx5_wqe_data_seg *sge;
 	const struct myna_owner *owner;
 	u32 offset;
+	u16 head;
 	u8 nsge;
 	u8 access;
 };

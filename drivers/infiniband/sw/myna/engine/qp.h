@@ -17,14 +17,15 @@ struct myna_swqe {
 	u32 npsn;		/* 0 if it sends nothing */
 	u32 len;
 	u16 kind;		/* MYNA_PKT_SEND and so on; 0 if it sends nothing */
-	u16 data;		/* the inline bytes or the first SGE */
+	u16 sges;
+	u16 inline_len;
+	u8 inlined;		/* the inline bytes, which come before those of the SGEs */
 	u8 remote;		/* the remote address segment */
 	u8 opcode;
 	u8 nbb;
 	u8 nsge;
 	u8 syndrome;		/* how it will complete */
 	u8 cause;
-	bool is_inline;
 	bool started;
 };
 

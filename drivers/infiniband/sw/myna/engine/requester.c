@@ -201,7 +201,7 @@ static void prepare(struct myna_qp *qp, struct myna_swqe *wqe)
 				 wqe->nbb * MLX5_SEND_WQE_BB);
 		if (cause)
 			myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_MW_BIND_ERR, cause);
-	} else if (wqe->npsn > 1 || wqe->nsge > 1 || myna_swqe_fetches(wqe)) {
+	} else if (wqe->npsn > 1 || wqe->nsge + !!wqe->inline_len > 1 || myna_swqe_fetches(wqe)) {
 		buf = myna_wqe_buf(qp, wqe, 0);
 		cause = myna_check(&buf, wqe->len);
 		if (cause)

@@ -41,24 +41,27 @@ static const struct rule {
 	[MLX5_OPCODE_ATOMIC_MASKED_FA] = { MYNA_PKT_ATOMIC, ON(RC), MYNA_OP_MASKED_ADD },
 };
 
-/* Inline bytes are one segment, the last. Otherwise the rest of the WQE is SGEs. */
-static int parse_data(struct myna_qp *qp, struct myna_swqe *wqe, u32 size)
+/* From @pos to @end are inline bytes, SGEs, or both: UCX inlines a header before its payload. */
+static int parse_data(struct myna_qp *qp, struct myna_swqe *wqe, u32 pos, u32 end)
 {
-	const struct mlx5_wqe_data_seg *sge = myna_swqe_at(&qp->sq, wqe, wqe->data);
-	u32 first = size ? be32_to_cpu(sge->byte_count) : 0;
-	u64 len = 0;
+	const struct mlx5_wqe_data_seg *sge = myna_swqe_at(&qp->sq, wqe, pos);
+	u32 first = pos < end ? be32_to_cpu(sge->byte_count) : 0;
+	u64 len;
 
 	if (first & MLX5_INLINE_SEG) {
-		len = first & INLINE_SIZE;
-		if (myna_swqe_fetches(wqe) || ALIGN(len + sizeof(first), MLX5_SEND_WQE_DS) != size)
+		wqe->inline_len = first & INLINE_SIZE;
+		wqe->inlined = pos + sizeof(first);
+		pos = ALIGN(wqe->inlined + wqe->inline_len, MLX5_SEND_WQE_DS);
+		if (myna_swqe_fetches(wqe) || pos > end)
 			return MYNA_CAUSE_BAD_WQE;
-		wqe->is_inline = true;
-		wqe->data += sizeof(first);
-	} else {
-		wqe->nsge = size / sizeof(*sge);
-		for (int i = 0; i < wqe->nsge; i++)
-			len += be32_to_cpu(sge[i].byte_count);
 	}
+
+	wqe->sges = pos;
+	wqe->nsge = (end - pos) / sizeof(*sge);
+	sge = myna_swqe_at(&qp->sq, wqe, pos);
+	len = wqe->inline_len;
+	for (int i = 0; i < wqe->nsge; i++)
+		len += be32_to_cpu(sge[i].byte_count);
 
 	if (wqe->kind == MYNA_PKT_ATOMIC) {
 		wqe->len = sizeof(u64);
@@ -103,8 +106,7 @@ static int parse(struct myna_qp *qp, struct myna_swqe *wqe, u32 size, u8 opmod)
 	    (myna_op_flags[rule->only] & MYNA_PKT_MASKS && opmod != MYNA_OPMOD_8_BYTES))
 		return MYNA_CAUSE_BAD_WQE;
 
-	wqe->data = pos;
-	return parse_data(qp, wqe, size - pos);
+	return parse_data(qp, wqe, pos, size);
 }
 
 static void copy_wqebb(struct myna_qp *qp, const struct myna_swqe *wqe, u32 n)
@@ -173,11 +175,16 @@ bool myna_wqe_fetch(struct myna_qp *qp)
 struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset)
 {
 	u8 access = myna_swqe_fetches(wqe) ? MLX5_PERM_LOCAL_WRITE : MLX5_PERM_LOCAL_READ;
-	void *data = myna_swqe_at(&qp->sq, wqe, wqe->data);
+	u32 head = min_t(u32, offset, wqe->inline_len);
+	struct myna_buf buf;
 
-	if (wqe->is_inline)
-		return myna_buf_flat(data + offset);
-	return myna_buf_keyed(&qp->owner, data, wqe->nsge, offset, access);
+	buf = myna_buf_keyed(&qp->owner, myna_swqe_at(&qp->sq, wqe, wqe->sges), wqe->nsge,
+			     offset - head, access);
+	if (head < wqe->inline_len) {
+		buf.flat = myna_swqe_at(&qp->sq, wqe, wqe->inlined + head);
+		buf.head = wqe->inline_len - head;
+	}
+	return buf;
 }
 
 /* The vector's MAC address is ignored: packets are routed by GID. */
