@@ -28,6 +28,8 @@ struct cpu_state {
 	struct tasklet_struct tasklet;
 	bool serving;		/* it will look at the queue again before it stops */
 	u64 busy_since;		/* while the tasklet is to run again at once */
+	struct myna_task *held;	/* its packets are still in this CPU's backlog */
+	bool held_has_more;
 };
 
 static DEFINE_PER_CPU(struct cpu_state, cpu_states);
@@ -108,6 +110,38 @@ void myna_task_stop(struct myna_task *task)
 	hrtimer_cancel(&task->env.timer);
 }
 
+static bool packets_wait(void)
+{
+	return local_softirq_pending() & BIT(NET_RX_SOFTIRQ);
+}
+
+static void end_turn(struct myna_task *task, bool more)
+{
+	spin_lock_irq(&queue_lock);
+	task->env.running = false;
+	if ((more || task->env.again) && !task->env.stopped)
+		list_add_tail(&task->env.node, &ready);
+	spin_unlock_irq(&queue_lock);
+}
+
+/*
+ * Packets for this host wait in the sending CPU's backlog, where those of a turn
+ * on another CPU would overtake them. So the tasklet, which runs after they have
+ * arrived, ends the turn.
+ */
+static bool hold(struct myna_task *task, bool more)
+{
+	struct cpu_state *cpu = this_cpu_ptr(&cpu_states);
+
+	if (!packets_wait() || cpu->held)
+		return false;
+
+	cpu->held = task;
+	cpu->held_has_more = more;
+	tasklet_schedule(&cpu->tasklet);
+	return true;
+}
+
 /* Give the first task one turn. Bottom halves are off. */
 static bool run_one(void)
 {
@@ -131,12 +165,8 @@ static bool run_one(void)
 	rcu_read_lock();
 	more = task->run(task);
 	rcu_read_unlock();
-
-	spin_lock_irq(&queue_lock);
-	task->env.running = false;
-	if ((more || task->env.again) && !task->env.stopped)
-		list_add_tail(&task->env.node, &ready);
-	spin_unlock_irq(&queue_lock);
+	if (!hold(task, more))
+		end_turn(task, more);
 	return true;
 }
 
@@ -160,11 +190,6 @@ static void hand_over(u64 gap)
 	if (needed)
 		hrtimer_start(&ticker, gap, HRTIMER_MODE_REL);
 	spin_unlock_irq(&queue_lock);
-}
-
-static bool packets_wait(void)
-{
-	return local_softirq_pending() & BIT(NET_RX_SOFTIRQ);
 }
 
 static void serve(void)
@@ -200,7 +225,13 @@ static void serve(void)
 
 static void tasklet_run(struct tasklet_struct *tasklet)
 {
-	if (!this_cpu_read(cpu_states.serving))
+	struct cpu_state *cpu = container_of(tasklet, struct cpu_state, tasklet);
+
+	if (cpu->held) {
+		end_turn(cpu->held, cpu->held_has_more);
+		cpu->held = NULL;
+	}
+	if (!cpu->serving)
 		serve();
 }
 
