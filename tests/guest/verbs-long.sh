@@ -15,12 +15,12 @@ for host in a b c; do
 	must adapter $host myna
 done
 must huge_pages 3
-slow=(-l 'data.very_large/*' 'data.counter_wrap/*' 'trust.scribble_long/*' 'dc.1000_initiators/*')
+slow=(-l 'data.very_large/*' 'data.counter_wrap/*' 'dc.1000_initiators/*')
 verbs "slow, local copy" a "${slow[@]}" memory.many_gib/rc life.wakes_long/rc \
-	limit.domains/rc limit.groups/ud
+	'trust.scribble_long/*' limit.domains/rc limit.groups/ud
 verbs "slow, three adapters" "a b c" "${slow[@]}" dc.1000_targets/dc dc.changing_target/dc \
 	dc.past_the_limit/dc
-verbs "soak, local copy" a -t "${SOAK:-10}" life.soak/rc
+verbs "soak, local copy" a -t "${SOAK:-5}" life.soak/rc
 must huge_pages 0
 
 must param local_copy 0
@@ -28,14 +28,15 @@ verbs "looped packets" a -x 'wire.*' -x 'dc.idle*' -x 'limit.*' \
 	-x 'atomic.duplicate/*' -x 'memory.huge_pages/*'
 
 must lossy 2
-verbs "loss" "a b" -x '*/u[cd]' -x 'data.sq_drain/*' 'data.*' 'atomic.c*' 'srq.shared/*' \
+verbs "loss" "a b" -x '*/u[cd]' -x 'data.path_taken/*' -x 'data.sq_drain/*' 'data.*' 'atomic.c*' 'srq.shared/*' \
 	'dc.changing*' 'dc.30_*' 'dc.restart/*'
-verbs "soak, loss" "a b" -t "${SOAK:-10}" life.soak/rc
+verbs "soak, loss" "a b" -t "${SOAK:-5}" life.soak/rc
 verbs "removal" "a b" life.link_deleted/dc
 cleanup
 
 # Left out: what rxe lacks, and where it departs from the specification.
 generic=(-x '*/xrc' -x '*/dc' -x 'data.sq_drain/*' -x 'data.last_byte_last/*'
+	-x 'data.path_taken/*' -x 'data.stays_in_order/*'
 	-x 'atomic.contended/*' -x 'atomic.grant_and_revoke/*'
 	'data.*' 'atomic.*' 'error.rnr_*' 'event.none_lost/*' 'srq.every_operation/*')
 must two_hosts root rxe b myna

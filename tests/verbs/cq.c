@@ -133,7 +133,7 @@ static void timestamps(void)
 	struct ibv_poll_cq_attr poll = {};
 	struct ibv_device_attr_ex device;
 	struct end *a = pair_on(cq);
-	u64 before, stamp, since;
+	u64 asked, before, stamp, since;
 	time_t wall;
 
 	OK(ibv_query_device_ex(ctx, NULL, &device));
@@ -141,6 +141,7 @@ static void timestamps(void)
 	for (int round = 0; round < 3; round++) {
 		/* Let a clock that is read from a page go stale, if it can. */
 		usleep(QUIET / 1000);
+		asked = now();
 		before = device_clock(ctx);
 		wall = time(NULL);
 		since = now();
@@ -149,7 +150,10 @@ static void timestamps(void)
 			CHECK(waiting(since, PATIENCE));
 		EQ(cq->status, IBV_WC_SUCCESS);
 		stamp = ibv_wc_read_completion_ts(cq);
-		CHECK(before <= stamp && stamp <= device_clock(ctx));
+		CHECK(before <= stamp && stamp - before <= now() - asked + QUIET);
+		/* The page lags by up to one of the adapter's scans. */
+		while (device_clock(ctx) < stamp)
+			CHECK(waiting(since, PATIENCE));
 		stamp = ibv_wc_read_completion_wallclock_ns(cq) / SECOND;
 		CHECK(wall - 1 <= stamp && stamp <= time(NULL) + 1);
 		ibv_end_poll(cq);

@@ -41,6 +41,21 @@ static void large(void)
 	run_each(PAIR(.size = 320 * KIB), (struct op) { .len = 300 * KIB + 1, .local = 1 });
 }
 
+/* UC cannot repair an order that the adapter itself has upset, as by changing CPUs. */
+static void stays_in_order(void)
+{
+	struct end *a = PAIR(.size = MIB), *b = a->peer;
+	u64 dropped = counter(b->host, "drop_out_of_sequence");
+
+	for (int i = 0; i < 8; i++)
+		POST(a, WRITE, MIB);
+	for (int i = 0; i < 8; i++)
+		DONE(a, 0);
+	EQ(counter(b->host, "drop_out_of_sequence") - dropped, 0);
+	model(a, OP(WRITE, MIB));
+	SAME(b);
+}
+
 static void very_large(void)
 {
 	run_each(PAIR(.size = 9 * MIB), (struct op) { .len = 8 * MIB + 1, .remote = 1 });
@@ -296,6 +311,7 @@ const struct test data_tests[] = {
 	{ "sizes", sizes, ALL },
 	{ "path_mtus", path_mtus, RC | DC },
 	{ "large", large, RC | UC | DC },
+	{ "stays_in_order", stays_in_order, UC | MLX5 },
 	{ "very_large", very_large, RC | DC | SLOW },
 	{ "scatter_gather", scatter_gather, ALL },
 	{ "short_message", short_message, RC },

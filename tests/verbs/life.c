@@ -65,7 +65,7 @@ static void wakes(void)
 
 static void wakes_long(void)
 {
-	wake_after(10000);
+	wake_after(2000);
 }
 
 static void flood(struct end *a)

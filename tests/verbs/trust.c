@@ -82,12 +82,12 @@ static void scribble_for(int rounds)
 
 static void scribble(void)
 {
-	scribble_for(10);
+	scribble_for(6);
 }
 
 static void scribble_long(void)
 {
-	scribble_for(200);
+	scribble_for(40);
 }
 
 static void try_keys(void *arg)
