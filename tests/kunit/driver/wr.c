@@ -264,6 +264,21 @@ static void full_queue(struct kunit *test)
 	KUNIT_EXPECT_PTR_EQ(test, bad, &wrs[QP_DEPTH + 2]);
 }
 
+static void depth_is_cut_to_the_largest_ring(struct kunit *test)
+{
+	const struct ib_send_wr *wrs = chain(test, 3, QP_SGES), *bad;
+	struct fake_nic *nic = test->priv;
+	struct myna_qp *qp;
+
+	/* These requests take three blocks each. */
+	nic->dev->attr.max_qp_wr = 8;
+	qp = dirty_qp(test, IB_QPT_RC);
+	KUNIT_EXPECT_EQ(test, qp->cap.max_send_wr, 2);
+	KUNIT_EXPECT_EQ(test, qp->sq.size, 8);
+	KUNIT_EXPECT_EQ(test, myna_post_send(&qp->ibqp, wrs, &bad), -ENOMEM);
+	KUNIT_EXPECT_TRUE(test, bad == &wrs[2]);
+}
+
 static void bad_request_stops_a_chain(struct kunit *test)
 {
 	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
@@ -342,6 +357,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(wqe_wraps_in_the_middle),
 	KUNIT_CASE(counters_wrap),
 	KUNIT_CASE(full_queue),
+	KUNIT_CASE(depth_is_cut_to_the_largest_ring),
 	KUNIT_CASE(bad_request_stops_a_chain),
 	KUNIT_CASE(bad_requests),
 	KUNIT_CASE(drain_can_post_a_write_to_ud),

@@ -120,10 +120,11 @@ static int size_kernel_rings(struct myna_qp *qp)
 
 	wqe_size = myna_max_send_wqe(qp->st, cap);
 	span = DIV_ROUND_UP(wqe_size, MLX5_SEND_WQE_BB);
-	cap->max_send_wr = max(cap->max_send_wr, 1U);
+	/* max_qp_wr counts blocks, but consumers take it for requests and ask for that many. */
+	cap->max_send_wr = clamp_t(u32, cap->max_send_wr, 1, dev->attr.max_qp_wr / span);
 	qp->sq.max_wr = cap->max_send_wr;
 	qp->sq.size = roundup_pow_of_two(qp->sq.max_wr * span);
-	if (wqe_size > dev->limits.max_send_wqe || qp->sq.size > dev->attr.max_qp_wr)
+	if (wqe_size > dev->limits.max_send_wqe)
 		return -EINVAL;
 
 	if (!has_own_rq(qp)) {
