@@ -32,6 +32,25 @@ static void domains(void)
 	RUN(join(a, end_clone(a)), WRITE, 100, 0, PAGE);
 }
 
+static void doorbell_pages(void)
+{
+	struct ibv_context *other = MUST(ibv_open_device(host(0)->device));
+	struct mlx5dv_devx_uar *uar;
+	int pages = 0;
+	u32 last = 0;
+
+	/* The library hands out several registers of a page in a row. */
+	while (pages <= 1024 && (uar = mlx5dv_devx_alloc_uar(other, MLX5DV_UAR_ALLOC_TYPE_BF))) {
+		pages += uar->page_id != last;
+		last = uar->page_id;
+	}
+	EQ(errno, ENOMEM);
+	/* It keeps a few for itself. */
+	step("%d pages", pages);
+	CHECK(pages <= 1024 && pages > 1024 - 16);
+	MUST(mlx5dv_devx_alloc_uar(host(0)->ctx, MLX5DV_UAR_ALLOC_TYPE_BF));
+}
+
 static union ibv_gid group_number(const struct host *h, u16 n)
 {
 	union ibv_gid group;
@@ -165,6 +184,7 @@ static void rdma_cgroup(void)
 
 const struct test limit_tests[] = {
 	{ "domains", domains, RC | MLX5 | SLOW },
+	{ "doorbell_pages", doorbell_pages, RC | MLX5 | SLOW },
 	{ "groups", groups, UD | MLX5 | SLOW },
 	{ "group_members", group_members, UD | MLX5 },
 	{ "device_memory", device_memory, RC | MLX5 },

@@ -14,6 +14,9 @@
  */
 #define UAR_PGOFF(uarn)		(BIT(24) + (uarn))
 
+/* The adapter polls every page that is awake, and all contexts draw on one supply. */
+#define MAX_CONTEXT_UARS	1024
+
 /* Requests grow with the library: a shorter one ends in zeroes, and so must a longer one. */
 int myna_udata_read(struct ib_udata *udata, void *req, size_t size, size_t required)
 {
@@ -157,18 +160,38 @@ int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	return err;
 }
 
-static void free_mapping(struct myna_dev *dev, struct myna_mapping *mapping)
+static atomic_t *uar_count(struct ib_ucontext *context)
 {
-	if (mapping->uarn)
-		myna_cmd_destroy(dev, MLX5_CMD_OP_DEALLOC_UAR, mapping->uarn);
+	return &container_of(context, struct myna_ucontext, ibucontext)->uars;
+}
+
+static int alloc_uar(struct ib_ucontext *context, u32 *uarn)
+{
+	int err;
+
+	if (!atomic_add_unless(uar_count(context), 1, MAX_CONTEXT_UARS))
+		return -ENOMEM;
+
+	err = myna_cmd_alloc(to_myna_dev(context->device), MLX5_CMD_OP_ALLOC_UAR, 0, uarn);
+	if (err)
+		atomic_dec(uar_count(context));
+	return err;
+}
+
+static void free_mapping(struct ib_ucontext *context, struct myna_mapping *mapping)
+{
+	if (mapping->uarn) {
+		myna_cmd_destroy(to_myna_dev(context->device), MLX5_CMD_OP_DEALLOC_UAR,
+				 mapping->uarn);
+		atomic_dec(uar_count(context));
+	}
 	myna_buf_release(&mapping->buf);
 	kfree(mapping);
 }
 
 void myna_mmap_free(struct rdma_user_mmap_entry *entry)
 {
-	free_mapping(to_myna_dev(entry->ucontext->device),
-		     container_of(entry, struct myna_mapping, entry));
+	free_mapping(entry->ucontext, container_of(entry, struct myna_mapping, entry));
 }
 
 /* Hold a doorbell page for a queue. Returns NULL unless it is the caller's own. */
@@ -196,7 +219,6 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_UAR_OBJ_ALLOC)(struct uverbs_attr_bundl
 	struct ib_ucontext *context = ib_uverbs_get_ucontext(attrs);
 	u32 length = PAGE_SIZE, type;
 	struct myna_mapping *uar;
-	struct myna_dev *dev;
 	u64 offset;
 	int err;
 
@@ -214,11 +236,10 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_UAR_OBJ_ALLOC)(struct uverbs_attr_bundl
 	if (!uar)
 		return -ENOMEM;
 
-	dev = to_myna_dev(context->device);
-	err = myna_cmd_alloc(dev, MLX5_CMD_OP_ALLOC_UAR, 0, &uar->uarn) ?:
+	err = alloc_uar(context, &uar->uarn) ?:
 	      rdma_user_mmap_entry_insert_exact(context, &uar->entry, length, UAR_PGOFF(uar->uarn));
 	if (err) {
-		free_mapping(dev, uar);
+		free_mapping(context, uar);
 		return err;
 	}
 

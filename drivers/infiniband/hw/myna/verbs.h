@@ -13,6 +13,7 @@
 
 struct myna_ucontext {
 	struct ib_ucontext ibucontext;
+	atomic_t uars;
 };
 
 /* Memory that a context may map: a doorbell page if @uarn is set, or else device memory */
