@@ -121,7 +121,7 @@ struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova
 	return finish_mr(mr, err);
 }
 
-/* Peers may go on using the key that they have. A failure leaves the region as it was. */
+/* The key keeps its value, though it is invalid for a moment. A failure changes nothing. */
 struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata)
 {

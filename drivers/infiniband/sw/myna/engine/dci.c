@@ -3,6 +3,7 @@
 #include "qp.h"
 
 #define MAX_IDLE	NSEC_PER_SEC		/* far below MYNA_DC_LINGER */
+#define STAMP_UNIT	16			/* nanoseconds, so stamps last a millennium */
 #define BUSY_PAUSE	(4 * NSEC_PER_MSEC)
 
 static void init_notice(struct myna_pkt *pkt, u32 from, u32 to, const struct myna_dc_header *hdr,
@@ -50,7 +51,7 @@ static void close_session(struct myna_qp *qp)
 static void restamp(struct myna_sq *sq, u64 floor)
 {
 	struct myna_dci *dci = &sq->dci;
-	u64 clock = myna_wall_clock() + dci->clock_offset;
+	u64 clock = myna_wall_clock() / STAMP_UNIT + dci->clock_offset;
 
 	if (clock <= floor)
 		dci->clock_offset += floor + 1 - clock;
