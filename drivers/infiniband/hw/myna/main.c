@@ -115,6 +115,7 @@ static const struct ib_device_ops myna_ops = {
 static const struct uapi_definition myna_uapi[] = {
 	UAPI_DEF_CHAIN(myna_context_defs),
 	UAPI_DEF_CHAIN(myna_dm_defs),
+	UAPI_DEF_CHAIN(myna_mmap_defs),
 	UAPI_DEF_CHAIN(myna_pd_defs),
 	{}
 };

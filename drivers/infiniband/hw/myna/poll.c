@@ -260,7 +260,8 @@ void myna_cq_forget_qp(struct myna_cq *cq, struct myna_qp *qp)
 		} else if (--to != from) {
 			place = cqe_at(cq, to);
 			*place = *cqe;
-			place->op_own = (cqe->op_own & ~MLX5_CQE_OWNER_MASK) | !!(to & cq->size);
+			if ((to ^ from) & cq->size)
+				place->op_own ^= MLX5_CQE_OWNER_MASK;
 		}
 	}
 

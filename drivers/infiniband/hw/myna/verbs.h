@@ -171,12 +171,15 @@ struct myna_srq {
 extern const struct uapi_definition myna_context_defs[];
 int myna_udata_read(struct ib_udata *udata, void *req, size_t size, size_t required);
 int myna_udata_write(struct ib_udata *udata, const void *resp, size_t size);
-struct myna_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn);
-void myna_uar_put(struct myna_mapping *uar);
-int myna_clock_init(struct myna_dev *dev);
 int myna_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata);
 int myna_query_ucontext(struct ib_ucontext *context, struct uverbs_attr_bundle *attrs);
 void myna_leave_ucontext(struct ib_ucontext *context);
+
+/* mmap.c */
+extern const struct uapi_definition myna_mmap_defs[];
+struct myna_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn);
+void myna_uar_put(struct myna_mapping *uar);
+int myna_clock_init(struct myna_dev *dev);
 int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
 void myna_mmap_free(struct rdma_user_mmap_entry *entry);
 
