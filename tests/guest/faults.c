@@ -206,12 +206,14 @@ PATH(dm, ibv_alloc_dm(ctx, &(struct ibv_alloc_dm_attr) { .length = 64 }), ibv_fr
 static const struct path {
 	const char *name;
 	bool (*try)(void);
-	bool has_commands;
+	bool needs_command;
 } paths[] = {
-	ENTRY(context, true), ENTRY(pd, true), ENTRY(xrcd, true), ENTRY(mr, true),
+	ENTRY(pd, true), ENTRY(xrcd, true), ENTRY(mr, true),
 	ENTRY(mw, true), ENTRY(cq, true), ENTRY(srq, true), ENTRY(xrc_srq, true),
 	ENTRY(rc, true), ENTRY(ud, true), ENTRY(xrc_target, true), ENTRY(dci, true),
-	ENTRY(dct, true), ENTRY(ah, false), ENTRY(dm, false), {}
+	ENTRY(dct, true), ENTRY(ah, false), ENTRY(dm, false),
+	/* libmlx5 opens a context even if it gets no doorbell page. */
+	ENTRY(context, false), {}
 };
 
 static void arm(int step, int status)
@@ -277,7 +279,7 @@ int main(int argc, char **argv)
 
 	for (path = paths; path->name; path++) {
 		if (argc != 5)
-			printf("%s%s\n", path->name, path->has_commands ? " commands" : "");
+			printf("%s%s\n", path->name, path->needs_command ? " commands" : "");
 		else if (!strcmp(path->name, argv[4]))
 			break;
 	}

@@ -372,9 +372,11 @@ nothing_left() {
 	local pins
 
 	same '' "$(find /sys/class/infiniband /sys/bus/auxiliary/devices -mindepth 1)"
-	same '' "$(grep -hs ^myna /proc/modules /proc/[0-9]*/comm)"
+	same '' "$(grep -hs ^myna /proc/modules /proc/[0-9]*/comm || true)"
 	# Memory whose owner has no symbol any more came from an unloaded module.
 	same '' "$(awk '$3 ~ /^0x/' /proc/vmallocinfo)"
+	# Each CPU holds back part of these counts.
+	echo 1 >/proc/sys/vm/stat_refresh
 	mapfile -t pins < <(awk '/^nr_foll_pin_/ { print $2 }' /proc/vmstat)
 	same "${pins[0]} pages pinned and released" "${pins[1]} pages pinned and released"
 }

@@ -58,7 +58,8 @@ enslave() {
 
 	for port in "${@:3}"; do
 		on "$1" ip link set "$port" down
-		on "$1" ip link set "$port" master "$2" up
+		on "$1" ip link set "$port" master "$2"
+		on "$1" ip link set "$port" up
 	done
 	on "$1" ip link set "$2" up
 }

@@ -33,7 +33,7 @@ static void general_caps(void *cap)
 	MLX5_SET(cmd_hca_cap, cap, log_max_eq_sz, MYNA_LOG_MAX_EQ_SIZE);
 	MLX5_SET(cmd_hca_cap, cap, log_max_msg, MYNA_LOG_MAX_MSG);
 	MLX5_SET(cmd_hca_cap, cap, log_max_klm_list_size, MYNA_LOG_MAX_FAST_PAGES);
-	MLX5_SET(cmd_hca_cap, cap, log_max_ra_req_qp, MYNA_LOG_MAX_RD_ATOMIC);
+	MLX5_SET(cmd_hca_cap, cap, log_max_ra_req_qp, MYNA_LOG_MAX_RD_ALLOWED);
 	MLX5_SET(cmd_hca_cap, cap, log_max_ra_res_qp, MYNA_LOG_MAX_RD_ATOMIC);
 	MLX5_SET(cmd_hca_cap, cap, max_wqe_sz_sq, MYNA_MAX_WQE_SIZE);
 	MLX5_SET(cmd_hca_cap, cap, max_wqe_sz_rq, MLX5_SEND_WQE_DS << MYNA_LOG_MAX_RECV_SGE);

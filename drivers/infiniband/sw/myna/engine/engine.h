@@ -35,6 +35,8 @@
 #define MYNA_LOG_MAX_EQ_SIZE	16
 #define MYNA_LOG_MAX_MSG	31
 #define MYNA_LOG_MAX_RD_ATOMIC	4
+/* A requester may be allowed more than it uses: programs pass on what their peer offers. */
+#define MYNA_LOG_MAX_RD_ALLOWED	7
 #define MYNA_LOG_MAX_FAST_PAGES	16
 #define MYNA_LOG_MAX_RECV_SGE	5
 #define MYNA_LOG_MIN_TIMEOUT	12	/* 17 ms: software cannot answer sooner */

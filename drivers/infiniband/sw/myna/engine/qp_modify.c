@@ -38,7 +38,7 @@ static bool attributes_valid(const struct myna_cmd *cmd, const void *ctx, u32 ma
 	if (mask & MYNA_QP_OPTPAR_MTU &&
 	    (mtu < MLX5_QPC_MTU_256_BYTES || mtu > MLX5_QPC_MTU_4K_BYTES))
 		return false;
-	return MLX5_GET(myna_qpc, ctx, max_rd_atomic) <= MYNA_MAX_RD_ATOMIC &&
+	return MLX5_GET(myna_qpc, ctx, max_rd_atomic) <= BIT(MYNA_LOG_MAX_RD_ALLOWED) &&
 	       MLX5_GET(myna_qpc, ctx, max_dest_rd_atomic) <= MYNA_MAX_RD_ATOMIC;
 }
 

@@ -257,7 +257,8 @@ static bool step(struct myna_qp *qp, struct turn *turn)
 		return true;
 	}
 	if (!window_open(sq) ||
-	    (myna_swqe_fetches(wqe) && sq->nreads >= max_t(u8, qp->max_rd_atomic, 1)))
+	    (myna_swqe_fetches(wqe) &&
+	     sq->nreads >= clamp_t(u8, qp->max_rd_atomic, 1, MYNA_MAX_RD_ATOMIC)))
 		return false;
 
 	send_next(qp, wqe, turn);
