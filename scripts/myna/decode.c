@@ -17,25 +17,28 @@ const char * const kind_names[NUM_KINDS] = { "qp", "cq", "mr", "srq" };
 const char * const number_keys[NUM_KINDS] = { "qpn", "cqn", "index", "srqn" };
 
 /* Each of these is indexed by a field of at most 8 bits. */
-typedef const char * const names_t[256];
+#define NAMES 256
 
-static names_t qp_types = {
+static const char * const qp_types[NAMES] = {
 	[ST_RC] = "RC", [ST_UC] = "UC", [ST_UD] = "UD", [ST_XRC] = "XRC",
 	[ST_DCI] = "DCI", [ST_DCT] = "DCT", [ST_GSI] = "GSI",
 };
 
-static names_t qp_states = { "RESET", "INIT", "RTR", "RTS", "SQE", "SQD", "ERR", "DRAINING" };
-static names_t dct_states = { "ACTIVE", "DRAINING", "DRAINED" };
-static names_t cq_states = { [0] = "OK", [9] = "OVERRUN" };
-static names_t cq_arms = { [6] = "solicited", [9] = "any", [10] = "no" };
+static const char * const qp_states[NAMES] = {
+	"RESET", "INIT", "RTR", "RTS", "SQE", "SQD", "ERR", "DRAINING",
+};
 
-static names_t waits = {
-	NULL, "an acknowledgement", "the peer to post a receive", "a free session at the DC target",
+static const char * const dct_states[NAMES] = { "ACTIVE", "DRAINING", "DRAINED" };
+static const char * const cq_states[NAMES] = { [0] = "OK", [9] = "OVERRUN" };
+static const char * const cq_arms[NAMES] = { [6] = "solicited", [9] = "any", [10] = "no" };
+
+static const char * const waits[NAMES] = {
+	NULL, "an acknowledgment", "the peer to post a receive", "a free session at the DC target",
 	"the link",
 };
 
 /* As enum ibv_wc_status names them */
-static names_t syndromes = {
+static const char * const syndromes[NAMES] = {
 	[0x01] = "LOC_LEN_ERR", [0x02] = "LOC_QP_OP_ERR", [0x04] = "LOC_PROT_ERR",
 	[0x05] = "WR_FLUSH_ERR", [0x06] = "MW_BIND_ERR", [0x10] = "BAD_RESP_ERR",
 	[0x11] = "LOC_ACCESS_ERR", [0x12] = "REM_INV_REQ_ERR", [0x13] = "REM_ACCESS_ERR",
@@ -44,7 +47,7 @@ static names_t syndromes = {
 };
 
 #define CAUSE_TEXT(name, value, text) [value] = (value) ? (text) : NULL,
-static names_t causes = { MYNA_CAUSES(CAUSE_TEXT) };
+static const char * const causes[NAMES] = { MYNA_CAUSES(CAUSE_TEXT) };
 
 struct view {
 	const uint8_t *raw;
@@ -53,9 +56,10 @@ struct view {
 
 static uint64_t get(struct view v, enum field field)
 {
+	unsigned int end = FIELD_BIT(field) + FIELD_WIDTH(field);
 	uint64_t value = 0;
 
-	for (unsigned int bit = FIELD_BIT(field); bit < FIELD_BIT(field) + FIELD_WIDTH(field); bit++)
+	for (unsigned int bit = FIELD_BIT(field); bit < end; bit++)
 		value = value << 1 | (v.raw[bit / 8] >> (7 - bit % 8) & 1);
 	return value;
 }
@@ -87,7 +91,7 @@ static void flag(struct view v, const char *key, enum field field)
 }
 
 /* A newer adapter may use a value that has no name here. A nameless 0 means "none". */
-static void name(struct view v, const char *key, enum field field, names_t names)
+static void name(struct view v, const char *key, enum field field, const char * const *names)
 {
 	unsigned int value = get(v, field);
 

@@ -201,7 +201,8 @@ static void check_gids(const char *name, const char *netdev)
 		usable++;
 	}
 	if (!usable)
-		say(PROBLEM, "%s: %s has no address%s\nRun: sudo ip address add ADDRESS/PREFIX dev %s",
+		say(PROBLEM,
+		    "%s: %s has no address%s\nRun: sudo ip address add ADDRESS/PREFIX dev %s",
 		    name, netdev, link_local < 0 ? "" : " beyond its link-local one", netdev);
 }
 
@@ -239,7 +240,8 @@ static void check_device(const json_t *device)
 	if (strstr(read_line(PORT "state", name), "ACTIVE"))
 		say(OK, "%s: the port is active, on %s", name, netdev);
 	else
-		say(PROBLEM, "%s: the port is down\nCheck the cable, and run: sudo ip link set %s up",
+		say(PROBLEM,
+		    "%s: the port is down\nCheck the cable, and run: sudo ip link set %s up",
 		    name, netdev);
 	check_gids(name, netdev);
 	check_mtu(name, netdev);

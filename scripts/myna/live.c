@@ -109,7 +109,7 @@ static int on_object(const struct nlattr *attr, void *data)
 		break;
 	case RDMA_NLDEV_ATTR_RES_RAW:
 		if (identify(mnl_attr_get_payload(attr), mnl_attr_get_payload_len(attr)) != q->kind)
-			errx(EXIT_FAILURE, "%s sent a dump that this command cannot read", q->device);
+			errx(EXIT_FAILURE, "%s sent a dump in an unknown format", q->device);
 		json_array_append_new(q->found,
 				      decode(q->kind, q->device, mnl_attr_get_payload(attr)));
 		break;

@@ -118,7 +118,8 @@ static int line_of(const char *text, const char *place)
 /* "[root@host ~]# rdma ..." also starts with a bracket. */
 static bool starts_json(const char *text)
 {
-	return *text == '{' || (*text == '[' && strchr("[]{", text[1 + strspn(text + 1, " \t\r\n")]));
+	return *text == '{' ||
+	       (*text == '[' && strchr("[]{", text[1 + strspn(text + 1, " \t\r\n")]));
 }
 
 json_t *saved_objects(enum kind kind, const char *path)

@@ -85,7 +85,7 @@ dpkg_install() {
 			cp $prepared/built/myna_nic.ko drivers/infiniband/sw/myna"
 	END
 	dpkg --no-triggers -i "$prepared"/myna/build/myna-dkms_*.deb
-	says "myna.*$(uname -r).*: installed" dkms status
+	says '^myna/.*: installed' dkms status -k "$(uname -r)"
 }
 
 dpkg_remove() {

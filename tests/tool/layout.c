@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Compiles only if the myna command finds each field where the adapter puts it. */
+#include <assert.h>
 #include <stddef.h>
 
 /* All that mlx5_ifc.h needs of the kernel */
@@ -13,9 +14,9 @@
 #include "../../scripts/myna/layout.h"
 
 #define CHECK(context, member, bit, width) \
-	_Static_assert(offsetof(struct mlx5_ifc_##context##_bits, member) == (bit) && \
-		       sizeof(((struct mlx5_ifc_##context##_bits *)0)->member) == (width), \
-		       #context "." #member " has moved");
+	static_assert(offsetof(struct mlx5_ifc_##context##_bits, member) == (bit) && \
+		      sizeof(((struct mlx5_ifc_##context##_bits *)0)->member) == (width), \
+		      #context "." #member " has moved");
 FIELDS(CHECK)
 
-_Static_assert(DUMP_VERSION == MYNA_DUMP_VERSION, "the command decodes another version");
+static_assert(DUMP_VERSION == MYNA_DUMP_VERSION, "the command decodes another version");

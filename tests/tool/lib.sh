@@ -15,7 +15,7 @@ check() {
 	[[ $1 =~ ${ONLY:-} ]] || return 0
 	(
 		set -eE
-		trap 'echo "failed at line $LINENO: $BASH_COMMAND"' ERR
+		trap 'echo "failed at line $LINENO: $BASH_COMMAND" >&2' ERR
 		"${@:2}"
 	) >"$WORK/check" 2>&1
 	# shellcheck disable=SC2181 # in a condition, bash would ignore "set -e"

@@ -63,19 +63,20 @@ for_arm64() {
 }
 
 in_guest() {
-	local line
+	local line plan=0 before=$tests
 
 	while IFS= read -r line; do
 		case $line in
 		"ok "*) echo "ok $((++tests)) - ${line#* - }" ;;
 		"not ok "*) echo "not ok $((++tests)) - ${line#* - }" ;;
-		1..*) ;;
+		1..*) plan=${line#1..} ;;
 		*) echo "# ${line#\# }" ;;
 		esac
-	done < <("$TOP/scripts/guest" --no-myna --timeout 1500 -- env FULL="${FULL:-}" \
+	done < <("$TOP/scripts/guest" --no-myna --timeout 1500 -- env ONLY= FULL="${FULL:-}" \
 		"$TOP/tests/guest/install.sh" "$WORK" 2>&1)
 	wait $!
-	check "the guest ran all of that without a fault" same 0 $?
+	check "the guest ran all of that without a fault" \
+		same "0 $((plan ? plan : -1))" "$? $((tests - before))"
 }
 
 "$TOP/scripts/packages" packaging tool || exit
