@@ -17,7 +17,7 @@ tool: ## build the myna command, as build/myna
 build/myna: $(TOOL_INPUTS)
 	$(CC) $(TOOL_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(TOOL_SOURCES) -lmnl -ljansson
 
-# The rest of that header needs the kernel's.
-build/tool/causes.h: include/myna/ifc.h
+# The texts of the error causes. The header itself needs the kernel's.
+build/tool/causes.h: include/myna/ifc.h scripts/tool.mk
 	@mkdir -p $(@D)
-	sed -n '/define MYNA_CAUSES/,/^$$/p' $< >$@
+	sed -En '/define MYNA_CAUSES/,/^$$/s/.*X\(\w+, ([1-9][0-9]*), (".*")\).*/[\1] = \2,/p' $< >$@

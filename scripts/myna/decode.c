@@ -2,7 +2,6 @@
 /* Turn a raw context into named fields, in the units of the verbs API. */
 #include <arpa/inet.h>
 
-#include "causes.h"
 #include "layout.h"
 #include "myna.h"
 
@@ -46,8 +45,9 @@ static const char * const syndromes[NAMES] = {
 	[0x22] = "REM_ABORT_ERR",
 };
 
-#define CAUSE_TEXT(name, value, text) [value] = (value) ? (text) : NULL,
-static const char * const causes[NAMES] = { MYNA_CAUSES(CAUSE_TEXT) };
+static const char * const causes[NAMES] = {
+#include "causes.h"
+};
 
 struct view {
 	const uint8_t *raw;

@@ -146,6 +146,11 @@ enum field {
 	FIELDS(FIELD_ENUM)
 };
 
+/* For that test: a field that has moved divides by zero. */
+#define FIELD_CHECK(context, member, bit, width) context##_##member##_stays = 1 / \
+	(offsetof(struct mlx5_ifc_##context##_bits, member) == (bit) && \
+	 sizeof(((struct mlx5_ifc_##context##_bits *)0)->member) == (width)),
+
 #define FIELD_BIT(field)	((field) >> 16)
 #define FIELD_WIDTH(field)	((field) & 0xffff)
 #define FIELD_END(field)	((FIELD_BIT(field) + FIELD_WIDTH(field) + 7) / 8)

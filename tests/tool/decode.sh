@@ -17,7 +17,9 @@ layout() {
 	kdir=$("$TOP/scripts/kernel" "$(default_kernel)")/modules/build
 	# Debian keeps most headers in a second folder, which its Makefile names.
 	includes=$(sed -n 's|^include \(/.*\)/Makefile$|\1|p' "$kdir/Makefile")
-	cc -fsyntax-only -I "$TOP/include" -idirafter "${includes:-$kdir}/include" \
+	# The definitions are all that mlx5_ifc.h needs of the kernel.
+	cc -Du8=char '-DBIT(n)=(1UL << (n))' -DBIT_ULL=BIT '-DDECLARE_FLEX_ARRAY(t, n)=t n[0]' \
+		-fsyntax-only -I "$TOP/include" -idirafter "${includes:-$kdir}/include" \
 		"$TOP/tests/tool/layout.c"
 }
 
@@ -89,6 +91,7 @@ for kind in qp cq mr srq; do
 	check "a version 1 $kind dump decodes as it always did" sample $kind
 done
 check "the table tells of the stall" ends 0 'RC +RTS .*peer to post a receive' myna qp -f "$qp"
+check "a cause is told in words" ends 0 'injected through debugfs' edited '.[241] = 26'
 check "UTF-16 with CRLF" reads_as_usual from_windows
 check "UTF-8 with a byte-order mark" reads_as_usual sed '1s/^/\xef\xbb\xbf/'
 check "an entry without a name is still shown" ends 0 '^\? +1 +GSI' myna qp -f \
