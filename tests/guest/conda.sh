@@ -16,6 +16,16 @@ done
 # conda-forge has no perftest, so Debian's runs on the newer libraries.
 with_libraries=(env "LD_LIBRARY_PATH=$conda/lib")
 
+# Both are in the code that UCX uses for an mlx5 device without DEVX. The first also spoils
+# the runs that do finish, as they never look at the target.
+ucx_defect() {
+	compgen -G "$conda/conda-meta/ucx-1.22.*" >/dev/null || return 0
+	case $1 in
+	*_mlx5\ fadd | *ucp_fadd* | *ucp_cswap*) echo "UCX 1.22 aims atomics at a wrong address" ;;
+	*ucp_put*) echo "UCX 1.22 fences by reading with an invalid key" ;;
+	esac
+}
+
 must two_guests myna
 check "perftest loads conda-forge's libmlx5" \
 	says "$conda/lib/libmlx5" "${with_libraries[@]}" ldd "$(command -v ib_write_bw)"
@@ -28,4 +38,7 @@ for program in ib_{write,read,send,atomic}_{bw,lat}; do
 	check "$program -c DC" perftest peer root "${with_libraries[@]}" "$program" -n 20 -c DC
 done
 ucx_tests "$conda/bin/ucx_perftest"
+check "ucx_perftest rc_verbs fadd" ucx_transport "$conda/bin/ucx_perftest" rc_verbs -t fadd
+check "ucx_perftest ucp_put_bw, with UCX_FENCE_MODE=weak" says '_mlx5/myna0' \
+	ucx_run env UCX_FENCE_MODE=weak "$conda/bin/ucx_perftest" -t ucp_put_bw -s 8192
 finish

@@ -41,7 +41,12 @@ if [ -d $failslab ]; then
 	echo N >$failslab/ignore-gfp-wait
 	echo 0 >$failslab/verbose
 	for path in "${paths[@]}"; do
-		check "$path: each allocation fails in turn" inject alloc "$path"
+		name="$path: each allocation fails in turn"
+		if [ "$path" = xrc_target ]; then
+			skip "$name" "ib_core's create_xrc_qp_user() leaks the XRC domain on failure"
+		else
+			check "$name" inject alloc "$path"
+		fi
 	done
 fi
 for path in "${command_paths[@]}"; do
