@@ -2,6 +2,8 @@
 /* Creating and destroying QPs and DCTs. */
 #include "qp.h"
 
+#define MIN_SHADOW_WQEBBS	(2 * MLX5_SEND_WQE_MAX_WQEBBS)
+
 static struct myna_qp *alloc_qp(struct myna_cmd *cmd)
 {
 	struct myna_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
@@ -31,7 +33,6 @@ static void release_parts(struct myna_qp *qp)
 	myna_obj_put(qp->recv_cq);
 	myna_obj_put(qp->srq);
 	kvfree(qp->ring.pages);
-	kvfree(qp->sq.wqes);
 	kvfree(qp->sq.shadow);
 	kfree(qp->rq.conn.recv.sge);
 	kfree(qp->dct);
@@ -50,20 +51,25 @@ static int publish(struct myna_qp *qp, struct myna_cmd *cmd, int status)
 static int init_sq(struct myna_qp *qp, const void *qpc)
 {
 	struct myna_sq *sq = &qp->sq;
-	u32 slots, spill;
+	u32 slots, bytes;
 
 	qp->send_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_snd));
 	if (!qp->send_cq)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
-	/* A copy that starts in the last slots runs on past them, rather than wrap. */
+	/* A ring has room for the longest requests, and those in flight are mostly short. */
 	sq->size = BIT(MLX5_GET(qpc, qpc, log_sq_size));
-	slots = min_t(u32, sq->size, MYNA_SHADOW_WQEBBS);
-	spill = min_t(u32, sq->size, MLX5_SEND_WQE_MAX_WQEBBS) - 1;
+	slots = min(sq->size, clamp_t(u32, sq->size / 2, MIN_SHADOW_WQEBBS, MYNA_SHADOW_WQEBBS));
 	sq->shadow_mask = slots - 1;
-	sq->wqes = kvcalloc(slots, sizeof(*sq->wqes), GFP_KERNEL_ACCOUNT);
-	sq->shadow = kvcalloc(slots + spill, MLX5_SEND_WQE_BB, GFP_KERNEL_ACCOUNT);
-	return sq->wqes && sq->shadow ? 0 : MLX5_CMD_STAT_NO_RES_ERR;
+
+	/* A copy that starts in the last slots runs on past them, rather than wrap. */
+	bytes = (slots + min_t(u32, slots, MLX5_SEND_WQE_MAX_WQEBBS) - 1) * MLX5_SEND_WQE_BB;
+	sq->shadow = kvzalloc(bytes + slots * sizeof(*sq->wqes), GFP_KERNEL_ACCOUNT);
+	if (!sq->shadow)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	sq->wqes = (struct myna_swqe *)(sq->shadow + bytes);
+	return 0;
 }
 
 static int init_rq(struct myna_qp *qp, const void *qpc)
