@@ -29,6 +29,8 @@
 #define PAGE_SHIFT		12
 #define PAGE_SIZE		4096UL
 
+#define __acquires(...)
+#define __releases(...)
 #define __force
 #define __iomem
 #define __percpu

@@ -179,6 +179,9 @@ static void rdma_cgroup(void)
 	REFUSED(ibv_create_cq(ctx, 1, NULL, NULL, 0), EAGAIN);
 	OK(ibv_dealloc_pd(pd));
 	OK(ibv_destroy_cq(MUST(ibv_create_cq(ctx, 1, NULL, NULL, 0))));
+	/* Linux 6.12 corrupts a list if a cgroup is removed with a limit on a device. */
+	snprintf(line, sizeof(line), "%s hca_handle=max hca_object=max", host(0)->name);
+	CHECK(put("rdma.max", line));
 	leave_cgroup();
 }
 

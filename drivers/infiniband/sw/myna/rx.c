@@ -133,22 +133,22 @@ static void receive(struct net *net, struct sk_buff *skb)
 
 static bool receive_one(struct sock *sk)
 {
-	spinlock_t *flow = NULL;	/* keeps the order */
 	struct sk_buff *skb;
+	unsigned int flow;
 	int err;
 
 	spin_lock(&dequeue_lock);
 	skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
-	if (skb) {
-		flow = &flows[ntohs(udp_hdr(skb)->source) % FLOW_LOCKS].lock;
-		spin_lock(flow);
-	}
-	spin_unlock(&dequeue_lock);
-	if (!skb)
+	if (!skb) {
+		spin_unlock(&dequeue_lock);
 		return err != -EAGAIN;
+	}
 
+	flow = ntohs(udp_hdr(skb)->source) % FLOW_LOCKS;
+	spin_lock(&flows[flow].lock);
+	spin_unlock(&dequeue_lock);
 	receive(sock_net(sk), skb);
-	spin_unlock(flow);
+	spin_unlock(&flows[flow].lock);
 	skb_consume_udp(sk, skb, skb->len);
 	return true;
 }

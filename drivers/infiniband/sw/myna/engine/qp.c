@@ -6,12 +6,14 @@
 #define WATCH_BATCH	1024
 
 void myna_qp_lock(struct myna_qp *qp)
+	__acquires(&qp->sq.lock) __acquires(&qp->rq.lock)
 {
 	spin_lock_bh(&qp->sq.lock);
 	spin_lock(&qp->rq.lock);
 }
 
 void myna_qp_unlock(struct myna_qp *qp)
+	__releases(&qp->rq.lock) __releases(&qp->sq.lock)
 {
 	spin_unlock(&qp->rq.lock);
 	spin_unlock_bh(&qp->sq.lock);

@@ -145,10 +145,12 @@ static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 	u64 dbr = MLX5_GET64(qpc, qpc, dbr_addr);
 	int transport, status;
 	u32 bytes;
+	bool gsi;
 
 	qp->st = MLX5_GET(qpc, qpc, st);
 	transport = transport_of(qp->st);
-	if (transport < 0 || (qp->st == MLX5_QP_ST_QP1) ^ (qp->obj.id == MYNA_QP1) ||
+	gsi = qp->st == MLX5_QP_ST_QP1;
+	if (transport < 0 || (gsi ? qp->obj.id != MYNA_QP1 : qp->obj.id == MYNA_QP1) ||
 	    !IS_ALIGNED(dbr, 8) || !myna_uar_usable(qp->eng, MLX5_GET(qpc, qpc, uar_page)))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 

@@ -2,8 +2,8 @@
 /* Work requests that change a memory key: bind, fast registration and invalidation. */
 #include "engine.h"
 
-/* Lock the key with @key's index, if @owner may change it. */
-static int lock_key(const struct myna_owner *owner, u32 key, struct myna_mkey **locked)
+/* The key with @key's index, if @owner may change it */
+static int find_key(const struct myna_owner *owner, u32 key, struct myna_mkey **found)
 {
 	struct myna_mkey *mkey = myna_find(owner->eng, MYNA_MKEY, key >> 8);
 
@@ -12,12 +12,7 @@ static int lock_key(const struct myna_owner *owner, u32 key, struct myna_mkey **
 	if (mkey->pdn != owner->pd || (mkey->type == MYNA_MKEY_FAST && !owner->privileged))
 		return MYNA_CAUSE_KEY_OWNER;
 
-	spin_lock(&mkey->lock);
-	if (mkey->dead) {
-		spin_unlock(&mkey->lock);
-		return MYNA_CAUSE_KEY_UNKNOWN;
-	}
-	*locked = mkey;
+	*found = mkey;
 	return 0;
 }
 
@@ -41,11 +36,12 @@ int myna_invalidate(const struct myna_owner *owner, u32 key)
 	struct myna_mkey *mkey;
 	int cause;
 
-	cause = lock_key(owner, key, &mkey);
+	cause = find_key(owner, key, &mkey);
 	if (cause)
 		return cause;
 
-	cause = invalidate(owner, mkey, key);
+	spin_lock(&mkey->lock);
+	cause = mkey->dead ? MYNA_CAUSE_KEY_UNKNOWN : invalidate(owner, mkey, key);
 	spin_unlock(&mkey->lock);
 	return cause;
 }
@@ -141,11 +137,12 @@ int myna_umr(const struct myna_owner *owner, const struct myna_umr_wqe *wqe, u32
 	struct myna_mkey *mkey;
 	int cause;
 
-	cause = lock_key(owner, be32_to_cpu(wqe->ctrl.umr_mkey), &mkey);
+	cause = find_key(owner, be32_to_cpu(wqe->ctrl.umr_mkey), &mkey);
 	if (cause)
 		return cause;
 
-	cause = change(owner, mkey, wqe, size);
+	spin_lock(&mkey->lock);
+	cause = mkey->dead ? MYNA_CAUSE_KEY_UNKNOWN : change(owner, mkey, wqe, size);
 	spin_unlock(&mkey->lock);
 	return cause;
 }
