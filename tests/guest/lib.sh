@@ -256,7 +256,7 @@ cleanup() {
 			ip link delete "${path##*/}" 2>/dev/null
 	done
 	ip -all netns delete
-	[ "$GUESTS" = 1 ] || ip address flush eth0
+	[ "$GUESTS" = 1 ] || ip address flush eth0 scope global
 	[[ $GUESTS == 1 || ${GUEST:-0} != 0 ]] || on peer bash -c '. tests/guest/lib.sh && cleanup'
 	[ ! -d /sys/module/rdma_rxe ] || rmmod rdma_rxe
 	[ ! -d /sys/module/myna_nic ] || unload_myna || bail "myna does not unload"

@@ -13,9 +13,15 @@ attach() {
 
 # ip6 PREFIX [link_local]
 ip6() {
+	local host
+
 	cable a eth b eth
 	attach a eth "$1::1/64"
 	attach b eth "$1::2/64"
+	# Neighbours are not found until the link-local address is in use.
+	for host in a b; do
+		within "$LIMIT" says 'fe80::.*:fe' on $host ip -6 address show eth -tentative
+	done
 	SCOPE=${2:-} compare_data a b
 }
 

@@ -64,6 +64,8 @@ void local_bh_enable(void);
 #define mutex_lock(lock)	({ might_sleep(); sim_lock(lock); })
 #define mutex_unlock		sim_unlock
 #define mutex_destroy(lock)	expect(!(lock)->held, "a held mutex is destroyed")
+#define rcu_read_lock		barrier
+#define rcu_read_unlock		barrier
 #define synchronize_rcu		might_sleep
 #define cond_resched		might_sleep
 #define cpu_relax()		fail("%s spins, and nobody else runs", __func__)

@@ -90,6 +90,19 @@ static void too_long(void)
 	FAILS(a, IBV_WC_LOC_LEN_ERR, SEND, (128 << a->host->mtu) + 1);
 }
 
+static void sent_then_destroyed(void)
+{
+	struct end *a = PAIR(), *b = a->peer;
+
+	for (int id = 0; id < 8; id++)
+		post_recv(b, id, 0, 100);
+	for (int id = 0; id < 8; id++)
+		POST(a, SEND, 100, .unsignaled = true);
+	OK(ibv_destroy_qp(a->qp));
+	for (int id = 0; id < 8; id++)
+		DONE(b, id);
+}
+
 static void send_to_group(struct end *a, struct ibv_ah *ah, struct end **members, int n)
 {
 	refill(a, 0, 100);
@@ -136,6 +149,7 @@ const struct test ud_tests[] = {
 	{ "qkey", qkey, UD },
 	{ "undeliverable", undeliverable, UD },
 	{ "too_long", too_long, UD },
+	{ "sent_then_destroyed", sent_then_destroyed, UD | MLX5 },
 	{ "multicast", multicast, UD | MLX5 },
 	{}
 };

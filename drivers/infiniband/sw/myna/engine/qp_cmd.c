@@ -258,9 +258,24 @@ int myna_dct_drain(struct myna_cmd *cmd)
 	return 0;
 }
 
+/* Programs post a datagram and leave, since a card would have sent it by then. */
+static void send_last_words(struct myna_qp *qp)
+{
+	spin_lock_bh(&qp->sq.lock);
+	rcu_read_lock();
+	if (myna_qp_sends(qp))
+		myna_requester_run(qp);
+	rcu_read_unlock();
+	spin_unlock_bh(&qp->sq.lock);
+}
+
 void myna_qp_destroy(struct myna_engine *eng, struct myna_obj *obj)
 {
 	struct myna_qp *qp = container_of(obj, struct myna_qp, obj);
+
+	/* A reset has taken the command ring away, and sends nothing. */
+	if (qp->sq.size && !myna_qp_reliable(qp) && eng->command_ring)
+		send_last_words(qp);
 
 	myna_bell_detach(&qp->bell);
 	myna_qp_lock(qp);
