@@ -157,10 +157,6 @@ def two_hosts() -> list[Row]:
         return versus(f"loss.{name}", f"goodput kept at {title}",
                       Figure(replace(write, netem=netem), "bandwidth", clean), {"": goal})
 
-    def nvme(name: str, title: str, options: str, metric: str) -> Row:
-        return versus(f"nvme.{name}", title,
-                      Figure(Job("myna", "fio " + options, remote=True), metric), {"rxe": 2})
-
     incast = Figure(replace(write, command="ib_write_bw -s 65536 -q 8 -t 4", bottleneck=True),
                     "bandwidth", scale=100 * 8 * 2**20 / (LINK_MBIT * 1e6))
     return [
@@ -172,10 +168,17 @@ def two_hosts() -> list[Row]:
         kept("reorder", "5% reordering", "delay 1ms reorder 95%", 60),
         Row("loss.incast", f"8 QPs into {LINK_MBIT} Mbit/s, payload share", incast,
             {"rxe": on_rxe(incast)}, {"": 80}),
-        nvme("random", "NVMe, 4 KiB random reads", "--rw=randread --bs=4k", "rate"),
-        nvme("sequential", "NVMe, 128 KiB reads", "--rw=read --bs=128k", "bandwidth"),
     ]
 
 
+def nvme(path: str, remote: bool) -> list[Row]:
+    def row(name: str, title: str, options: str, metric: str) -> Row:
+        return versus(f"nvme.{path}-{name}", title,
+                      Figure(Job("myna", "fio " + options, remote=remote), metric), {"rxe": 2})
+
+    return [row("random", "NVMe, 4 KiB random reads", "--rw=randread --bs=4k", "rate"),
+            row("bulk", "NVMe, 128 KiB sequential reads", "--rw=read --bs=128k", "bandwidth")]
+
+
 ROWS = (one_host("local", True) + one_host("packets", False) + dc("local", True) +
-        dc("packets", False) + scale() + two_hosts())
+        dc("packets", False) + scale() + two_hosts() + nvme("local", False) + nvme("hosts", True))

@@ -20,7 +20,7 @@
 #define TICK		(30 * NSEC_PER_USEC)
 #define TASKLET_SPAN	(500 * NSEC_PER_USEC)
 #define POLLER_SPAN	(2 * NSEC_PER_MSEC)	/* without a quiescent state for RCU */
-#define POLLER_PATIENCE	(200 * NSEC_PER_USEC)	/* with no work, and no doorbell to watch */
+#define POLLER_PATIENCE	(200 * NSEC_PER_USEC)	/* with no work, while another polls too */
 #define POLLER_RETRY	NSEC_PER_MSEC		/* between searches for a free CPU */
 #define MAX_POLLERS	16
 
@@ -275,8 +275,8 @@ static bool poll_span(u64 *last_work)
 			WRITE_ONCE(worked_at, now);
 			if (!list_is_singular(&ready) && tasks_ready())
 				recruit(now);
-		} else if (now - *last_work > POLLER_PATIENCE &&
-			   (!myna_uars_awake() || atomic_read(&polling) > 1)) {
+		} else if (!myna_uars_awake() ||
+			   (now - *last_work > POLLER_PATIENCE && atomic_read(&polling) > 1)) {
 			return false;
 		}
 	} while (now - start < POLLER_SPAN && cpu_is_free());

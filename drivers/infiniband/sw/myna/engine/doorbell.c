@@ -10,6 +10,7 @@
 #include "qp.h"
 
 #define SWEEP_INTERVAL	(4 * NSEC_PER_USEC)	/* for each record */
+#define COLD_INTERVAL	(32 * NSEC_PER_USEC)	/* when there are too many to stay in the cache */
 #define SWEEP_MAX	256			/* records in one scan */
 #define SWEEP_BONUS	16			/* further records for each that has rung */
 
@@ -194,6 +195,7 @@ bool myna_uar_scan(struct myna_uar *uar, u64 now, bool all)
 {
 	bool rung = false;
 	s64 elapsed;
+	u32 interval;
 
 	spin_lock(&uar->lock);
 	for (int i = 0; i < MYNA_HOT_BELLS; i++)
@@ -202,8 +204,9 @@ bool myna_uar_scan(struct myna_uar *uar, u64 now, bool all)
 		rung |= follow_hint(uar, i);
 
 	elapsed = now - uar->last_sweep;
-	if (all || elapsed >= SWEEP_INTERVAL) {
-		u32 due = min_t(u64, div_u64(elapsed, SWEEP_INTERVAL), SWEEP_MAX);
+	interval = uar->nbells > SWEEP_MAX ? COLD_INTERVAL : SWEEP_INTERVAL;
+	if (all || elapsed >= interval) {
+		u32 due = min_t(u64, div_u64(elapsed, interval), SWEEP_MAX);
 
 		uar->last_sweep = now;
 		rung |= sweep(uar, all ? uar->nbells : due);
