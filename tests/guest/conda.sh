@@ -22,7 +22,7 @@ ucx_defect() {
 	compgen -G "$conda/conda-meta/ucx-1.22.*" >/dev/null || return 0
 	case $1 in
 	*_mlx5\ fadd | *ucp_fadd* | *ucp_cswap*) echo "UCX 1.22 aims atomics at a wrong address" ;;
-	*ucp_put*) echo "UCX 1.22 fences by reading with an invalid key" ;;
+	*ucp_put* | *ucp_get*) echo "UCX 1.22 fences by reading with an invalid key" ;;
 	esac
 }
 
@@ -39,6 +39,8 @@ for program in ib_{write,read,send,atomic}_{bw,lat}; do
 done
 ucx_tests "$conda/bin/ucx_perftest"
 check "ucx_perftest rc_verbs fadd" ucx_transport "$conda/bin/ucx_perftest" rc_verbs -t fadd
-check "ucx_perftest ucp_put_bw, with UCX_FENCE_MODE=weak" says '_mlx5/myna0' \
-	ucx_run env UCX_FENCE_MODE=weak "$conda/bin/ucx_perftest" -t ucp_put_bw -s 8192
+for run in ucp_put_bw ucp_get; do
+	check "ucx_perftest $run, with UCX_FENCE_MODE=weak" says '_mlx5/myna0' \
+		ucx_run env UCX_FENCE_MODE=weak "$conda/bin/ucx_perftest" -t $run -s 8192
+done
 finish
