@@ -6,8 +6,8 @@
 #define STAMP_UNIT	16			/* nanoseconds, so stamps last a millennium */
 #define BUSY_PAUSE	(4 * NSEC_PER_MSEC)
 
-static void init_notice(struct myna_pkt *pkt, u32 from, u32 to, const struct myna_dc_header *hdr,
-			enum myna_dc_notice notice, u64 value)
+void myna_notice_init(struct myna_pkt *pkt, u32 from, u32 to, const struct myna_dc_header *hdr,
+		      enum myna_dc_notice notice, u64 value)
 {
 	myna_pkt_init(pkt, MYNA_DC, MYNA_OP_DC_CONTROL, to, 0);
 	pkt->sqpn = from;
@@ -23,7 +23,7 @@ void myna_dc_notify(struct myna_rx *rx, struct myna_counter_set *counters,
 	struct myna_path back = rx->from;
 	struct myna_pkt pkt;
 
-	init_notice(&pkt, about->dqpn, about->sqpn, &about->dc, notice, value);
+	myna_notice_init(&pkt, about->dqpn, about->sqpn, &about->dc, notice, value);
 	if (rx->origin) {
 		/* Such a session can be dropped between any two messages, and so starts here. */
 		rx->origin->sq.dci.hdr.first_psn = rx->origin->sq.una;
@@ -41,7 +41,7 @@ static void close_session(struct myna_qp *qp)
 	struct myna_dci *dci = &qp->sq.dci;
 	struct myna_pkt pkt;
 
-	init_notice(&pkt, qp->obj.id, qp->remote_qpn, &dci->hdr, MYNA_DC_CLOSE, 0);
+	myna_notice_init(&pkt, qp->obj.id, qp->remote_qpn, &dci->hdr, MYNA_DC_CLOSE, 0);
 	myna_transmit(qp->eng, qp->counters, &qp->path, &pkt);
 	dci->open = false;
 	dci->closing = false;

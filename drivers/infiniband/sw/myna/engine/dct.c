@@ -214,10 +214,8 @@ static void nudge(struct myna_qp *qp, struct myna_session *session, u64 now)
 {
 	struct myna_pkt pkt;
 
-	myna_pkt_init(&pkt, MYNA_DC, MYNA_OP_DC_CONTROL, session->conn.remote_qpn, 0);
-	pkt.sqpn = qp->obj.id;
-	pkt.dc = session->hdr;
-	pkt.dc.notice = MYNA_DC_NUDGE;
+	myna_notice_init(&pkt, qp->obj.id, session->conn.remote_qpn, &session->hdr,
+			 MYNA_DC_NUDGE, 0);
 	myna_transmit(qp->eng, qp->counters, &session->conn.path, &pkt);
 
 	session->nudged_at = now;

@@ -442,6 +442,8 @@ struct myna_group *myna_group_find(struct myna_engine *eng, const union ib_gid *
 bool myna_dci_connect(struct myna_qp *qp, const struct mlx5_av *av, bool *same_path);
 bool myna_dci_owns(const struct myna_qp *qp, const struct myna_pkt *pkt);
 void myna_dci_notice(struct myna_qp *qp, const struct myna_pkt *pkt);
+void myna_notice_init(struct myna_pkt *pkt, u32 from, u32 to, const struct myna_dc_header *hdr,
+		      enum myna_dc_notice notice, u64 value);
 void myna_dc_notify(struct myna_rx *rx, struct myna_counter_set *counters,
 		    const struct myna_pkt *about, enum myna_dc_notice notice, u64 value);
 
