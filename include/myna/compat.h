@@ -100,11 +100,10 @@ static inline struct ib_udata *myna_cq_udata(struct uverbs_attr_bundle *attrs)
 #define MYNA_COUNTER_QP_PARAMS	struct ib_qp *ibqp
 #endif
 
-/* Whether ib_core itself turns a netdev's changes into port events */
-#ifdef HAVE_CORE_PORT_EVENTS
-#define MYNA_CORE_WATCHES_PORTS	true
+#ifdef HAVE_UDP_RELEASE_SK
+#define myna_udp_release(socket)	udp_tunnel_sock_release((socket)->sk)
 #else
-#define MYNA_CORE_WATCHES_PORTS	false
+#define myna_udp_release(socket)	udp_tunnel_sock_release(socket)
 #endif
 
 #endif

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Statistics. A QP counts in one of the adapter's sets; ib_core adds them up for the port. */
-#include <rdma/rdma_counter.h>
 #include "verbs.h"
 
 #define PORT_SET	0
@@ -115,6 +114,13 @@ static int unbind_qp(MYNA_COUNTER_QP_PARAMS)
 	return 0;
 }
 
+#ifdef HAVE_COUNTER_SIZE
+/* ib_core calls this without looking whether a driver has one. */
+static void init_counter(struct rdma_counter *counter)
+{
+}
+#endif
+
 const struct ib_device_ops myna_counter_ops = {
 	.alloc_hw_port_stats = alloc_port_stats,
 	.counter_alloc_stats = alloc_counter_stats,
@@ -124,6 +130,7 @@ const struct ib_device_ops myna_counter_ops = {
 	.counter_update_stats = update_counter,
 	.get_hw_stats = get_port_stats,
 #ifdef HAVE_COUNTER_SIZE
+	.counter_init = init_counter,
 	.size_rdma_counter = sizeof(struct rdma_counter),
 #endif
 };

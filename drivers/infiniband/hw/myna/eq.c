@@ -50,8 +50,7 @@ static void adapter_event(struct myna_eq *eq, const struct mlx5_eqe *eqe)
 		wake_up_all(&dev->cmdq.done);
 		break;
 	case MLX5_EVENT_TYPE_PORT_CHANGE:
-		if (!MYNA_CORE_WATCHES_PORTS)
-			myna_dev_event(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+		myna_dev_event(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 		break;
 	case MLX5_EVENT_TYPE_INTERNAL_ERROR:
 		ibdev_err_ratelimited(&dev->ibdev, "the adapter reports a fatal error\n");

@@ -42,6 +42,14 @@ static void myna_dealloc_driver(struct ib_device *ibdev)
 		dev->bus->ops->unplug(dev->bus);
 }
 
+#ifdef HAVE_CORE_PORT_EVENTS
+/* The adapter reports its port. ib_core would repeat that, though not for a bond. */
+static void myna_report_port_event(struct ib_device *ibdev, struct net_device *netdev,
+				   unsigned long event)
+{
+}
+#endif
+
 static const struct ib_device_ops myna_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = RDMA_DRIVER_MLX5,
@@ -98,6 +106,9 @@ static const struct ib_device_ops myna_ops = {
 	.query_ucontext = myna_query_ucontext,
 	.reg_dm_mr = myna_reg_dm_mr,
 	.reg_user_mr = myna_reg_user_mr,
+#ifdef HAVE_CORE_PORT_EVENTS
+	.report_port_event = myna_report_port_event,
+#endif
 	.req_notify_cq = myna_req_notify_cq,
 	.rereg_user_mr = myna_rereg_user_mr,
 	.MYNA_RESIZE_CQ = myna_resize_cq,

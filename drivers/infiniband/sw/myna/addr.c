@@ -96,7 +96,7 @@ static int open_socket(struct net *net, u8 family, struct socket **opened)
 	WRITE_ONCE(sock->sk->sk_data_ready, myna_data_ready);
 	err = sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 	if (err)
-		udp_tunnel_sock_release(sock);
+		myna_udp_release(sock);
 	else
 		*opened = sock;
 	return err;
@@ -105,9 +105,9 @@ static int open_socket(struct net *net, u8 family, struct socket **opened)
 static void close_sockets(struct myna_port *port)
 {
 	if (port->ipv4)
-		udp_tunnel_sock_release(port->ipv4);
+		myna_udp_release(port->ipv4);
 	if (port->ipv6)
-		udp_tunnel_sock_release(port->ipv6);
+		myna_udp_release(port->ipv6);
 	port->ipv4 = NULL;
 	port->ipv6 = NULL;
 }

@@ -149,7 +149,7 @@ static bool receive_one(struct sock *sk)
 	spin_unlock(&dequeue_lock);
 	receive(sock_net(sk), skb);
 	spin_unlock(&flows[flow].lock);
-	skb_consume_udp(sk, skb, skb->len);
+	consume_skb(skb);
 	return true;
 }
 
