@@ -117,17 +117,32 @@ static void check_signing(void)
 		    "If myna's are refused, run and reboot: sudo mokutil --import /var/lib/dkms/mok.pub");
 }
 
-static void check_port(bool have_devices)
+/* A device whose interface is in another namespace has no "netdev", and its port is there. */
+static bool port_is_ours(const json_t *devices)
 {
-	if (loaded("rdma_rxe"))
-		say(have_devices ? NOTE : PROBLEM, "%s\n%s",
-		    "rxe holds UDP port 4791 in the initial network namespace",
-		    "To use myna there, delete rxe's links and run: sudo rmmod rdma_rxe");
-	else if (!have_devices && (mentions("/proc/net/udp", ROCE_PORT_HEX, 21) ||
-				   mentions("/proc/net/udp6", ROCE_PORT_HEX, 45)))
-		say(PROBLEM, "UDP port 4791 is in use\nFind by whom with: sudo ss -uap sport 4791");
-	else
+	json_t *device;
+	size_t i;
+
+	json_array_foreach(devices, i, device)
+		if (text_of(device, "netdev"))
+			return true;
+	return false;
+}
+
+/* That rxe is loaded proves nothing: where and when it takes the port depends on the kernel. */
+static void check_port(const json_t *devices)
+{
+	enum level level = json_array_size(devices) ? NOTE : PROBLEM;
+	bool taken = mentions("/proc/net/udp", ROCE_PORT_HEX, 21) ||
+		     mentions("/proc/net/udp6", ROCE_PORT_HEX, 45);
+
+	if (!taken || port_is_ours(devices))
 		say(OK, "nothing else holds UDP port 4791");
+	else if (loaded("rdma_rxe"))
+		say(level, "rxe holds UDP port 4791 in this network namespace\n%s",
+		    "To use myna here, delete rxe's links and run: sudo rmmod rdma_rxe");
+	else
+		say(level, "UDP port 4791 is in use\nFind by whom with: sudo ss -uap sport 4791");
 }
 
 static void check_library(void)
@@ -254,7 +269,7 @@ int doctor(void)
 
 	check_modules();
 	check_signing();
-	check_port(json_array_size(devices));
+	check_port(devices);
 	check_library();
 	check_memlock();
 	if (!json_array_size(devices))

@@ -84,7 +84,10 @@ doctor_finds_faults() {
 
 doctor_finds_rxe() {
 	load_rxe
+	cable root veth0 b veth1
+	rdma link add rxe0 type rxe netdev veth0
 	refuses 'PROBLEM +rxe holds UDP port 4791' myna doctor
+	refuses 'ok +nothing else holds UDP port 4791' on b "$TOP/build/myna" doctor
 	refuses 'no myna device' myna qp
 }
 

@@ -50,7 +50,9 @@ port_taken() {
 	load_myna
 	load_rxe
 	cable root veth0 root veth1
+	rdma link add rxe0 type rxe netdev veth1
 	refused 'Address already in use' 'myna.*4791' myna0 type myna netdev veth0
+	rdma link delete rxe0
 	rmmod rdma_rxe
 	rdma link add myna0 type myna netdev veth0
 }
@@ -66,6 +68,7 @@ port_released() {
 	rdma link delete myna0
 	within 5 port_free
 	load_rxe
+	rdma link add rxe0 type rxe netdev veth0
 }
 
 load_with_netdev() {
@@ -84,6 +87,25 @@ unload_attached() {
 	nothing_left
 }
 
+# Both drivers have mlx5's id, so neither may take the other's leaving for its own.
+beside_mlx5() {
+	modprobe mlx5_ib
+	two_hosts a myna b myna
+	compare_data a b
+	start_traffic a b -D 2
+	rmmod mlx5_ib
+	wait "$client"
+	wait "$server"
+
+	modprobe mlx5_ib
+	compare_data a b
+	perftest a b ib_write_bw -n 10 -c DC
+	unload_myna
+	says '^mlx5_ib .* Live' cat /proc/modules
+	rmmod mlx5_ib mlx5_core
+	nothing_left
+}
+
 scenario "ibv_devinfo describes the adapter" devinfo
 scenario "a missing, unsuitable or taken netdev, and a taken name, are refused" bad_links
 scenario "UDP 4791 taken by rxe is refused, with the reason" port_taken
@@ -91,4 +113,10 @@ scenario "UDP 4791 is held only while a link exists" port_released
 scenario "myna_nic netdev= attaches at load" load_with_netdev
 scenario "rmmod myna_nic myna_ib leaves nothing" unload_attached myna_nic myna_ib
 scenario "rmmod myna_ib myna_nic leaves nothing" unload_attached myna_ib myna_nic
+name="mlx5_ib loads and unloads, before and after myna"
+if modinfo mlx5_ib &>/dev/null; then
+	scenario "$name" beside_mlx5
+else
+	skip "$name" "this kernel has no mlx5_ib"
+fi
 finish
