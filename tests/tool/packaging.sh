@@ -7,6 +7,11 @@
 # shellcheck source=tests/tool/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+if ! is_debian12; then
+	printf '%s\n' 'ok 1 - packaging # SKIP it needs the packages of Debian 12' 1..1
+	exit
+fi
+
 kdir=$("$TOP/scripts/kernel" "$(default_kernel)")/modules/build
 release=$(basename "$(realpath "${kdir%/*}")")
 clone=$WORK/myna
