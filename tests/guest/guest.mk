@@ -4,7 +4,7 @@
 TEST += link rc dc rxe cm smoke@6.1
 TEST_LONG += transports cycles pyverbs networks teardown faults storage ucx mpi rc@6.1
 TEST_DEBUG += smoke teardown faults
-PROGRAMS += build/tests/mpi build/tests/faults build/rdma-core
+PROGRAMS += build/tests/mpi build/tests/faults build/tests/add-link build/rdma-core
 
 build/tests/mpi: tests/guest/mpi.c
 	@mkdir -p $(@D)
@@ -13,6 +13,10 @@ build/tests/mpi: tests/guest/mpi.c
 build/tests/faults: tests/guest/faults.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -Wall -Werror -Wl,-z,now -o $@ $< -libverbs -lmlx5
+
+build/tests/add-link: tests/guest/add-link.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Werror -Wl,-z,now -o $@ $< -lmnl
 
 # Debian ships rdma-core's tests gzipped. Compiling them here spares the emulated CPU.
 build/rdma-core:
