@@ -129,7 +129,7 @@ load_myna() {
 
 unload_myna() { rmmod myna_nic myna_ib; }
 
-# Up to Linux 6.12 at least, rxe takes UDP 4791 in the initial namespace, and works only there.
+# In Linux 6.12, rxe takes UDP 4791 in the initial namespace as it loads, and works only there.
 load_rxe() { modprobe rdma_rxe; }
 
 # param NAME VALUE: set a parameter of myna_nic.

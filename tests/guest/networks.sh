@@ -97,6 +97,9 @@ bond() {
 	wait "$client"
 	says 'active_slave spare' on a ip -d link show bond0
 	compare_data a b
+	watch_events a
+	on switch ip link set to_spare down
+	within "$LIMIT" event IBV_EVENT_PORT_ERR
 }
 
 bridge_device() {

@@ -67,7 +67,6 @@ static inline void fake_nic_forget(struct fake_nic *nic)
 }
 
 /* objects.c */
-struct myna_pd *make_pd(struct fake_nic *nic);
 struct myna_cq *make_cq(struct fake_nic *nic, int entries);
 struct myna_srq *make_srq(struct fake_nic *nic, u32 entries);
 struct ib_mr *make_fast_mr(struct fake_nic *nic);

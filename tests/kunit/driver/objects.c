@@ -25,7 +25,7 @@ static void drop_pd(void *pd)
 	myna_dealloc_pd(pd, NULL);
 }
 
-struct myna_pd *make_pd(struct fake_nic *nic)
+static struct myna_pd *make_pd(struct fake_nic *nic)
 {
 	struct myna_pd *pd = zeroed(nic, sizeof(*pd));
 
