@@ -25,7 +25,7 @@ modules: ## build both modules for the running kernel, or for KDIR=/lib/modules/
 	@scripts/packages build
 	@dir=$$(scripts/build-modules '$(KDIR)') && ls "$$dir"/myna_ib.ko "$$dir"/myna_nic.ko
 
-demo: ## boot a guest and show myna at work
+demo: tool ## boot a guest and show myna at work
 	@echo 'myna: building the modules and booting a guest'
 	@scripts/guest -- scripts/demo
 

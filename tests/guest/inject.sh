@@ -70,7 +70,6 @@ counts() {
 traces() {
 	local event
 
-	[ -d $tracing/events ] || mount -t tracefs tracefs $tracing
 	echo 1 | tee $tracing/events/myna_{ib,nic}/enable
 	rounds 2
 	echo 0 | tee $tracing/events/myna_{ib,nic}/enable
