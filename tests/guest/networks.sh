@@ -176,6 +176,41 @@ headers() {
 	says "$3" tcpdump -nvr "$WORK/pcap" "src ${1}2 and greater 800"
 }
 
+# checksums GSO TEST: a receiver's GRO keeps packets in order only if all have one, or none.
+checksums() {
+	two_hosts a myna b myna
+	param gso "$1"
+	capture b "$WORK/pcap"
+	compare_data a b
+	stop_capture
+	says UDP tcpdump -nr "$WORK/pcap" -c 1 "udp[6:2] $2"
+	same '' "$(tcpdump -nr "$WORK/pcap" "not udp[6:2] $2")"
+}
+
+# The queue is the switch's, so that senders learn of a drop only from the network.
+incast() {
+	local n pids=() write=(timeout 100 ib_write_bw -F -x 1 -n 24 -t 4)
+
+	switch sink s{1..8}
+	attach sink eth 10.0.0.100/24
+	for n in {1..8}; do
+		attach "s$n" eth "10.0.0.$n/24"
+		spawn sink "${write[@]}" -d myna_sink -p $((7000 + n))
+		pids+=($!)
+		within "$LIMIT" on sink grep -q ":$(printf %X $((7000 + n))) 0*:0000 0A" \
+			/proc/net/tcp /proc/net/tcp6
+	done
+	on switch tc qdisc add dev to_sink root tbf rate 20mbit burst 16k limit 64k
+	for n in {1..8}; do
+		spawn "s$n" "${write[@]}" -d "myna_s$n" -p $((7000 + n)) 10.0.0.100
+		pids+=($!)
+	done
+	for n in "${pids[@]}"; do
+		wait "$n"
+	done
+	says 'dropped [1-9]' on switch tc -s qdisc show dev to_sink
+}
+
 port_shows() { says "$1" ibv_devinfo -d myna_a >/dev/null; }
 
 carrier() {
@@ -243,6 +278,9 @@ scenario "two adapters on one host" two_adapters
 scenario "local_copy does not join namespaces that the network parts" isolated
 scenario "IPv4 carries the traffic class and hop limit" headers 10.0.0. 24 'tos 0x6[0-3].*ttl 9,'
 scenario "IPv6 carries them and the flow label" headers fd00:: 64 'class 0x6[0-3], flowlabel 0x.*hlim 9,'
+scenario "with batching, every packet has a UDP checksum" checksums 1 '!= 0'
+scenario "without, none has" checksums 0 '= 0'
+scenario "eight hosts write into one slow link, and none fails" incast
 scenario "carrier goes and returns under traffic" carrier
 scenario "the MTU grows and an address is added under traffic" mtu_and_addresses
 scenario "the MTU shrinks under traffic" mtu_shrinks

@@ -36,7 +36,10 @@ struct batch {
 
 static DEFINE_PER_CPU(struct batch, batches);
 
-/* RoCE sends no UDP checksum, but segmentation insists on one. */
+/*
+ * RoCE needs no UDP checksum, but segmentation insists on one. A lone packet then
+ * needs one too, or the receiver's GRO lets it overtake those that it is merging.
+ */
 static struct udphdr *push_udp(const struct batch *batch, struct sk_buff *skb)
 {
 	struct udphdr *udp = skb_push(skb, sizeof(*udp));
@@ -50,6 +53,8 @@ static struct udphdr *push_udp(const struct batch *batch, struct sk_buff *skb)
 		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 		skb_shinfo(skb)->gso_size = batch->stride;
 		skb_shinfo(skb)->gso_segs = batch->count;
+	}
+	if (batch->count > 1 || READ_ONCE(myna_gso)) {
 		skb->ip_summed = CHECKSUM_PARTIAL;
 		skb->csum_start = skb_transport_header(skb) - skb->head;
 		skb->csum_offset = offsetof(struct udphdr, check);
@@ -74,7 +79,7 @@ static int send_ipv4(const struct batch *batch, struct sk_buff *skb)
 	};
 	ip->saddr = myna_gid_ipv4(&batch->addr->gid);
 	ip->daddr = myna_gid_ipv4(&batch->path.dgid);
-	if (skb_is_gso(skb))
+	if (skb->ip_summed == CHECKSUM_PARTIAL)
 		udp->check = ~udp_v4_check(ntohs(udp->len), ip->saddr, ip->daddr, 0);
 	return ip_local_out(batch->addr->net, NULL, skb);
 }
@@ -90,7 +95,7 @@ static int send_ipv6(const struct batch *batch, struct sk_buff *skb)
 	ip->hop_limit = batch->path.hop_limit ?: DEFAULT_HOP_LIMIT;
 	memcpy(&ip->saddr, &batch->addr->gid, sizeof(ip->saddr));
 	memcpy(&ip->daddr, &batch->path.dgid, sizeof(ip->daddr));
-	if (skb_is_gso(skb))
+	if (skb->ip_summed == CHECKSUM_PARTIAL)
 		udp->check = ~udp_v6_check(ntohs(udp->len), &ip->saddr, &ip->daddr, 0);
 	/* The core's rule for the port's MTU leaves no room for a DC header beside IPv6. */
 	skb->ignore_df = 1;
