@@ -39,18 +39,21 @@ static struct dst_entry *find_route(const struct myna_addr *addr, const struct m
 struct dst_entry *myna_route(struct myna_addr *addr, const struct myna_path *path)
 {
 	struct myna_path *cached = this_cpu_ptr(addr->route_path);
+	struct myna_path wanted = *path;
 	struct dst_entry *dst = NULL;
 
-	if (myna_same_path(cached, path))
+	/* Data and acknowledgments differ in these bits, which no route depends on. */
+	wanted.tclass &= ~MYNA_ECN_MASK;
+	if (myna_same_path(cached, &wanted))
 		dst = dst_cache_get(&addr->route);
 	if (dst)
 		return dst;
 
-	dst = find_route(addr, path);
+	dst = find_route(addr, &wanted);
 	if (IS_ERR(dst))
 		return dst;
 
-	*cached = *path;
+	*cached = wanted;
 	if (myna_gid_is_ipv4(&addr->gid))
 		dst_cache_set_ip4(&addr->route, dst, myna_gid_ipv4(&addr->gid));
 	else
