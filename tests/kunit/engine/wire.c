@@ -4,6 +4,7 @@
 
 #include "bytes.h"
 #include "fake_env.h"
+#include "nic.h"
 
 /* After the opcode: MigReq and no padding, the P_Key, the QP number and the PSN */
 #define BTH	"40 ffff 00 123456 00 abcdef "
@@ -253,6 +254,21 @@ static u32 crc_by_bits(const u8 *bytes, size_t size)
 	return ~crc;
 }
 
+/* Every length at which it changes its way, at every alignment, and a whole packet */
+static void crc_by_shifts(struct kunit *test)
+{
+	u8 *bytes = kunit_kmalloc(test, MYNA_MAX_PACKET, GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, bytes);
+	get_random_bytes(bytes, MYNA_MAX_PACKET);
+	for (int len = 0; len < 140; len++)
+		KUNIT_EXPECT_EQ(test, ~myna_crc32_by_shifts(U32_MAX, bytes + len / 8, len),
+				crc_by_bits(bytes + len / 8, len));
+	KUNIT_EXPECT_EQ(test, ~myna_crc32_by_shifts(myna_crc32_by_shifts(U32_MAX, bytes, 99),
+						    bytes + 99, MYNA_MAX_PACKET - 99),
+			crc_by_bits(bytes, MYNA_MAX_PACKET));
+}
+
 /* @covered is what annex A17 has the ICRC cover: ones for an LRH, and for each variant field. */
 static void expect_icrc(struct kunit *test, struct myna_icrc_prefix *prefix, u16 ip_id,
 			const char *packet, const char *covered)
@@ -311,6 +327,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(odd_packets),
 	KUNIT_CASE(payload_ends_at_4096),
 	KUNIT_CASE(only_defined_opcodes_parse),
+	KUNIT_CASE(crc_by_shifts),
 	KUNIT_CASE(icrc),
 	KUNIT_CASE(grh_of_a_datagram),
 	{}

@@ -1,53 +1,111 @@
 // SPDX-License-Identifier: GPL-2.0
-/* CRC-32 by the fastest means that the kernel has. */
+/* CRC-32 by the fastest means that this machine has. */
 #include <crypto/hash.h>
 #include <linux/crc32.h>
 #include "nic.h"
 
-/* Below this, saving the vector registers costs more than they gain. */
-#define MIN_ACCELERATED	256
+/* Below this, no method repays its set-up. */
+#define MIN_BULK	256
+#define TRIALS		8
 
-/*
- * Before 6.14, x86 offers its carry-less multiplication only as a hash. On
- * later kernels and other machines, crc32_le() is itself accelerated.
- */
-static struct crypto_shash *accelerated;
+typedef u32 (*crc_fn_t)(u32 crc, const void *data, size_t len);
 
-/* Out of line, so that only this path pays for clearing the descriptor. */
-static noinline u32 hash_crc32(u32 crc, const void *data, size_t len)
+static struct crypto_shash *pclmul;
+
+static u32 library_crc32(u32 crc, const void *data, size_t len)
 {
-	SHASH_DESC_ON_STACK(desc, accelerated);
+	return crc32_le(crc, data, len);
+}
 
-	desc->tfm = accelerated;
+static crc_fn_t bulk_crc32 = library_crc32;
+
+/* Before 6.14, x86 offers its carry-less multiplication only as a hash. */
+static u32 hash_crc32(u32 crc, const void *data, size_t len)
+{
+	SHASH_DESC_ON_STACK(desc, pclmul);
+
+	desc->tfm = pclmul;
 	crypto_shash_import(desc, &crc);
 	crypto_shash_update(desc, data, len);
 	crypto_shash_export(desc, &crc);
 	return crc;
 }
 
-u32 myna_crc32(u32 crc, const void *data, size_t len)
+/*
+ * For CPUs with no instruction to help, which many guests are given.
+ *
+ * x^300 + x^155 + x^117 + x^89 + 1 is a multiple of the CRC's polynomial, as Sam
+ * Russell's "Chorba" paper notes. So a bit can be taken out of the message if it
+ * is added to those 145, 183, 211 and 300 places later. That clears a word with
+ * eight shifts, and leaves only the last five for the library's tables.
+ */
+u32 myna_crc32_by_shifts(u32 crc, const void *data, size_t len)
 {
-	if (IS_ENABLED(CONFIG_X86) && accelerated && len >= MIN_ACCELERATED)
-		return hash_crc32(crc, data, len);
-	return crc32_le(crc, data, len);
+	u64 carry[5] = { crc };
+	__le64 last[5];
+
+	if (len < sizeof(last))
+		return crc32_le(crc, data, len);
+
+	for (; len >= sizeof(last) + sizeof(u64); len -= sizeof(u64), data += sizeof(u64)) {
+		u64 word = get_unaligned_le64(data) ^ carry[0];
+
+		carry[0] = carry[1];
+		carry[1] = carry[2] ^ word << 17 ^ word << 55;
+		carry[2] = carry[3] ^ word >> 47 ^ word >> 9 ^ word << 19;
+		carry[3] = carry[4] ^ word >> 45 ^ word << 44;
+		carry[4] = word >> 20;
+	}
+	for (int i = 0; i < ARRAY_SIZE(last); i++)
+		last[i] = cpu_to_le64(get_unaligned_le64(data + i * sizeof(u64)) ^ carry[i]);
+
+	crc = crc32_le(0, (u8 *)last, sizeof(last));
+	return len > sizeof(last) ? crc32_le(crc, data + sizeof(last), len - sizeof(last)) : crc;
 }
 
+u32 myna_crc32(u32 crc, const void *data, size_t len)
+{
+	return len < MIN_BULK ? crc32_le(crc, data, len) : bulk_crc32(crc, data, len);
+}
+
+static u64 best_time(crc_fn_t method)
+{
+	u64 best = U64_MAX;
+
+	for (int i = 0; i < TRIALS; i++) {
+		u64 start = ktime_get_ns();
+		u32 crc = method(i, page_address(ZERO_PAGE(0)), MYNA_MAX_MTU);
+
+		barrier_data(crc);
+		best = min(best, ktime_get_ns() - start);
+	}
+	return best;
+}
+
+static void consider(crc_fn_t method)
+{
+	if (best_time(method) < best_time(bulk_crc32))
+		bulk_crc32 = method;
+}
+
+/* A CPU's flags do not tell: an emulator's multiplication is slower than a table. */
 void myna_crc_init(void)
 {
+	struct crypto_shash *hash = ERR_PTR(-ENOENT);
+
+	consider(myna_crc32_by_shifts);
 #ifdef CONFIG_X86
-	struct crypto_shash *hash;
-
-	if (!boot_cpu_has(X86_FEATURE_PCLMULQDQ))
-		return;
-
-	hash = crypto_alloc_shash("crc32-pclmul", 0, 0);
-	if (!IS_ERR(hash))
-		accelerated = hash;
+	if (boot_cpu_has(X86_FEATURE_PCLMULQDQ))
+		hash = crypto_alloc_shash("crc32-pclmul", 0, 0);
 #endif
+	if (!IS_ERR(hash)) {
+		pclmul = hash;
+		consider(hash_crc32);
+	}
 }
 
 void myna_crc_exit(void)
 {
-	if (IS_ENABLED(CONFIG_X86) && accelerated)
-		crypto_free_shash(accelerated);
+	if (IS_ENABLED(CONFIG_X86) && pclmul)
+		crypto_free_shash(pclmul);
 }

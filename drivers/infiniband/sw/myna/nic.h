@@ -93,6 +93,7 @@ void myna_data_ready(struct sock *sk);
 void myna_tx_exit(void);
 void myna_crc_init(void);
 void myna_crc_exit(void);
+u32 myna_crc32_by_shifts(u32 crc, const void *data, size_t len);
 
 /* sched.c */
 int myna_sched_init(void);
