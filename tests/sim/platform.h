@@ -66,6 +66,11 @@ void local_bh_enable(void);
 #define mutex_destroy(lock)	expect(!(lock)->held, "a held mutex is destroyed")
 #define rcu_read_lock		barrier
 #define rcu_read_unlock		barrier
+#define __rcu
+#define rcu_dereference_raw	READ_ONCE
+#define rcu_access_pointer	READ_ONCE
+#define rcu_assign_pointer	WRITE_ONCE
+#define RCU_INIT_POINTER	WRITE_ONCE
 #define synchronize_rcu		might_sleep
 #define cond_resched		might_sleep
 #define cpu_relax()		fail("%s spins, and nobody else runs", __func__)

@@ -16,8 +16,8 @@ static void put_key(struct myna_mkey *mkey)
 }
 
 /* Hold the key if it is @owner's, covers the range, and has the rights in @access. */
-static int get_key(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access,
-		   struct myna_mkey **held)
+static __always_inline int get_key(const struct myna_owner *owner, u32 key, u64 addr, u64 len,
+				   u8 access, struct myna_mkey **held)
 {
 	struct myna_mkey *mkey = myna_find(owner->eng, MYNA_MKEY, key >> 8);
 	int cause = 0;
@@ -71,7 +71,8 @@ int myna_check_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len
 }
 
 /* The one place where a key, an address, a length and a right become memory */
-static int grant(const struct myna_buf *buf, u32 key, u64 addr, u32 len, struct grant *out)
+static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, u32 len,
+				 struct grant *out)
 {
 	struct myna_mkey *mkey, *window = NULL;
 	int cause;
@@ -94,7 +95,7 @@ static int grant(const struct myna_buf *buf, u32 key, u64 addr, u32 len, struct 
 	return 0;
 }
 
-static void revoke(struct grant *grant)
+static __always_inline void revoke(struct grant *grant)
 {
 	if (grant->region)
 		put_key(grant->region);
@@ -104,7 +105,7 @@ static void revoke(struct grant *grant)
 }
 
 /* The next contiguous piece of a grant, whose length replaces the limit in @len */
-static u8 *next_piece(struct grant *grant, u32 *len)
+static __always_inline u8 *next_piece(struct grant *grant, u32 *len)
 {
 	const struct myna_mkey *mkey = grant->region;
 	u64 addr = grant->offset;
@@ -131,7 +132,7 @@ struct cursor {
 	u8 next_sge;
 };
 
-static void cursor_init(struct cursor *cur, const struct myna_buf *buf, u32 len)
+static __always_inline void cursor_init(struct cursor *cur, const struct myna_buf *buf, u32 len)
 {
 	*cur = (struct cursor){ .buf = buf, .skip = buf->offset, .ptr = buf->flat };
 	if (buf->flat)
@@ -139,7 +140,7 @@ static void cursor_init(struct cursor *cur, const struct myna_buf *buf, u32 len)
 }
 
 /* Move on to the next range, and have up to @len bytes of it granted. */
-static int next_range(struct cursor *cur, u32 len)
+static __always_inline int next_range(struct cursor *cur, u32 len)
 {
 	revoke(&cur->grant);
 	while (cur->next_sge < cur->buf->nsge) {
@@ -158,7 +159,7 @@ static int next_range(struct cursor *cur, u32 len)
 	return MYNA_CAUSE_TOO_LONG;
 }
 
-static int refill(struct cursor *cur, u32 len)
+static __always_inline int refill(struct cursor *cur, u32 len)
 {
 	int cause = cur->granted ? 0 : next_range(cur, len);
 

@@ -68,8 +68,12 @@ enum myna_kind {
 	MYNA_NUM_KINDS
 };
 
+#define MYNA_NEWEST		256
+
 struct myna_table {
 	struct xarray xa;
+	/* By the low bits of their numbers. A request makes three look-ups, and most end here. */
+	struct myna_obj __rcu *newest[MYNA_NEWEST];
 	u32 count;
 	u32 next;
 };
@@ -281,7 +285,10 @@ struct myna_engine {
 
 static inline void *myna_find(struct myna_engine *eng, enum myna_kind kind, u32 id)
 {
-	return xa_load(&eng->tables[kind].xa, id);
+	struct myna_table *table = &eng->tables[kind];
+	struct myna_obj *obj = rcu_dereference_raw(table->newest[id % MYNA_NEWEST]);
+
+	return likely(obj && obj->id == id) ? obj : xa_load(&table->xa, id);
 }
 
 static inline void *myna_ring_at(const struct myna_ring *ring, u32 offset, u32 len)

@@ -70,6 +70,7 @@ int myna_obj_add(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj
 	if (err < 0)
 		return err == -ENOMEM ? MLX5_CMD_STAT_NO_RES_ERR : MLX5_CMD_STAT_RES_BUSY;
 
+	rcu_assign_pointer(table->newest[obj->id % MYNA_NEWEST], obj);
 	table->count++;
 	MLX5_SET(myna_obj_out, cmd->out, id, obj->id);
 	return 0;
@@ -86,6 +87,7 @@ int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj 
 	obj->id = old->id;
 	/* The entry exists, so this allocates nothing and cannot fail. */
 	xa_store(&cmd->eng->tables[kind].xa, obj->id, obj, GFP_KERNEL);
+	rcu_assign_pointer(cmd->eng->tables[kind].newest[obj->id % MYNA_NEWEST], obj);
 	kinds[kind].destroy(cmd->eng, old);
 	MLX5_SET(myna_obj_out, cmd->out, id, obj->id);
 	return 0;
@@ -93,11 +95,15 @@ int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj 
 
 int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_obj *obj)
 {
+	struct myna_table *table = &eng->tables[kind];
+
 	if (obj->users)
 		return MLX5_CMD_STAT_RES_BUSY;
 
-	xa_erase(&eng->tables[kind].xa, obj->id);
-	eng->tables[kind].count--;
+	if (rcu_access_pointer(table->newest[obj->id % MYNA_NEWEST]) == obj)
+		RCU_INIT_POINTER(table->newest[obj->id % MYNA_NEWEST], NULL);
+	xa_erase(&table->xa, obj->id);
+	table->count--;
 	kinds[kind].destroy(eng, obj);
 	return 0;
 }
