@@ -32,15 +32,18 @@ int myna_counters_create(struct myna_cmd *cmd)
 	return status;
 }
 
+struct myna_counter_set *myna_counters_find(struct myna_engine *eng, u32 id)
+{
+	return id ? myna_find(eng, MYNA_COUNTER_SET, id) : &eng->counters;
+}
+
 int myna_counters_query(struct myna_cmd *cmd)
 {
 	__be64 *out = MLX5_ADDR_OF(myna_counters_out, cmd->out, value);
-	struct myna_counter_set *set = &cmd->eng->counters;
-	u32 id = MLX5_GET(myna_obj_in, cmd->in, id);
+	struct myna_counter_set *set;
 	int cpu;
 
-	if (id)
-		set = myna_find(cmd->eng, MYNA_COUNTER_SET, id);
+	set = myna_counters_find(cmd->eng, MLX5_GET(myna_obj_in, cmd->in, id));
 	if (!set)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 

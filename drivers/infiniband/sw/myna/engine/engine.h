@@ -313,6 +313,7 @@ int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd, u32 offse
 /* counters.c */
 int myna_counters_init(struct myna_counter_set *set);
 int myna_counters_create(struct myna_cmd *cmd);
+struct myna_counter_set *myna_counters_find(struct myna_engine *eng, u32 id);
 int myna_counters_query(struct myna_cmd *cmd);
 void myna_counters_destroy(struct myna_engine *eng, struct myna_obj *obj);
 

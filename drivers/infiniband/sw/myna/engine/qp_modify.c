@@ -160,10 +160,8 @@ void myna_qp_bind_counters(struct myna_qp *qp, struct myna_counter_set *set)
 
 static int bind_counters(struct myna_qp *qp, u32 id)
 {
-	struct myna_counter_set *set = &qp->eng->counters;
+	struct myna_counter_set *set = myna_counters_find(qp->eng, id);
 
-	if (id)
-		set = myna_find(qp->eng, MYNA_COUNTER_SET, id);
 	if (!set)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
