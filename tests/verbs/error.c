@@ -69,6 +69,8 @@ static void recover(struct end *a, enum ibv_event_type event)
 	EQ(query(a).qp_state, IBV_QPS_ERR);
 	if (transport != DC)
 		expect_event(b->host, event, b->qp);
+	if (transport == XRC)
+		expect_event(b->host, IBV_EVENT_QP_LAST_WQE_REACHED, b->qp);
 	EQ(query(b).qp_state, transport == DC ? IBV_QPS_RTR : IBV_QPS_ERR);
 	rejoin(a);
 }

@@ -100,6 +100,15 @@ static void last_wqe(void)
 	EQ(ibv_destroy_srq(b->srq), EBUSY);
 }
 
+static void last_wqe_of_a_target(void)
+{
+	struct end *b = PAIR()->peer;
+
+	advance(b, IBV_QPS_ERR);
+	expect_event(b->host, IBV_EVENT_QP_LAST_WQE_REACHED, NULL);
+	expect_no_event(b->host);
+}
+
 /* Receives are checked against the SRQ's PD, and RDMA against the QP's. */
 static void own_pd(void)
 {
@@ -151,6 +160,7 @@ const struct test srq_tests[] = {
 	{ "every_operation", every_operation, RC | UD },
 	{ "limit", limit, RC | XRC | DC },
 	{ "last_wqe", last_wqe, RC },
+	{ "last_wqe_of_a_target", last_wqe_of_a_target, XRC },
 	{ "own_pd", own_pd, RC },
 	{ "xrc_domain", xrc_domain, XRC },
 	{}

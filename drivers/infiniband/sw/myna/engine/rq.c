@@ -154,7 +154,7 @@ bool myna_rq_flush(struct myna_qp *qp)
 		myna_recv_abort(conn, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, qp->last_cause);
 	while (--left && qp->rq.size && myna_recv_take(conn, 0));
 
-	if (qp->srq && !qp->rq.flushed)
+	if ((qp->srq || qp->xrcd) && !qp->rq.flushed)
 		myna_async_event(qp->eng, &qp->events, MLX5_EVENT_TYPE_SRQ_LAST_WQE);
 	qp->rq.flushed = true;
 	return !left;
