@@ -19,6 +19,9 @@
 /* op_mod of ALLOC_UAR: a page that shows the adapter's clock at offset 0 */
 #define MYNA_UAR_OPMOD_CLOCK	1
 
+/* op_mod of CREATE_CQ: its events interrupt the vector's own CPU */
+#define MYNA_CQ_OPMOD_STEER	1
+
 /* op_mod of CREATE_MKEY: the new key takes the place, and the index, of the one named */
 #define MYNA_MKEY_OPMOD_REPLACE	1
 

@@ -118,7 +118,7 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 	kfree(uar->page);
 }
 
-void myna_env_interrupt(struct myna_engine *eng, unsigned int vector)
+void myna_env_interrupt(struct myna_engine *eng, unsigned int vector, bool steer)
 {
 	event_at(&host_of(eng)->interrupt, sim_now + between(1, MAX_WAKE_DELAY));
 }

@@ -64,7 +64,7 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 {
 }
 
-void myna_env_interrupt(struct myna_engine *eng, unsigned int vector)
+void myna_env_interrupt(struct myna_engine *eng, unsigned int vector, bool steer)
 {
 	struct fake_env *env = container_of(eng, struct fake_env, eng);
 

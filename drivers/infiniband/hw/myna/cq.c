@@ -64,8 +64,13 @@ static int create_in_nic(struct myna_cq *cq, u32 size, u32 flags)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_cq_cmd)] = {};
 	void *ctx = MYNA_CTX(cq, in);
+	u16 op_mod = 0;
 
-	myna_cmd_header(in, MLX5_CMD_OP_CREATE_CQ, 0, 0);
+	/* Its worker runs where the interrupt comes, and would displace whoever feeds it. */
+	if (cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE)
+		op_mod = MYNA_CQ_OPMOD_STEER;
+
+	myna_cmd_header(in, MLX5_CMD_OP_CREATE_CQ, op_mod, 0);
 	MLX5_SET(cqc, ctx, cqe_sz, ilog2(cq->cqe_size / sizeof(struct mlx5_cqe64)));
 	MLX5_SET(cqc, ctx, oi, !!(flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN));
 	MLX5_SET(cqc, ctx, log_cq_size, ilog2(size));

@@ -25,26 +25,19 @@ static struct myna_nic *dev_to_nic(struct device *dev)
 	return container_of(dev, struct myna_nic, bus.adev.dev);
 }
 
-void myna_env_interrupt(struct myna_engine *eng, unsigned int vector)
-{
-	struct myna_nic *nic = myna_nic_of(eng);
-
-	nic->interrupt(nic->interrupt_data, vector);
-}
-
 static void bus_start(struct myna_bus *bus, u64 command_ring,
 		      void (*interrupt)(void *data, unsigned int vector), void *data)
 {
 	struct myna_nic *nic = to_nic(bus);
 
-	nic->interrupt = interrupt;
-	nic->interrupt_data = data;
+	myna_irq_start(nic, interrupt, data);
 	myna_engine_start(&nic->eng, command_ring);
 }
 
 static void bus_reset(struct myna_bus *bus)
 {
 	myna_engine_reset(&to_nic(bus)->eng);
+	myna_irq_sync();
 }
 
 static void bus_ring_command(struct myna_bus *bus, unsigned int slot)

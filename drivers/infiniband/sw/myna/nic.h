@@ -10,12 +10,18 @@
 #undef pr_fmt
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+struct myna_vector {
+	call_single_data_t call;
+	struct myna_nic *nic;
+};
+
 struct myna_nic {
 	struct myna_bus bus;
 	struct myna_engine eng;
 	struct myna_addr __rcu *addrs[MYNA_MAX_GIDS];
 	void (*interrupt)(void *data, unsigned int vector);
 	void *interrupt_data;
+	struct myna_vector vectors[BIT(MYNA_LOG_MAX_EQ)];
 	struct work_struct removal;
 	atomic_t unplugged;
 	struct dentry *debugfs;
@@ -73,6 +79,11 @@ int myna_nic_plug(struct myna_nic *nic);
 void myna_nic_show_netdev(struct myna_nic *nic);
 void myna_nic_pull(struct myna_nic *nic);
 void myna_nic_put(struct myna_nic *nic);
+
+/* irq.c */
+void myna_irq_start(struct myna_nic *nic, void (*handler)(void *data, unsigned int vector),
+		    void *data);
+void myna_irq_sync(void);
 
 /* addr.c */
 int myna_addr_init(void);

@@ -54,6 +54,7 @@ int myna_cq_create(struct myna_cmd *cmd)
 	}
 
 	myna_event_init(&cq->completions, cq->obj.id);
+	cq->completions.steer = cmd->op_mod == MYNA_CQ_OPMOD_STEER;
 	myna_event_init(&cq->errors, cq->obj.id);
 	WRITE_ONCE(cq->dbr[MYNA_CQ_DBR_ARM], cpu_to_be32(MYNA_CQ_UNARMED));
 	myna_bell_attach(&cq->bell, eng, uarn, &cq->dbr[MYNA_CQ_DBR_ARM]);

@@ -102,6 +102,7 @@ struct myna_event_source {
 	u32 types;	/* a bit for each enum mlx5_event */
 	u32 id;
 	u32 repeats;	/* further completion events */
+	bool steer;	/* their interrupt goes to the vector's CPU */
 };
 
 struct myna_eq {

@@ -58,7 +58,8 @@ struct myna_uar;
 int myna_env_uar_create(struct myna_uar *uar);
 void myna_env_uar_destroy(struct myna_uar *uar);
 
-void myna_env_interrupt(struct myna_engine *eng, unsigned int vector);
+/* With @steer, on the vector's own CPU. The calls for one EQ are serialized. */
+void myna_env_interrupt(struct myna_engine *eng, unsigned int vector, bool steer);
 
 /* Received packets that share their addresses, such as one GRO batch */
 struct myna_rx {

@@ -7,11 +7,13 @@ int myna_eq_create(struct myna_cmd *cmd)
 	const void *eqc = MLX5_ADDR_OF(create_eq_in, cmd->in, eq_context_entry);
 	bool async = MLX5_GET64(create_eq_in, cmd->in, event_bitmask[0]);
 	u32 log_size = MLX5_GET(eqc, eqc, log_eq_size);
+	u32 vector = MLX5_GET(eqc, eqc, intr);
 	struct myna_engine *eng = cmd->eng;
 	struct myna_eq *eq;
 	int status;
 
-	if (log_size > MYNA_LOG_MAX_EQ_SIZE || (async && eng->async_eq))
+	if (log_size > MYNA_LOG_MAX_EQ_SIZE || vector >= BIT(MYNA_LOG_MAX_EQ) ||
+	    (async && eng->async_eq))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	eq = kzalloc(sizeof(*eq), GFP_KERNEL);
@@ -21,7 +23,7 @@ int myna_eq_create(struct myna_cmd *cmd)
 	spin_lock_init(&eq->lock);
 	INIT_LIST_HEAD(&eq->backlog);
 	eq->size = BIT(log_size);
-	eq->vector = MLX5_GET(eqc, eqc, intr);
+	eq->vector = vector;
 	status = myna_ring_load(&eq->ring, cmd, MLX5_BYTE_OFF(create_eq_in, pas),
 				MLX5_GET(eqc, eqc, log_page_size),
 				eq->size * sizeof(struct mlx5_eqe)) ?:
@@ -105,6 +107,7 @@ static void write_eqe(struct myna_eq *eq, struct myna_event_source *src, u8 type
 static void drain_backlog(struct myna_engine *eng, struct myna_eq *eq)
 {
 	u32 before = eq->producer;
+	bool steer = false;
 
 	lockdep_assert_held(&eq->lock);
 	while (!list_empty(&eq->backlog) && eq->producer - eq->consumer < eq->size) {
@@ -112,6 +115,7 @@ static void drain_backlog(struct myna_engine *eng, struct myna_eq *eq)
 
 		src = list_first_entry(&eq->backlog, struct myna_event_source, node);
 		write_eqe(eq, src, __ffs(src->types));
+		steer |= src->steer;
 		if (src->repeats)
 			src->repeats--;
 		else
@@ -120,7 +124,7 @@ static void drain_backlog(struct myna_engine *eng, struct myna_eq *eq)
 			list_del_init(&src->node);
 	}
 	if (eq->producer != before)
-		myna_env_interrupt(eng, eq->vector);
+		myna_env_interrupt(eng, eq->vector, steer);
 }
 
 static void enqueue(struct myna_engine *eng, struct myna_eq *eq, struct myna_event_source *src,
