@@ -12,4 +12,7 @@ programs() {
 
 must two_hosts a myna b myna
 each_path programs
+# With both CPUs spinning, each doorbell page puts the other to sleep.
+check "no doorbell of a long ping-pong is lost" perftest a a ib_write_lat -n 10000
+check "nor between two hosts" perftest a b ib_write_lat -n 2000
 finish

@@ -135,7 +135,7 @@ static void scan(struct event *event)
 	bool rung;
 
 	local_bh_disable();
-	rung = host->uar && myna_uar_scan(host->uar, sim_now, host->scan_all);
+	rung = host->uar && myna_uar_scan(host->uar, sim_now, host->scan_all) == MYNA_RUNG;
 	local_bh_enable();
 	if (rung || !host->scan_all)
 		event_at(event, sim_now + 3 * US);

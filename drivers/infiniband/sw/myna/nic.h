@@ -110,10 +110,12 @@ u32 myna_crc32_by_shifts(u32 crc, const void *data, size_t len);
 int myna_sched_init(void);
 void myna_sched_exit(void);
 void myna_sched_doorbell(void);
+bool myna_sched_polling(void);
 
 /* uar.c */
 int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma);
 bool myna_uars_awake(void);
+bool myna_uars_expect_fault(void);
 void myna_uars_scan(u64 now);
 
 /* debugfs.c */

@@ -18,6 +18,7 @@
 #include "nic.h"
 
 #define TICK		(30 * NSEC_PER_USEC)
+#define SLOW_TICK	(500 * NSEC_PER_USEC)	/* while faults bring the work */
 #define TASKLET_SPAN	(500 * NSEC_PER_USEC)
 #define POLLER_SPAN	(2 * NSEC_PER_MSEC)	/* without a quiescent state for RCU */
 #define POLLER_PATIENCE	(200 * NSEC_PER_USEC)	/* with no work, while another polls too */
@@ -50,6 +51,11 @@ static u64 recruited_at;
 static bool tasks_ready(void)
 {
 	return !list_empty(&ready);
+}
+
+bool myna_sched_polling(void)
+{
+	return atomic_read(&polling);
 }
 
 void myna_task_wake(struct myna_task *task)
@@ -187,8 +193,10 @@ static void hand_over(u64 gap)
 	spin_lock_irq(&queue_lock);
 	this_cpu_write(cpu_states.serving, false);
 	needed = !atomic_read(&polling) && (tasks_ready() || myna_uars_awake()) && !stopping;
-	if (needed)
+	if (needed && (tasks_ready() || !myna_uars_expect_fault()))
 		hrtimer_start(&ticker, gap, HRTIMER_MODE_REL);
+	else if (needed && !hrtimer_is_queued(&ticker))
+		hrtimer_start(&ticker, SLOW_TICK, HRTIMER_MODE_REL);
 	spin_unlock_irq(&queue_lock);
 }
 

@@ -5,6 +5,9 @@
  * An awake page is mapped, and its records are polled. When they have been
  * quiet for a while the page is unmapped, the records are scanned once more,
  * and it sleeps. A store that this scan has missed must fault, which wakes it.
+ *
+ * With no CPU free to poll, a fault is served much sooner than the timer comes.
+ * So when two pages ring by turns, the fault of each puts the other to sleep.
  */
 #include <linux/kref.h>
 #include <linux/mm.h>
@@ -14,6 +17,14 @@
 /* The last scan reads every record, so a page with many waits longer. */
 #define QUIET_TIME		(2 * NSEC_PER_MSEC)
 #define QUIET_PER_RECORD	(2 * NSEC_PER_USEC)
+/* And so does one whose owner waits for room in a queue. */
+#define BACKLOG_TIME		(16 * NSEC_PER_MSEC)
+
+/* Rings by turns that make a dialogue, and further ones within which they must start to fault */
+#define MIN_TURNS		64
+#define GRACE_TURNS		8
+#define MAX_DIALOGUE_RECORDS	256
+#define STORE_PATIENCE		(200 * NSEC_PER_USEC)
 
 /* Beyond the offsets that the RDMA core hands out */
 #define FIRST_PGOFF		BIT_ULL(40)
@@ -25,13 +36,15 @@ struct doorbell {
 	struct work_struct doze;
 	struct rcu_head rcu;
 
-	struct mutex mutex;	/* orders faults against unmapping; guards the next two */
+	struct mutex mutex;	/* orders faults against unmapping; guards the next three */
+	u64 before_store;	/* the registers at the last fault */
 	struct list_head views;
 	struct myna_uar *uar;	/* NULL once destroyed */
 
 	/* Guarded by awake_lock */
 	struct list_head node;
-	u64 rung_at;
+	u64 quiet_from;
+	bool just_woken;	/* and not yet seen to ring */
 	bool dozing;
 };
 
@@ -49,6 +62,14 @@ struct view {
 static DEFINE_SPINLOCK(awake_lock);
 static LIST_HEAD(awake);
 
+/* The last page to ring, and the one before it. Guarded by awake_lock. */
+static struct {
+	struct doorbell *speaker;
+	struct doorbell *listener;
+	unsigned int turns;	/* may be cleared without the lock */
+	pid_t last_thread;	/* to fault */
+} dialogue;
+
 static void free_doorbell(struct kref *kref)
 {
 	struct doorbell *db = container_of(kref, struct doorbell, kref);
@@ -65,13 +86,13 @@ static pgoff_t page_offset_of(const struct doorbell *db)
 }
 
 /* The clock's page never rings. It is kept up to date for as long as it is mapped. */
-static bool scan(struct myna_uar *uar, u64 now, bool all)
+static enum myna_activity scan(struct myna_uar *uar, u64 now, bool all)
 {
 	if (!uar->is_clock)
 		return myna_uar_scan(uar, now, all);
 
 	WRITE_ONCE(*(__be64 *)uar->page, cpu_to_be64(myna_now()));
-	return false;
+	return MYNA_QUIET;
 }
 
 bool myna_uars_awake(void)
@@ -79,10 +100,51 @@ bool myna_uars_awake(void)
 	return !list_empty(&awake);
 }
 
+static bool in_dialogue(void)
+{
+	return READ_ONCE(dialogue.turns) >= MIN_TURNS && !myna_sched_polling();
+}
+
+/* Whether the next doorbell, in all likelihood, is of a page that sleeps */
+bool myna_uars_expect_fault(void)
+{
+	return in_dialogue() && list_is_singular(&awake);
+}
+
+static void start_dozing(struct doorbell *db)
+{
+	if (!db->dozing) {
+		db->dozing = true;
+		queue_work(myna_wq, &db->doze);
+	}
+}
+
+/* @db has rung, and @alone if no other page has in this scan. */
+static void take_turn(struct doorbell *db, bool alone)
+{
+	unsigned int turns = alone && db == dialogue.listener ? dialogue.turns + 1 : 0;
+
+	/* A ring that did not fault has had to wait. Do not let that happen often. */
+	if (turns > MIN_TURNS + GRACE_TURNS)
+		turns = db->just_woken ? turns - 1 : 0;
+	WRITE_ONCE(dialogue.turns, turns);
+	if (db != dialogue.speaker) {
+		dialogue.listener = dialogue.speaker;
+		dialogue.speaker = db;
+	}
+
+	db->just_woken = false;
+	db->dozing = false;
+	/* Its next ring is to be the first that faults. */
+	if (in_dialogue() && turns < MIN_TURNS + GRACE_TURNS && !list_empty(&dialogue.listener->node))
+		start_dozing(db);
+}
+
 /* One CPU at a time is enough for this. */
 void myna_uars_scan(u64 now)
 {
 	struct doorbell *db;
+	bool alone = true;
 
 	if (!myna_uars_awake() || !spin_trylock(&awake_lock))
 		return;
@@ -90,39 +152,56 @@ void myna_uars_scan(u64 now)
 	list_for_each_entry(db, &awake, node) {
 		s64 patience = QUIET_TIME + READ_ONCE(db->uar->nbells) * QUIET_PER_RECORD;
 
-		if (scan(db->uar, now, false)) {
-			db->rung_at = now;
-			db->dozing = false;
-		} else if (!db->dozing && (s64)(now - db->rung_at) > patience) {
-			db->dozing = true;
-			queue_work(myna_wq, &db->doze);
+		switch (scan(db->uar, now, false)) {
+		case MYNA_RUNG:
+			db->quiet_from = max(db->quiet_from, now);
+			take_turn(db, alone);
+			alone = false;
+			break;
+		case MYNA_WORKING:
+			db->quiet_from = now + BACKLOG_TIME;
+			break;
+		case MYNA_QUIET:
+			if ((s64)(now - db->quiet_from) > patience)
+				start_dozing(db);
 		}
 	}
 	spin_unlock(&awake_lock);
 }
 
+/* Each WQE that is rung changes this. */
+static u64 registers(const struct doorbell *db)
+{
+	const void *page = page_address(db->page);
+
+	return READ_ONCE(*(u64 *)(page + MYNA_UAR_SEND)) ^
+	       READ_ONCE(*(u64 *)(page + MYNA_UAR_SEND_ALT));
+}
+
 static void wake(struct doorbell *db)
 {
 	lockdep_assert_held(&db->mutex);
+	db->before_store = registers(db);
+
 	spin_lock_bh(&awake_lock);
-	db->rung_at = myna_now();
+	db->quiet_from = myna_now();
+	db->just_woken = true;
 	db->dozing = false;
+	/* Faults have begun, and a late doze would only get in their way. */
+	if (db == dialogue.listener)
+		dialogue.speaker->dozing = false;
 	if (list_empty(&db->node))
 		list_add_tail(&db->node, &awake);
 	if (db->uar->is_clock)
-		scan(db->uar, db->rung_at, false);
+		scan(db->uar, db->quiet_from, false);
 	spin_unlock_bh(&awake_lock);
 }
 
-static void doze(struct work_struct *work)
+static void put_to_sleep(struct doorbell *db)
 {
-	struct doorbell *db = container_of(work, struct doorbell, doze);
 	struct view *view;
 
-	mutex_lock(&db->mutex);
-	if (!db->uar || !READ_ONCE(db->dozing))
-		goto out;
-
+	lockdep_assert_held(&db->mutex);
 	list_for_each_entry(view, &db->views, node)
 		unmap_mapping_range(view->mapping, (loff_t)page_offset_of(db) << PAGE_SHIFT,
 				    PAGE_SIZE, true);
@@ -132,10 +211,53 @@ static void doze(struct work_struct *work)
 	spin_lock(&awake_lock);
 	list_del_init(&db->node);
 	spin_unlock(&awake_lock);
-	scan(db->uar, myna_now(), true);
+	if (scan(db->uar, myna_now(), true) == MYNA_RUNG)
+		WRITE_ONCE(dialogue.turns, 0);
 	local_bh_enable();
-out:
+}
+
+static void doze(struct work_struct *work)
+{
+	struct doorbell *db = container_of(work, struct doorbell, doze);
+
+	mutex_lock(&db->mutex);
+	if (db->uar && READ_ONCE(db->dozing))
+		put_to_sleep(db);
 	mutex_unlock(&db->mutex);
+}
+
+/* A store that has faulted is made again afterwards, and should find its page still there. */
+static void await_store(const struct doorbell *db)
+{
+	u64 end = myna_now() + STORE_PATIENCE;
+
+	while (registers(db) == db->before_store && myna_now() < end)
+		cpu_relax();
+}
+
+/* If @db is about to answer another thread, see that the reply to that faults too. */
+static void trap_reply(struct doorbell *db)
+{
+	struct doorbell *other = NULL;
+
+	spin_lock_bh(&awake_lock);
+	if (db == dialogue.listener && current->pid != dialogue.last_thread &&
+	    READ_ONCE(dialogue.speaker->uar->nbells) <= MAX_DIALOGUE_RECORDS) {
+		other = dialogue.speaker;
+		kref_get(&other->kref);
+	}
+	dialogue.last_thread = current->pid;
+	spin_unlock_bh(&awake_lock);
+	if (!other)
+		return;
+
+	mutex_lock(&other->mutex);
+	if (other->uar) {
+		await_store(other);
+		put_to_sleep(other);
+	}
+	mutex_unlock(&other->mutex);
+	kref_put(&other->kref, free_doorbell);
 }
 
 static vm_fault_t doorbell_fault(struct vm_fault *vmf)
@@ -143,6 +265,9 @@ static vm_fault_t doorbell_fault(struct vm_fault *vmf)
 	struct view *view = vmf->vma->vm_private_data;
 	struct doorbell *db = view->db;
 	vm_fault_t result;
+
+	if (in_dialogue())
+		trap_reply(db);
 
 	mutex_lock(&db->mutex);
 	if (db->uar)
@@ -214,6 +339,7 @@ int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
 	struct doorbell *db = NULL;
 	struct myna_uar *uar;
 	struct view *view;
+	int err;
 
 	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
@@ -231,14 +357,13 @@ int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
 		return -EINVAL;
 
 	if (!try_module_get(THIS_MODULE)) {
-		kref_put(&db->kref, free_doorbell);
-		return -ENODEV;
+		err = -ENODEV;
+		goto err_put_page;
 	}
 	view = get_view(db, vma->vm_file->f_mapping);
 	if (!view) {
-		kref_put(&db->kref, free_doorbell);
-		module_put(THIS_MODULE);
-		return -ENOMEM;
+		err = -ENOMEM;
+		goto err_put_module;
 	}
 
 	vm_flags_set(vma, VM_PFNMAP | VM_IO | VM_DONTEXPAND | VM_DONTDUMP | VM_DONTCOPY);
@@ -246,6 +371,12 @@ int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
 	vma->vm_private_data = view;
 	vma->vm_ops = &doorbell_ops;
 	return 0;
+
+err_put_module:
+	module_put(THIS_MODULE);
+err_put_page:
+	kref_put(&db->kref, free_doorbell);
+	return err;
 }
 
 int myna_env_uar_create(struct myna_uar *uar)
@@ -284,6 +415,8 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 	mutex_lock(&db->mutex);
 	spin_lock_bh(&awake_lock);
 	list_del_init(&db->node);
+	if (db == dialogue.speaker || db == dialogue.listener)
+		memset(&dialogue, 0, sizeof(dialogue));
 	spin_unlock_bh(&awake_lock);
 	db->uar = NULL;
 	mutex_unlock(&db->mutex);

@@ -112,6 +112,15 @@ void myna_bell_forget(struct myna_bell *bell)
 	spin_unlock_bh(&uar->lock);
 }
 
+/* The owner of a full queue is silent, but not idle. */
+void myna_bell_working(struct myna_bell *bell)
+{
+	struct myna_uar *uar = READ_ONCE(bell->uar);
+
+	if (uar)
+		WRITE_ONCE(uar->working, true);
+}
+
 void myna_ring_qp(struct myna_engine *eng, u32 qpn)
 {
 	struct myna_qp *qp = myna_find(eng, MYNA_QP, qpn);
@@ -190,10 +199,10 @@ static bool sweep(struct myna_uar *uar, u32 count)
 	return rung;
 }
 
-/* Wake what has rung, and say if anything has. Only a scan of @all can miss nothing. */
-bool myna_uar_scan(struct myna_uar *uar, u64 now, bool all)
+/* Wake what has rung. Only a scan of @all can miss nothing. */
+enum myna_activity myna_uar_scan(struct myna_uar *uar, u64 now, bool all)
 {
-	bool rung = false;
+	bool working = READ_ONCE(uar->working), rung = false;
 	s64 elapsed;
 	u32 interval;
 
@@ -212,5 +221,8 @@ bool myna_uar_scan(struct myna_uar *uar, u64 now, bool all)
 		rung |= sweep(uar, all ? uar->nbells : due);
 	}
 	spin_unlock(&uar->lock);
-	return rung;
+
+	if (working)
+		WRITE_ONCE(uar->working, false);
+	return rung ? MYNA_RUNG : working ? MYNA_WORKING : MYNA_QUIET;
 }

@@ -134,6 +134,7 @@ struct myna_uar {
 	void *page;
 	void *env;
 	bool is_clock;
+	bool working;		/* since the last scan, a QP has sent part of a backlog */
 	spinlock_t lock;	/* all below, and each bell's @uar */
 	struct list_head bells;	/* in the order of the sweep */
 	struct myna_bell *hot[MYNA_HOT_BELLS];
@@ -340,6 +341,7 @@ void myna_bell_attach(struct myna_bell *bell, struct myna_engine *eng, u32 uarn,
 		      const __be32 *record);
 void myna_bell_detach(struct myna_bell *bell);
 void myna_bell_forget(struct myna_bell *bell);
+void myna_bell_working(struct myna_bell *bell);
 
 /* cq.c */
 int myna_cq_create(struct myna_cmd *cmd);

@@ -83,7 +83,14 @@ void myna_engine_fail(struct myna_engine *eng);
 void myna_port_event(struct myna_engine *eng, bool up);
 void myna_ring_qp(struct myna_engine *eng, u32 qpn);
 void myna_ring_eq(struct myna_engine *eng, u32 eqn, u32 index);
-bool myna_uar_scan(struct myna_uar *uar, u64 now, bool all);
+
+enum myna_activity {
+	MYNA_QUIET,
+	MYNA_WORKING,	/* through a backlog, which its owner will top up */
+	MYNA_RUNG,
+};
+
+enum myna_activity myna_uar_scan(struct myna_uar *uar, u64 now, bool all);
 
 /* The caller of myna_rx_packet() has checked the ICRC, which @size includes. */
 void myna_rx_begin(struct myna_rx *rx, struct myna_engine *eng, const struct myna_path *from,
