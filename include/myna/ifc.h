@@ -118,6 +118,8 @@ enum myna_wait {
 	X(EARLY, "early_requests")				\
 	X(TX_SEQ_NAKS, "tx_sequence_naks")			\
 	X(RX_SEQ_NAKS, "rx_sequence_naks")			\
+	X(TX_HOLES, "tx_hole_reports")				\
+	X(RX_HOLES, "rx_hole_reports")				\
 	X(TX_RNR_NAKS, "tx_rnr_naks")				\
 	X(RX_RNR_NAKS, "rx_rnr_naks")				\
 	X(TX_ERROR_NAKS, "tx_error_naks")			\

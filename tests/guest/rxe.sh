@@ -31,8 +31,22 @@ decodes() {
 	done
 }
 
+# rxe keeps nothing that follows a hole, and must ignore myna's reports of them.
+lossy() {
+	local host
+
+	param gso 0
+	for host in root b; do
+		on $host tc qdisc add dev "${NETDEV[$host]}" root netem loss 3%
+	done
+	pingpong root b ibv_rc_pingpong -n 12 -s 65536 -c
+	says ' tx_hole_reports [1-9]' rdma statistic show link myna_b/1
+	says ' retransmitted_packets [1-9]' rdma statistic show link myna_b/1
+}
+
 must two_hosts root rxe b myna
 programs "myna to rxe" root b
 programs "rxe to myna" b root
 check "tshark decodes myna's packets as RoCEv2" decodes
+check "ibv_rc_pingpong -c at 3% loss" lossy
 finish

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rules of the verbs that random traffic does not reach, or cannot judge exactly. */
 #include "cases.h"
+#include "qp.h"
 
 #define TIMEOUT_UNIT	4096ULL
 
@@ -59,6 +60,47 @@ static void outages(void)
 		expect_eq(mr_word(b.mr, 0), count);
 	}
 	expect_true(counter(a.host, MYNA_CNT_TIMEOUTS) >= 5);
+}
+
+static u64 to_lose;
+
+/* A bit for each packet from now on */
+static bool lose_chosen(struct packet *packet)
+{
+	bool lost = to_lose & 1;
+
+	to_lose >>= 1;
+	return !lost;
+}
+
+/* Write 64 packets but for @lost. One round trip must repair them. Returns the window. */
+static u32 write_with_holes(u64 lost)
+{
+	struct myna_qp *qp;
+	struct end a, b;
+	u64 start;
+
+	pair_new(&a, &b, MLX5_QP_ST_RC);
+	b.host->machine = b.host;
+	pair_connect(&a, &b);
+	net.filter = lose_chosen;
+	net.latency = MS;
+	to_lose = lost;
+	start = sim_now;
+	expect_success(simple(MLX5_OPCODE_RDMA_WRITE, &a, &b, 64 * KIB));
+	expect_true(sim_now - start < 5 * net.latency);
+	expect_true(counter(a.host, MYNA_CNT_RETRANSMITS) <= 2U * __builtin_popcountll(lost));
+	qp = myna_find(&a.host->eng, MYNA_QP, a.qp->qpn);
+	return qp->sq.window.size;
+}
+
+static void holes(void)
+{
+	u32 clean = write_with_holes(0);
+
+	expect_eq(write_with_holes(BIT_ULL(below(63))), clean);
+	expect_eq(write_with_holes(0x3000100040002ULL << below(8)), clean);
+	expect_true(write_with_holes(0xfff0ULL << below(40)) < 64);
 }
 
 static void rnr(void)
@@ -341,6 +383,7 @@ static void longest(void)
 const struct test verbs_tests[] = {
 	{ "dead-peer", dead_peer, 10, "retries end in the time that the QP's attributes give" },
 	{ "outages", outages, 100, "progress gives a QP all its retries back" },
+	{ "holes", holes, 100, "a round trip fills all holes; only heavy loss cuts the window" },
 	{ "rnr", rnr, 10, "RNR retries keep to their count and their timer" },
 	{ "rights", rights, 100, "a QP or key that lacks a right refuses, with its own status" },
 	{ "foreign-keys", foreign_keys, 100, "DMA, foreign and dead keys are refused" },

@@ -26,6 +26,7 @@ static const struct myna_pkt model = {
 	.qkey = 0x80010000,
 	.srqn = 0x0d0e0f,
 	.rkey = 0xa1a2a3a4,
+	.missing = 0x102,
 	.dma_len = 0x010203,
 	.imm = cpu_to_be32(0xc1c2c3c4),
 	.va = 0x1122334455667788,
@@ -85,6 +86,7 @@ static const struct vector vectors[] = {
 	{ "DC notice", MYNA_DC, MYNA_OP_DC_CONTROL, "df" BTH DC("01", "1a") },
 	{ "masked swap", MYNA_RC, MYNA_OP_MASKED_SWAP, "e0" BTH ATOMIC MASKS },
 	{ "masked add", MYNA_RC, MYNA_OP_MASKED_ADD, "e1" BTH ATOMIC MASKS },
+	{ "hole", MYNA_RC, MYNA_OP_HOLE, "e2" BTH "00000102" },
 	{ "CNP", MYNA_RC, MYNA_OP_CNP, "81 00 ffff 40 123456 00 abcdef +16" },
 };
 
@@ -212,7 +214,7 @@ static bool is_defined(u8 opcode)
 	case 0xb6 ... 0xb7:
 	case 0xc0 ... 0xd4:
 	case 0xd6 ... 0xd7:
-	case 0xdf ... 0xe1:
+	case 0xdf ... 0xe2:
 		return true;
 	default:
 		return false;

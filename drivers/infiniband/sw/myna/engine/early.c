@@ -42,6 +42,19 @@ bool myna_early_hold(struct myna_conn *conn, const struct myna_pkt *pkt)
 	return true;
 }
 
+/* The PSN that follows the expected request and all that are held */
+u32 myna_early_end(const struct myna_conn *conn)
+{
+	const struct myna_pkt *last;
+
+	if (!conn->nearly)
+		return conn->epsn + 1;
+
+	last = &list_last_entry(&conn->early, struct myna_early, node)->pkt;
+	return last->psn +
+	       (last->flags & MYNA_PKT_READ ? myna_packets(last->dma_len, conn->log_mtu) : 1);
+}
+
 static struct myna_early *pop(struct myna_conn *conn)
 {
 	struct myna_early *early = list_first_entry(&conn->early, struct myna_early, node);

@@ -70,6 +70,7 @@ struct myna_rx {
 	u64 now;
 	int budget;			/* packets that may be sent in reply */
 	struct myna_qp *origin;		/* the sender, if it called directly */
+	struct myna_qp *last;		/* that a packet named */
 	struct myna_qp *owes_ack;
 };
 

@@ -129,6 +129,9 @@ static void answer(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt
 	if (pkt->op == MYNA_OP_CNP) {
 		myna_count(qp->counters, RX_CNPS, 1);
 		myna_window_congested(sq);
+	} else if (pkt->op == MYNA_OP_HOLE) {
+		myna_count(qp->counters, RX_HOLES, 1);
+		myna_on_hole(qp, sq->una + myna_psn_diff(pkt->psn, sq->una), pkt->missing);
 	} else if (pkt->op == MYNA_OP_DC_CONTROL) {
 		myna_dci_notice(qp, pkt);
 	} else {
@@ -148,7 +151,8 @@ static void answer(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt
 
 static void to_requester(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
-	bool fits = pkt->op == MYNA_OP_CNP ? myna_qp_reliable(qp) : pkt->transport == qp->transport;
+	bool shared = pkt->op == MYNA_OP_CNP || pkt->op == MYNA_OP_HOLE;
+	bool fits = shared ? myna_qp_reliable(qp) : pkt->transport == qp->transport;
 
 	spin_lock(&qp->sq.lock);
 	count_received(qp->counters, rx);
@@ -191,8 +195,12 @@ static bool for_responder(const struct myna_pkt *pkt)
 
 static int dispatch(struct myna_rx *rx, const struct myna_pkt *pkt)
 {
-	struct myna_qp *qp = myna_find(rx->eng, MYNA_QP, pkt->dqpn);
+	struct myna_qp *qp = rx->last;
 	int cause = 0;
+
+	if (!qp || qp->obj.id != pkt->dqpn)
+		qp = myna_find(rx->eng, MYNA_QP, pkt->dqpn);
+	rx->last = qp;
 
 	trace_myna_rx(pkt);
 	if (myna_gid_is_multicast(rx->to)) {
@@ -232,22 +240,26 @@ void myna_rx_packet(struct myna_rx *rx, u8 *packet, u32 size)
 	dispatch(rx, &pkt);
 }
 
+/* If @path leads to this host, set @rx up for myna_deliver(). It refers to @path. */
+bool myna_rx_direct(struct myna_rx *rx, struct myna_qp *qp, const struct myna_path *path)
+{
+	*rx = (struct myna_rx){ .from = *path, .to = &path->dgid, .now = qp->sq.now, .origin = qp };
+	rx->from.dgid = qp->eng->gids[path->gid_index].gid;
+	rx->eng = myna_env_local_peer(qp->eng, path, &rx->from.gid_index);
+	return rx->eng;
+}
+
 /*
  * Hand a request to a QP of this host, which answers before this returns. It
  * meets the same checks as a packet. Returns as myna_transmit() does.
  */
-int myna_deliver(struct myna_qp *qp, const struct myna_path *path, struct myna_engine *peer,
-		 u8 gid_index, const struct myna_pkt *pkt)
+int myna_deliver(struct myna_rx *rx, const struct myna_pkt *pkt)
 {
-	struct myna_rx rx = {
-		.eng = peer, .from = *path, .to = &path->dgid, .now = qp->sq.now,
-		.budget = MYNA_QUANTUM, .origin = qp,
-	};
+	struct myna_counter_set *counters = rx->origin->counters;
 
-	lockdep_assert_held(&qp->sq.lock);
-	rx.from.dgid = qp->eng->gids[path->gid_index].gid;
-	rx.from.gid_index = gid_index;
-	myna_count(qp->counters, LOCAL_COPIES, 1);
-	myna_count(qp->counters, LOCAL_BYTES, pkt->flags & MYNA_PKT_READ ? pkt->dma_len : pkt->len);
-	return dispatch(&rx, pkt);
+	lockdep_assert_held(&rx->origin->sq.lock);
+	myna_count(counters, LOCAL_COPIES, 1);
+	myna_count(counters, LOCAL_BYTES, pkt->flags & MYNA_PKT_READ ? pkt->dma_len : pkt->len);
+	rx->budget = MYNA_QUANTUM;
+	return dispatch(rx, pkt);
 }

@@ -153,6 +153,14 @@ static bool run_sq(struct myna_qp *qp)
 	if (state == MLX5_QP_STATE_ERR || state == MLX5_QP_STATE_SQER)
 		more = myna_sq_flush(qp);
 	spin_unlock(&qp->sq.lock);
+
+	/* Unlocked, so that answers need not wait for it. New requests come from here alone. */
+	if (!myna_env_tx_flush(qp->eng)) {
+		spin_lock(&qp->sq.lock);
+		if (myna_qp_sends(qp))
+			myna_requester_slow_down(qp);
+		spin_unlock(&qp->sq.lock);
+	}
 	return more;
 }
 

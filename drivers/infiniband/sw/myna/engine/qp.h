@@ -45,6 +45,7 @@ struct myna_window {
 	u32 size;
 	u32 threshold;
 	u32 credit;
+	u32 debt;		/* loss that progress has yet to outweigh */
 	u32 cut_psn;		/* one cut for all that was sent before this */
 	u32 sample_psn;
 	u32 srtt;		/* nanoseconds */
@@ -78,6 +79,7 @@ struct myna_sq {
 		u32 repair;		/* PSNs from here to repair_end go first */
 		u32 repair_end;
 		u32 repair_len;		/* 0 outside a repair */
+		u32 reported;		/* where the last hole that the peer told of ends */
 		u32 reads[MYNA_MAX_RD_ATOMIC];	/* where each one in flight ends */
 		u8 first_read;
 		u8 nreads;
@@ -348,6 +350,8 @@ void myna_av_path(const struct mlx5_av *av, u32 qpn, struct myna_path *path);
 
 /* requester.c */
 bool myna_requester_run(struct myna_qp *qp);
+void myna_requester_fill(struct myna_qp *qp, u32 psn, u32 end);
+void myna_requester_slow_down(struct myna_qp *qp);
 bool myna_requester_has_work(const struct myna_qp *qp);
 void myna_requester_start(struct myna_qp *qp, u32 psn);
 
@@ -363,6 +367,7 @@ void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay);
 void myna_on_progress(struct myna_qp *qp, u32 acked);
 void myna_on_ack(struct myna_qp *qp);
 void myna_on_sequence_nak(struct myna_qp *qp);
+void myna_on_hole(struct myna_qp *qp, u32 psn, u32 missing);
 void myna_on_rnr_nak(struct myna_qp *qp, u8 timer);
 void myna_on_lost_response(struct myna_qp *qp);
 void myna_timers_restart(struct myna_qp *qp);
@@ -373,7 +378,7 @@ void myna_timers_arm(struct myna_qp *qp);
 void myna_window_init(struct myna_sq *sq);
 void myna_window_sent(struct myna_sq *sq, u32 psn);
 void myna_window_acked(struct myna_sq *sq, u32 acked);
-void myna_window_lost(struct myna_sq *sq);
+void myna_window_lost(struct myna_sq *sq, u32 packets);
 void myna_window_congested(struct myna_sq *sq);
 void myna_window_timed_out(struct myna_sq *sq);
 u64 myna_window_patience(const struct myna_sq *sq);
@@ -381,8 +386,8 @@ u64 myna_window_patience(const struct myna_sq *sq);
 /* link.c */
 int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 		  const struct myna_path *path, const struct myna_pkt *pkt);
-int myna_deliver(struct myna_qp *qp, const struct myna_path *path, struct myna_engine *peer,
-		 u8 gid_index, const struct myna_pkt *pkt);
+bool myna_rx_direct(struct myna_rx *rx, struct myna_qp *qp, const struct myna_path *path);
+int myna_deliver(struct myna_rx *rx, const struct myna_pkt *pkt);
 bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx);
 
 /* responder.c */
@@ -406,6 +411,7 @@ struct myna_verdict myna_admit_read(struct myna_conn *conn, const struct myna_pk
 
 /* reply.c */
 void myna_reply_cnp(struct myna_conn *conn, struct myna_rx *rx);
+void myna_reply_hole(struct myna_conn *conn, struct myna_rx *rx, u32 psn, u32 missing);
 void myna_reply_queue(struct myna_conn *conn, const struct myna_response *rsp);
 void myna_reply_forget(struct myna_conn *conn, u32 psn);
 bool myna_reply_all(struct myna_conn *conn, struct myna_rx *rx);
@@ -418,6 +424,7 @@ struct myna_early {
 };
 
 bool myna_early_hold(struct myna_conn *conn, const struct myna_pkt *pkt);
+u32 myna_early_end(const struct myna_conn *conn);
 struct myna_early *myna_early_take(struct myna_conn *conn);
 void myna_early_purge(struct myna_conn *conn);
 

@@ -5,7 +5,8 @@
  * A myna responder keeps the packets that follow a hole, and any other drops
  * them. The requester need not know which it has. It first sends only the hole.
  * If the answer acknowledges just that much and reports no further hole, the
- * rest was dropped, and it goes back and sends everything.
+ * rest was dropped, and it goes back and sends everything. A myna responder also
+ * reports each later hole as it opens, so one round trip repairs them all.
  *
  * The QP's timeout and retry count decide when a peer is dead. They are far too
  * slow to repair a lost tail or NAK, so a few probes go out before them.
@@ -29,6 +30,7 @@ void myna_rewind(struct myna_qp *qp)
 	end_repair(sq);
 	sq->cur = sq->head;
 	sq->nxt = sq->una;
+	sq->reported = sq->una;
 	sq->nreads = 0;
 	sq->rewound_psn = sq->una;
 	sq->rewound_at = sq->now;
@@ -91,6 +93,8 @@ void myna_on_progress(struct myna_qp *qp, u32 acked)
 
 	if (myna_before(sq->nxt, sq->una))
 		sq->nxt = sq->una;
+	if (myna_before(sq->reported, sq->una))
+		sq->reported = sq->una;
 	if (sq->repair_len && myna_before(sq->repair_end, sq->una))
 		end_repair(sq);
 	else if (myna_before(sq->repair, sq->una))
@@ -106,6 +110,13 @@ void myna_on_progress(struct myna_qp *qp, u32 acked)
 		myna_timers_restart(qp);
 }
 
+/* This wastes all that is in flight. */
+static void go_back(struct myna_qp *qp)
+{
+	myna_window_lost(&qp->sq, qp->sq.window.size);
+	myna_rewind(qp);
+}
+
 void myna_on_ack(struct myna_qp *qp)
 {
 	struct myna_sq *sq = &qp->sq;
@@ -116,7 +127,7 @@ void myna_on_ack(struct myna_qp *qp)
 	if (sq->una == sq->nxt)
 		end_repair(sq);
 	else
-		myna_rewind(qp);
+		go_back(qp);
 }
 
 static bool may_resend(struct myna_qp *qp)
@@ -127,7 +138,6 @@ static bool may_resend(struct myna_qp *qp)
 		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
 		return false;
 	}
-	myna_window_lost(&qp->sq);
 	return true;
 }
 
@@ -138,14 +148,32 @@ void myna_on_sequence_nak(struct myna_qp *qp)
 
 	if (sq->repair_len && sq->una != sq->repair_end)
 		return;
-	if (may_resend(qp))
-		start_repair(qp, 2 * sq->repair_len ?: 1);
+	if (!may_resend(qp))
+		return;
+
+	start_repair(qp, 2 * sq->repair_len ?: 1);
+	if (sq->reported == sq->una)
+		myna_window_lost(sq, sq->repair_len);
+}
+
+/* Reports may repeat or lie, so each packet is sent again for one of them at most. */
+void myna_on_hole(struct myna_qp *qp, u32 psn, u32 missing)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (!qp->retry_count || psn - sq->reported >= sq->nxt - sq->reported ||
+	    missing > sq->nxt - psn)
+		return;
+
+	sq->reported = psn + missing;
+	myna_window_lost(sq, missing);
+	myna_requester_fill(qp, psn, psn + missing);
 }
 
 void myna_on_lost_response(struct myna_qp *qp)
 {
 	if (may_resend(qp))
-		myna_rewind(qp);
+		go_back(qp);
 }
 
 /* From 0.01 ms, each code is alternately 3/2 and 4/3 of the last. Code 0 is the longest. */

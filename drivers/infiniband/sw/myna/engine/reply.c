@@ -45,6 +45,17 @@ void myna_reply_cnp(struct myna_conn *conn, struct myna_rx *rx)
 	send_reply(conn, rx, &pkt);
 }
 
+/* A NAK can name only the first hole. Another make of adapter drops this, as it is not RC. */
+void myna_reply_hole(struct myna_conn *conn, struct myna_rx *rx, u32 psn, u32 missing)
+{
+	struct myna_pkt pkt;
+
+	myna_count(conn->qp->counters, TX_HOLES, 1);
+	myna_pkt_init(&pkt, MYNA_RC, MYNA_OP_HOLE, conn->remote_qpn, psn);
+	pkt.missing = missing;
+	send_reply(conn, rx, &pkt);
+}
+
 static struct myna_response *response_at(struct myna_conn *conn, unsigned int n)
 {
 	return &conn->responses[(conn->first_response + n) % MYNA_MAX_RD_ATOMIC];

@@ -10,9 +10,9 @@
 struct turn {
 	int budget;
 	struct myna_path path;
-	struct myna_engine *peer;	/* if @path leads to this host */
-	u8 peer_gid;
 	bool routed;
+	bool direct;		/* @path leads to this host */
+	struct myna_rx peer;	/* how it arrives there */
 };
 
 void myna_requester_start(struct myna_qp *qp, u32 psn)
@@ -25,6 +25,7 @@ void myna_requester_start(struct myna_qp *qp, u32 psn)
 	sq->next_psn = psn;
 	sq->repair = psn;
 	sq->repair_end = psn;
+	sq->reported = psn;
 	myna_window_init(sq);
 	if (qp->transport == MYNA_DC)
 		sq->dci.hdr.nonce = get_random_u32();
@@ -61,8 +62,7 @@ static void route(struct myna_qp *qp, const struct myna_swqe *wqe, struct turn *
 
 	if (myna_qp_reliable(qp))
 		turn->path.tclass = (turn->path.tclass & ~MYNA_ECN_MASK) | MYNA_ECN_CAPABLE;
-	turn->peer = qp->local_copy ? myna_env_local_peer(qp->eng, &turn->path, &turn->peer_gid) :
-				      NULL;
+	turn->direct = qp->local_copy && myna_rx_direct(&turn->peer, qp, &turn->path);
 }
 
 /* A peer on this host answers from within the call, so the queue must be ready for that. */
@@ -72,10 +72,10 @@ static void emit(struct myna_qp *qp, struct myna_swqe *wqe, const struct myna_pk
 	int cause;
 
 	turn->budget--;
-	if (turn->peer) {
+	if (turn->direct) {
 		turn->budget -= (pkt->flags & MYNA_PKT_READ ? pkt->dma_len : pkt->len) /
 				BYTES_PER_UNIT;
-		cause = myna_deliver(qp, &turn->path, turn->peer, turn->peer_gid, pkt);
+		cause = myna_deliver(&turn->peer, pkt);
 		/* A peer that drops a request has not read its data, as the wire would have. */
 		if (!cause && pkt->len && !myna_before(pkt->psn, qp->sq.una) && myna_qp_sends(qp))
 			cause = myna_check(&pkt->data, pkt->len);
@@ -94,26 +94,47 @@ static void count_resend(struct myna_qp *qp)
 	myna_count(qp->counters, RETRANSMITS, 1);
 }
 
-/* Send one packet of a hole again, ahead of all else. */
-static void repair(struct myna_qp *qp, struct turn *turn)
+/* Send one packet in flight again, out of turn. Only a SEND's or a WRITE's can be. */
+static bool resend(struct myna_qp *qp, u32 psn, bool ack_req, struct turn *turn)
 {
 	struct myna_sq *sq = &qp->sq;
 	struct myna_swqe *wqe;
 	struct myna_pkt pkt;
 	u16 at = sq->head;
 
-	while (wqe = myna_swqe(sq, at), !myna_before(sq->repair, myna_swqe_end(wqe)))
+	while (wqe = myna_swqe(sq, at), !myna_before(psn, myna_swqe_end(wqe)))
 		at += wqe->nbb;
-	if (myna_swqe_fetches(wqe) || wqe->syndrome) {
-		myna_rewind(qp);
-		return;
-	}
+	if (myna_swqe_fetches(wqe) || wqe->syndrome)
+		return false;
 
 	route(qp, wqe, turn);
-	sq->repair += myna_wqe_request(qp, wqe, sq->repair, 1, &pkt);
-	pkt.ack_req = sq->repair == sq->repair_end;
+	myna_wqe_request(qp, wqe, psn, 1, &pkt);
+	pkt.ack_req = ack_req;
 	count_resend(qp);
 	emit(qp, wqe, &pkt, turn);
+	return true;
+}
+
+/* The first hole goes ahead of all else. */
+static void repair(struct myna_qp *qp, struct turn *turn)
+{
+	struct myna_sq *sq = &qp->sq;
+	u32 psn = sq->repair++;
+
+	if (!resend(qp, psn, sq->repair == sq->repair_end, turn))
+		myna_rewind(qp);
+}
+
+/* Send what it can of a later hole, at once. A NAK will ask for the rest. */
+void myna_requester_fill(struct myna_qp *qp, u32 psn, u32 end)
+{
+	struct turn turn = { .budget = MYNA_QUANTUM };
+	struct myna_sq *sq = &qp->sq;
+
+	lockdep_assert_held(&sq->lock);
+	while (turn.budget > 0 && psn != end && myna_qp_sends(qp) &&
+	       psn - sq->una < sq->nxt - sq->una && resend(qp, psn, false, &turn))
+		psn++;
 }
 
 static bool window_open(const struct myna_sq *sq)
@@ -129,7 +150,7 @@ static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct turn *tu
 	u32 psn = sq->nxt;
 
 	route(qp, wqe, turn);
-	sq->nxt += myna_wqe_request(qp, wqe, psn, turn->peer ? MYNA_BURST : 1, &pkt);
+	sq->nxt += myna_wqe_request(qp, wqe, psn, turn->direct ? MYNA_BURST : 1, &pkt);
 	if (!myna_qp_reliable(qp)) {
 		sq->max = sq->nxt;
 		emit(qp, wqe, &pkt, turn);
@@ -145,11 +166,11 @@ static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct turn *tu
 	if (myna_swqe_fetches(wqe))
 		sq->reads[(sq->first_read + sq->nreads++) % MYNA_MAX_RD_ATOMIC] = sq->nxt;
 
-	pkt.ack_req = pkt.flags & MYNA_PKT_LAST || turn->peer || !window_open(sq) ||
+	pkt.ack_req = pkt.flags & MYNA_PKT_LAST || turn->direct || !window_open(sq) ||
 		      !(sq->nxt % ACK_INTERVAL);
 	if (again)
 		count_resend(qp);
-	else if (pkt.ack_req && !turn->peer)
+	else if (pkt.ack_req && !turn->direct)
 		myna_window_sent(sq, psn);
 	emit(qp, wqe, &pkt, turn);
 }
@@ -269,6 +290,7 @@ bool myna_requester_run(struct myna_qp *qp)
 {
 	struct turn turn = { .budget = MYNA_QUANTUM };
 	struct myna_sq *sq = &qp->sq;
+	u32 sent = sq->max;
 
 	lockdep_assert_held(&sq->lock);
 	sq->now = myna_now();
@@ -276,12 +298,20 @@ bool myna_requester_run(struct myna_qp *qp)
 	while (turn.budget > 0 && myna_qp_sends(qp) && !sq->wait && step(qp, &turn))
 		;
 
-	if (!myna_env_tx_flush(qp->eng)) {
-		if (myna_qp_reliable(qp))
-			myna_window_congested(sq);
-		else
-			myna_pause(qp, MYNA_WAIT_LINK, LINK_PAUSE);
-	}
+	if (sq->max != sent && myna_requester_has_work(qp))
+		myna_bell_working(&qp->bell);
 	myna_timers_arm(qp);
 	return turn.budget <= 0;
+}
+
+/* The interface's queue had no room for all of the last turn. */
+void myna_requester_slow_down(struct myna_qp *qp)
+{
+	lockdep_assert_held(&qp->sq.lock);
+	if (myna_qp_reliable(qp)) {
+		myna_window_congested(&qp->sq);
+	} else {
+		myna_pause(qp, MYNA_WAIT_LINK, LINK_PAUSE);
+		myna_timers_arm(qp);
+	}
 }

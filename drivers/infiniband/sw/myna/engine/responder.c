@@ -145,15 +145,21 @@ static void catch_up(struct myna_conn *conn, struct myna_rx *rx, bool asked)
 static void take_early(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
 	struct myna_counter_set *counters = conn->qp->counters;
+	u32 end = myna_early_end(conn);
+	s32 missing = myna_psn_diff(pkt->psn, end);
 
 	if (!conn->nak) {
 		conn->nak = MYNA_NAK_SEQUENCE;
 		conn->due = MYNA_NAK_SEQUENCE;
 	}
-	if (conn->nak == MYNA_NAK_SEQUENCE && !rx->origin && myna_early_hold(conn, pkt))
-		myna_count(counters, EARLY, 1);
-	else
+	if (conn->nak != MYNA_NAK_SEQUENCE || rx->origin || !myna_early_hold(conn, pkt)) {
 		myna_count(counters, DROP_SEQUENCE, 1);
+		return;
+	}
+
+	myna_count(counters, EARLY, 1);
+	if (missing > 0)
+		myna_reply_hole(conn, rx, end, missing);
 }
 
 /* A READ runs again, an atomic gets its saved result, and the rest only an ACK. */

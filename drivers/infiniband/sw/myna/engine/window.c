@@ -3,13 +3,14 @@
  * The congestion window, in packets, and the round-trip time.
  *
  * The window doubles each round trip up to a threshold, and then grows by one.
- * Loss alone does not prove congestion, so it cuts the window gently and only
- * so far. ECN, a full interface queue and a timeout do, and have no such floor.
+ * ECN, a full interface queue and a timeout cut it. Loss alone does not prove
+ * congestion, and counts only once it is heavy.
  */
 #include "qp.h"
 
 #define INITIAL_WINDOW	64
-#define LOSS_FLOOR	16
+#define HEAVY_LOSS	8	/* one packet in this many */
+#define LOSS_FLOOR	8
 #define MIN_WINDOW	2
 
 #define FIRST_PATIENCE	(20 * NSEC_PER_MSEC)	/* before any round trip is known */
@@ -54,6 +55,7 @@ void myna_window_acked(struct myna_sq *sq, u32 acked)
 		take_sample(window, clamp_t(s64, sq->now - window->sample_at, 1, NSEC_PER_SEC));
 	if (myna_before(window->cut_psn, sq->una))
 		window->cut_psn = sq->una;
+	window->debt -= min(window->debt, acked);
 
 	if (window->size < window->threshold) {
 		window->size = min(window->size + acked, window->threshold);
@@ -78,9 +80,15 @@ static void cut(struct myna_sq *sq, u32 floor)
 	window->threshold = window->size;
 }
 
-void myna_window_lost(struct myna_sq *sq)
+void myna_window_lost(struct myna_sq *sq, u32 packets)
 {
-	cut(sq, LOSS_FLOOR);
+	struct myna_window *window = &sq->window;
+
+	window->debt += packets * HEAVY_LOSS;
+	if (window->debt > window->size) {
+		window->debt = 0;
+		cut(sq, LOSS_FLOOR);
+	}
 }
 
 void myna_window_congested(struct myna_sq *sq)

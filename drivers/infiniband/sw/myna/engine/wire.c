@@ -12,6 +12,7 @@
 #define OPCODE_OP	GENMASK(4, 0)
 #define OPCODE_CNP	0x81
 #define OPCODE_MASKED	0xe0		/* swap, then add */
+#define OPCODE_HOLE	0xe2
 
 #define DEFAULT_PKEY	0xffff
 #define PKEY_BASE	0x7fff
@@ -62,6 +63,7 @@ const u16 myna_op_flags[MYNA_NUM_OPS] = {
 	[IB_OPCODE_ACKNOWLEDGE] = MYNA_PKT_RESPONSE | MYNA_PKT_AETH,
 	[IB_OPCODE_ATOMIC_ACKNOWLEDGE] = MYNA_PKT_RESPONSE | MYNA_PKT_AETH | MYNA_PKT_ORIGINAL,
 	[MYNA_OP_CNP] = MYNA_PKT_NOTICE,
+	[MYNA_OP_HOLE] = MYNA_PKT_NOTICE,
 	[MYNA_OP_DC_CONTROL] = MYNA_PKT_NOTICE,
 };
 
@@ -87,6 +89,7 @@ static u32 header_size(const struct myna_pkt *pkt)
 
 	return MYNA_BTH_SIZE +
 	       (pkt->op == MYNA_OP_CNP ? CNP_SIZE : 0) +
+	       (pkt->op == MYNA_OP_HOLE ? 4 : 0) +
 	       (pkt->transport == MYNA_DC ? DC_HEADER_SIZE : 0) +
 	       (pkt->transport == MYNA_UD ? 8 : 0) +
 	       (has_xrceth(pkt) ? 4 : 0) +
@@ -143,6 +146,8 @@ static u8 opcode_of(const struct myna_pkt *pkt)
 {
 	if (pkt->op == MYNA_OP_CNP)
 		return OPCODE_CNP;
+	if (pkt->op == MYNA_OP_HOLE)
+		return OPCODE_HOLE;
 	if (pkt->flags & MYNA_PKT_MASKS)
 		return OPCODE_MASKED + pkt->op - MYNA_OP_MASKED_SWAP;
 	return pkt->transport | pkt->op;
@@ -164,6 +169,8 @@ u8 *myna_wire_build(const struct myna_pkt *pkt, u8 *packet)
 	if (pkt->op == MYNA_OP_CNP) {
 		put64(&pos, 0);
 		put64(&pos, 0);
+	} else if (pkt->op == MYNA_OP_HOLE) {
+		put32(&pos, pkt->missing);
 	} else if (pkt->transport == MYNA_DC) {
 		put64(&pos, pkt->dc.key);
 		put64(&pos, pkt->dc.stamp);
@@ -212,6 +219,8 @@ static bool parse_opcode(struct myna_pkt *pkt, u8 opcode)
 		myna_pkt_init(pkt, opcode - op, op, 0, 0);
 	else if (opcode == OPCODE_CNP)
 		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_CNP, 0, 0);
+	else if (opcode == OPCODE_HOLE)
+		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_HOLE, 0, 0);
 	else if (opcode == OPCODE_MASKED || opcode == OPCODE_MASKED + 1)
 		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_MASKED_SWAP + op, 0, 0);
 	else
@@ -261,7 +270,9 @@ int myna_wire_parse(struct myna_pkt *pkt, u8 *packet, u32 size)
 	pkt->ack_req = top & BTH_ACK_REQ;
 	pkt->srqn = 0;
 
-	if (pkt->transport == MYNA_DC) {
+	if (pkt->op == MYNA_OP_HOLE) {
+		pkt->missing = get32(&pos);
+	} else if (pkt->transport == MYNA_DC) {
 		if (!parse_dc(pkt, &pos))
 			return MYNA_CNT_DROP_MALFORMED;
 	} else if (pkt->transport == MYNA_UD) {

@@ -30,6 +30,7 @@ enum {
 	MYNA_OP_MASKED_SWAP = 0x18,
 	MYNA_OP_MASKED_ADD,
 	MYNA_OP_CNP,
+	MYNA_OP_HOLE,
 	MYNA_OP_DC_CONTROL = 0x1f,
 	MYNA_NUM_OPS
 };
@@ -137,6 +138,7 @@ struct myna_pkt {
 	u32 srqn;
 	u32 rkey;
 	u32 dma_len;
+	u32 missing;		/* PSNs in a hole */
 	u32 len;
 	__be32 imm;		/* or the key to invalidate */
 	u64 va;
