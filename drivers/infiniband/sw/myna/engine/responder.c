@@ -162,7 +162,7 @@ static void take_early(struct myna_conn *conn, struct myna_rx *rx, const struct 
 		myna_reply_hole(conn, rx, end, missing);
 }
 
-/* A READ runs again, an atomic gets its saved result, and the rest only an ACK. */
+/* A READ runs again, an atomic gets its saved result, and the rest an ACK if they ask. */
 static void take_duplicate(struct myna_conn *conn, const struct myna_pkt *pkt, u32 psn)
 {
 	struct myna_response rsp = { .psn = psn };
@@ -186,7 +186,7 @@ static void take_duplicate(struct myna_conn *conn, const struct myna_pkt *pkt, u
 		if (!rsp.atomic)
 			return;
 	} else {
-		if (!conn->due)
+		if (!conn->due && pkt->ack_req)
 			conn->due = (conn->nak & MYNA_AETH_KIND) == MYNA_NAK_RNR ?
 				    MYNA_ACK : conn->nak ?: MYNA_ACK;
 		return;
