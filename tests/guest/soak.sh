@@ -71,8 +71,11 @@ turbulent() {
 	sleep "0.$((RANDOM % 10))"
 	kill -KILL "$server" "$client" 2>/dev/null || true
 	wait "$server" "$client" || true
-	ip netns delete c
-	ip netns delete d
+	for choice in c d; do
+		# A TCP socket that cannot finish closing would keep the namespace for minutes.
+		on $choice ss --kill --tcp
+		ip netns delete $choice
+	done
 	within 30 test ! -e /sys/class/infiniband/myna_c -a ! -e /sys/class/infiniband/myna_d
 }
 
