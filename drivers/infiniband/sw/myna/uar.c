@@ -105,6 +105,11 @@ static bool in_dialogue(void)
 	return READ_ONCE(dialogue.turns) >= MIN_TURNS && !myna_sched_polling();
 }
 
+static void end_dialogue(void)
+{
+	WRITE_ONCE(dialogue.turns, 0);
+}
+
 /* Whether the next doorbell, in all likelihood, is of a page that sleeps */
 bool myna_uars_expect_fault(void)
 {
@@ -136,7 +141,8 @@ static void take_turn(struct doorbell *db, bool alone)
 	db->just_woken = false;
 	db->dozing = false;
 	/* Its next ring is to be the first that faults. */
-	if (in_dialogue() && turns < MIN_TURNS + GRACE_TURNS && !list_empty(&dialogue.listener->node))
+	if (in_dialogue() && turns < MIN_TURNS + GRACE_TURNS &&
+	    !list_empty(&dialogue.listener->node))
 		start_dozing(db);
 }
 
@@ -162,20 +168,24 @@ void myna_uars_scan(u64 now)
 			db->quiet_from = now + BACKLOG_TIME;
 			break;
 		case MYNA_QUIET:
-			if ((s64)(now - db->quiet_from) > patience)
-				start_dozing(db);
+			if ((s64)(now - db->quiet_from) <= patience)
+				break;
+			if (db == dialogue.speaker)
+				end_dialogue();
+			start_dozing(db);
 		}
 	}
 	spin_unlock(&awake_lock);
 }
 
-/* Each WQE that is rung changes this. */
+/* A store changes this, unless it repeats the last. */
 static u64 registers(const struct doorbell *db)
 {
 	const void *page = page_address(db->page);
 
 	return READ_ONCE(*(u64 *)(page + MYNA_UAR_SEND)) ^
-	       READ_ONCE(*(u64 *)(page + MYNA_UAR_SEND_ALT));
+	       READ_ONCE(*(u64 *)(page + MYNA_UAR_SEND_ALT)) ^
+	       READ_ONCE(*(u64 *)(page + MYNA_UAR_CQ));
 }
 
 static void wake(struct doorbell *db)
@@ -212,7 +222,7 @@ static void put_to_sleep(struct doorbell *db)
 	list_del_init(&db->node);
 	spin_unlock(&awake_lock);
 	if (scan(db->uar, myna_now(), true) == MYNA_RUNG)
-		WRITE_ONCE(dialogue.turns, 0);
+		end_dialogue();
 	local_bh_enable();
 }
 
@@ -227,12 +237,34 @@ static void doze(struct work_struct *work)
 }
 
 /* A store that has faulted is made again afterwards, and should find its page still there. */
-static void await_store(const struct doorbell *db)
+static bool await_store(const struct doorbell *db)
 {
 	u64 end = myna_now() + STORE_PATIENCE;
 
-	while (registers(db) == db->before_store && myna_now() < end)
+	while (registers(db) == db->before_store) {
+		if (myna_now() > end)
+			return false;
 		cpu_relax();
+	}
+	return true;
+}
+
+/* It may be another user's page, which must not cost the faulting thread much. */
+static bool try_put_to_sleep(struct doorbell *db)
+{
+	struct view *view;
+	bool cheap;
+
+	if (!mutex_trylock(&db->mutex))
+		return false;
+
+	view = list_first_entry(&db->views, struct view, node);
+	cheap = db->uar && READ_ONCE(db->uar->nbells) <= MAX_DIALOGUE_RECORDS &&
+		list_is_singular(&db->views) && refcount_read(&view->vmas) == 1 && await_store(db);
+	if (cheap)
+		put_to_sleep(db);
+	mutex_unlock(&db->mutex);
+	return cheap;
 }
 
 /* If @db is about to answer another thread, see that the reply to that faults too. */
@@ -241,8 +273,7 @@ static void trap_reply(struct doorbell *db)
 	struct doorbell *other = NULL;
 
 	spin_lock_bh(&awake_lock);
-	if (db == dialogue.listener && current->pid != dialogue.last_thread &&
-	    READ_ONCE(dialogue.speaker->uar->nbells) <= MAX_DIALOGUE_RECORDS) {
+	if (db == dialogue.listener && current->pid != dialogue.last_thread) {
 		other = dialogue.speaker;
 		kref_get(&other->kref);
 	}
@@ -251,12 +282,8 @@ static void trap_reply(struct doorbell *db)
 	if (!other)
 		return;
 
-	mutex_lock(&other->mutex);
-	if (other->uar) {
-		await_store(other);
-		put_to_sleep(other);
-	}
-	mutex_unlock(&other->mutex);
+	if (!try_put_to_sleep(other))
+		end_dialogue();
 	kref_put(&other->kref, free_doorbell);
 }
 
