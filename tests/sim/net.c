@@ -135,6 +135,7 @@ u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32
 
 	free(building);
 	building = must_alloc(offsetof(struct packet, bytes) + size);
+	sim_unflushed = true;
 	building->size = size;
 	building->to = path->dgid;
 	building->from = *path;
@@ -166,6 +167,7 @@ void myna_env_tx_commit(struct myna_engine *eng)
 
 bool myna_env_tx_flush(struct myna_engine *eng)
 {
+	sim_unflushed = false;
 	return !chance(net.push_back);
 }
 

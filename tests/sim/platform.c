@@ -59,6 +59,8 @@ void might_sleep(void)
 	expect(!bh_depth, "a call that may sleep is made with bottom halves off");
 }
 
+bool sim_unflushed;
+
 void local_bh_disable(void)
 {
 	bh_depth++;
@@ -67,6 +69,7 @@ void local_bh_disable(void)
 void local_bh_enable(void)
 {
 	expect(bh_depth-- > 0, "bottom halves are turned on twice");
+	expect(bh_depth || !sim_unflushed, "packets are left in a batch");
 }
 
 static bool allocation_fails(gfp_t flags)

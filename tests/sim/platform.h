@@ -45,6 +45,8 @@ void sim_expect_unlocked(const char *where);
 void might_sleep(void);
 void local_bh_disable(void);
 void local_bh_enable(void);
+/* Packets have been sent since the last flush, which in the kernel would still wait. */
+extern bool sim_unflushed;
 
 #ifdef SIM_UNCHECKED
 #define SIM_CHECKED		false

@@ -283,6 +283,13 @@ static void datagrams(void)
 	qp_join(b.qp, &group, false);
 	expect_success(request(a.qp, &wr));
 	expect_idle(b.cq);
+
+	qp_join(b.qp, &group, true);
+	post_buffer(&b, 0, 100);
+	post_send(a.qp, &wr);
+	ring(a.qp);
+	simple_command(a.host, MLX5_CMD_OP_DESTROY_QP, a.qp->qpn);
+	expect_eq(await(b.cq).len, 100);
 }
 
 static void overrun(void)
@@ -390,7 +397,7 @@ const struct test verbs_tests[] = {
 	{ "window", window, 100, "a window grants its range until a send invalidates it" },
 	{ "flush", flush, 100, "a QP in error flushes what is posted before and after" },
 	{ "sq-error", send_queue_error, 100, "UC and UD go on receiving in SQE, and recover" },
-	{ "datagrams", datagrams, 100, "Q_Keys, long datagrams and multicast groups" },
+	{ "datagrams", datagrams, 100, "Q_Keys, lengths, groups, and a send just before destroy" },
 	{ "overrun", overrun, 100, "a full CQ raises an event and overwrites nothing" },
 	{ "solicited", solicited, 100, "a solicited arm gives one event, for a solicited entry" },
 	{ "wrap", wrap, 500, "72,000 adds under loss wrap every counter" },

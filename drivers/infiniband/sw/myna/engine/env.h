@@ -37,7 +37,8 @@ void myna_task_stop(struct myna_task *task);
  * Transmit. myna_env_tx_begin() returns room for @size bytes, from the BTH to
  * the ICRC, or NULL, having counted the drop. myna_env_tx_commit() adds the
  * ICRC; without it the room is reused. Packets may wait for myna_env_tx_flush(),
- * which returns false if the interface's queue pushed back.
+ * which must come before bottom halves are on again, and returns false if the
+ * interface's queue pushed back.
  */
 u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32 psn, u32 size);
 void myna_env_tx_commit(struct myna_engine *eng);
@@ -58,7 +59,7 @@ struct myna_uar;
 int myna_env_uar_create(struct myna_uar *uar);
 void myna_env_uar_destroy(struct myna_uar *uar);
 
-/* With @steer, on the vector's own CPU. The calls for one EQ are serialized. */
+/* With @steer, on the vector's own CPU. The lock of the vector's one EQ is held. */
 void myna_env_interrupt(struct myna_engine *eng, unsigned int vector, bool steer);
 
 /* Received packets that share their addresses, such as one GRO batch */

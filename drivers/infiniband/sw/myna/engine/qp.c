@@ -154,7 +154,7 @@ static bool run_sq(struct myna_qp *qp)
 		more = myna_sq_flush(qp);
 	spin_unlock(&qp->sq.lock);
 
-	/* Unlocked, so that answers need not wait for it. New requests come from here alone. */
+	/* Unlocked, so that answers need not wait for the interface. Turns never overlap. */
 	if (!myna_env_tx_flush(qp->eng)) {
 		spin_lock(&qp->sq.lock);
 		if (myna_qp_sends(qp))

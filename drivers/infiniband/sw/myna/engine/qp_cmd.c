@@ -261,10 +261,14 @@ int myna_dct_drain(struct myna_cmd *cmd)
 /* Programs post a datagram and leave, since a card would have sent it by then. */
 static void send_last_words(struct myna_qp *qp)
 {
+	/* Its packets may not have left yet, and these must not overtake them. */
+	myna_task_stop(&qp->task);
+
 	spin_lock_bh(&qp->sq.lock);
 	rcu_read_lock();
 	if (myna_qp_sends(qp))
 		myna_requester_run(qp);
+	myna_env_tx_flush(qp->eng);
 	rcu_read_unlock();
 	spin_unlock_bh(&qp->sq.lock);
 }

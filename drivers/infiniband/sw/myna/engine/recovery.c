@@ -111,7 +111,7 @@ void myna_on_progress(struct myna_qp *qp, u32 acked)
 }
 
 /* This wastes all that is in flight. */
-static void go_back(struct myna_qp *qp)
+void myna_go_back(struct myna_qp *qp)
 {
 	myna_window_lost(&qp->sq, qp->sq.window.size);
 	myna_rewind(qp);
@@ -127,7 +127,7 @@ void myna_on_ack(struct myna_qp *qp)
 	if (sq->una == sq->nxt)
 		end_repair(sq);
 	else
-		go_back(qp);
+		myna_go_back(qp);
 }
 
 static bool may_resend(struct myna_qp *qp)
@@ -173,7 +173,7 @@ void myna_on_hole(struct myna_qp *qp, u32 psn, u32 missing)
 void myna_on_lost_response(struct myna_qp *qp)
 {
 	if (may_resend(qp))
-		go_back(qp);
+		myna_go_back(qp);
 }
 
 /* From 0.01 ms, each code is alternately 3/2 and 4/3 of the last. Code 0 is the longest. */

@@ -122,7 +122,7 @@ static void repair(struct myna_qp *qp, struct turn *turn)
 	u32 psn = sq->repair++;
 
 	if (!resend(qp, psn, sq->repair == sq->repair_end, turn))
-		myna_rewind(qp);
+		myna_go_back(qp);
 }
 
 /* Send what it can of a later hole, at once. A NAK will ask for the rest. */
@@ -286,6 +286,7 @@ static bool step(struct myna_qp *qp, struct turn *turn)
 	return true;
 }
 
+/* One turn. The caller flushes its packets. Returns true if more is ready. */
 bool myna_requester_run(struct myna_qp *qp)
 {
 	struct turn turn = { .budget = MYNA_QUANTUM };
