@@ -228,7 +228,6 @@ extern u8 *sim_dma;
 extern u64 sim_dma_mask;
 
 #define myna_now()		sim_now
-#define myna_faults_enabled()	true
 #define trace_myna_cqe(...)	((void)0)
 #define trace_myna_wqe(...)	((void)0)
 #define trace_myna_state(...)	((void)0)

@@ -4,8 +4,6 @@
 
 #include "fake_env.h"
 
-DEFINE_STATIC_KEY_FALSE(myna_faults_key);
-
 void myna_task_init(struct myna_task *task, bool (*run)(struct myna_task *task))
 {
 	task->run = run;

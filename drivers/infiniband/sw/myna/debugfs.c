@@ -5,8 +5,6 @@
 #include "engine/qp.h"
 #include "nic.h"
 
-DEFINE_STATIC_KEY_FALSE(myna_faults_key);
-
 static struct dentry *root;
 
 static const u8 syndromes[] = {
@@ -27,10 +25,8 @@ static const u8 syndromes[] = {
 
 #define MAX_ARGS	3
 
-static void start_countdown(struct myna_nic *nic, atomic_t *countdown, u32 n)
+static void start_countdown(atomic_t *countdown, u32 n)
 {
-	if (n && !atomic_xchg(&nic->faults_used, 1))
-		static_branch_inc(&myna_faults_key);
 	/* Pairs with the decrement that ends it, after which its parameters are read. */
 	atomic_set_release(countdown, n);
 }
@@ -59,7 +55,7 @@ static int fail_request(struct myna_nic *nic, const u32 *args)
 		WRITE_ONCE(faults->syndrome, syndromes[args[1]]);
 		WRITE_ONCE(faults->qpn, args[2]);
 	}
-	start_countdown(nic, &faults->requests, args[0]);
+	start_countdown(&faults->requests, args[0]);
 	return 0;
 }
 
@@ -70,7 +66,7 @@ static int fail_command(struct myna_nic *nic, const u32 *args)
 		return -EINVAL;
 
 	WRITE_ONCE(nic->eng.faults.status, args[1]);
-	start_countdown(nic, &nic->eng.faults.commands, args[0]);
+	start_countdown(&nic->eng.faults.commands, args[0]);
 	return 0;
 }
 
@@ -148,8 +144,6 @@ void myna_debugfs_remove(struct myna_nic *nic)
 	debugfs_remove(nic->debugfs);
 	/* Removal must not meet a fault that was meant for an application. */
 	atomic_set(&nic->eng.faults.commands, 0);
-	if (atomic_read(&nic->faults_used))
-		static_branch_dec(&myna_faults_key);
 }
 
 void myna_debugfs_init(void)

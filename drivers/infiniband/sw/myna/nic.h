@@ -25,7 +25,6 @@ struct myna_nic {
 	struct work_struct removal;
 	atomic_t unplugged;
 	struct dentry *debugfs;
-	atomic_t faults_used;
 	bool plugged;
 
 	/* Guarded by the RTNL */

@@ -6,7 +6,6 @@
 #include <linux/atomic.h>
 #include <linux/hrtimer.h>
 #include <linux/jhash.h>
-#include <linux/jump_label.h>
 #include <linux/list.h>
 #include <linux/mutex.h>
 #include <linux/percpu.h>
@@ -43,12 +42,5 @@ static inline void *myna_dma_ptr(u64 addr, u32 len)
 }
 
 u32 myna_crc32(u32 crc, const void *data, size_t len);
-
-DECLARE_STATIC_KEY_FALSE(myna_faults_key);
-
-static inline bool myna_faults_enabled(void)
-{
-	return static_branch_unlikely(&myna_faults_key);
-}
 
 #endif

@@ -249,7 +249,10 @@ struct myna_gid {
 	bool valid;
 };
 
-/* Faults on demand. A countdown of 0 is off. */
+/*
+ * Faults on demand. A countdown of 0 is off. There is no static key, because
+ * QEMU 7.2 without KVM can crash a guest that patches code while it runs.
+ */
 struct myna_faults {
 	atomic_t requests;
 	u32 qpn;		/* 0 for any */

@@ -5,7 +5,7 @@
  * The environment is the kernel module or a native test program. Its
  * <platform.h> supplies the kernel's containers, locks and allocators, the
  * trace_myna_*() hooks, struct myna_task_env, and myna_now(), myna_wall_clock(),
- * myna_dma_ptr(), myna_crc32() and myna_faults_enabled().
+ * myna_dma_ptr() and myna_crc32().
  *
  * All but the command calls run with bottom halves off, which also keeps the
  * objects that they look up from being freed.

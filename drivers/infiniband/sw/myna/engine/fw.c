@@ -194,7 +194,7 @@ static void run_slot(struct myna_engine *eng, unsigned int slot)
 	if (!(smp_load_acquire(&entry->status_own) & MYNA_CMD_OWNER_NIC))
 		return;
 
-	if (myna_faults_enabled() && !atomic_dec_if_positive(&eng->faults.commands)) {
+	if (!atomic_dec_if_positive(&eng->faults.commands)) {
 		forced = READ_ONCE(eng->faults.status);
 		if (!forced)
 			return;

@@ -214,7 +214,7 @@ static void prepare(struct myna_qp *qp, struct myna_swqe *wqe)
 	struct myna_buf buf;
 	int cause;
 
-	if (myna_faults_enabled() && fail_on_demand(qp, wqe))
+	if (unlikely(atomic_read(&qp->eng->faults.requests)) && fail_on_demand(qp, wqe))
 		return;
 
 	if (wqe->opcode == MLX5_OPCODE_UMR) {
