@@ -29,16 +29,18 @@ impair() {
 	done
 }
 
-# Between a and b, every program must succeed.
+# Between a and b, every program must succeed. Not ibv_rc_pingpong or rping: each side
+# leaves once it has its data, so a lost last ACK fails the other on any adapter.
 steady() {
 	impair a b
 	pick a b
 	param local_copy $((RANDOM % 2))
-	pingpong "$choice" b ibv_rc_pingpong -n 100 -s $((1 + RANDOM)) -c -e
+	timeout "$LIMIT" "$TOP/build/verbs-test" -e myna_b,10.0.0.2,b \
+		-e "myna_$choice,${ADDR[$choice]},$choice" -t 2 life.soak/rc 'data.pipeline/*' \
+		data.both_ways/rc 'srq.shared/*'
 	perftest a b ib_atomic_bw -n 300 -u 16
 	pick write read send
 	perftest a b "ib_${choice}_bw" -n 100 -s $((1 + RANDOM)) -u 16 -c DC
-	compare_data a b
 }
 
 first_qp() { rdma resource show qp link myna_d/1 type RC | sed -n '1s/.* lqpn \([0-9]*\).*/\1/p'; }
@@ -85,7 +87,7 @@ repeat() {
 
 	mkdir "$WORK"
 	RANDOM=$2
-	while [ $SECONDS -lt $end ]; do
+	while [[ $SECONDS -lt $end && ! -e $OUT/failed ]]; do
 		"$1" >"$OUT/$1.log" 2>&1
 		rounds=$((rounds + 1))
 	done
@@ -99,8 +101,9 @@ soak() {
 	repeat steady "$seed" &
 	repeat turbulent $((seed + 1)) &
 	for _ in 1 2; do
-		wait -n || { tail -n 25 "$OUT"/{steady,turbulent}.log && return 1; }
+		wait -n || tail -n 25 "$OUT"/{steady,turbulent}.log | tee "$OUT/failed"
 	done
+	[ ! -e "$OUT/failed" ]
 	within 30 resources_are "$before"
 }
 
