@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-$(CONFIG_RDMA_MYNA_NIC) += myna_nic.o
 
-myna_nic-y := addr.o bus.o crc.o debugfs.o irq.o main.o route.o rx.o sched.o trace.o tx.o uar.o
+myna_nic-y := addr.o bus.o crc.o debugfs.o irq.o main.o route.o rx.o sched.o trace.o tx.o \
+	uar.o wake.o
 myna_nic-y += $(addprefix engine/, \
 	buf.o caps.o completer.o counters.o cq.o dci.o dct.o doorbell.o early.o eq.o \
 	execute.o fw.o group.o link.o mkey.o object.o qp.o qp_cmd.o qp_modify.o qp_query.o \

@@ -113,6 +113,8 @@ bool myna_sched_polling(void);
 
 /* uar.c */
 int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma);
+
+/* wake.c */
 bool myna_uars_awake(void);
 bool myna_uars_expect_fault(void);
 void myna_uars_scan(u64 now);
