@@ -242,6 +242,24 @@ static double available_kib(void)
 	return kib;
 }
 
+static int ascending(const void *a, const void *b)
+{
+	double x = *(const double *)a, y = *(const double *)b;
+
+	return (x > y) - (x < y);
+}
+
+/* Two of these are compared, and cannot take turns, so each must outlast a slow spell. */
+static double median_rate(struct ibv_qp *qp)
+{
+	double rates[7];
+
+	for (int i = 0; i < 7; i++)
+		rates[i] = rate(qp, rc_write);
+	qsort(rates, 7, sizeof(*rates), ascending);
+	return rates[3];
+}
+
 static void many(int count)
 {
 	struct ibv_qp **qps = need(calloc(count, sizeof(*qps)), "allocate");
@@ -249,8 +267,7 @@ static void many(int count)
 	struct ibv_qp *busy[2];
 
 	rc_pair(busy, DEPTH);
-	rate(busy[0], rc_write);
-	alone = rate(busy[0], rc_write);
+	alone = median_rate(busy[0]);
 
 	memory = available_kib();
 	start = now();
@@ -258,7 +275,7 @@ static void many(int count)
 		rc_pair(qps + i, 16);
 	printf("time %f\n", (now() - start) * 1e6 / count);
 	printf("memory %f\n", (memory - available_kib()) / count);
-	printf("alone %f\namong %f\n", alone, rate(busy[0], rc_write));
+	printf("alone %f\namong %f\n", alone, median_rate(busy[0]));
 
 	/* Every hundredth pair, and the last, shows that they work. */
 	for (int i = count - 1; i >= 0; i -= 200) {
