@@ -64,11 +64,13 @@ static void outages(void)
 
 static u64 to_lose;
 
-/* A bit for each packet from now on */
+/* A bit for each packet from now on. Hole reports come many times, which must change nothing. */
 static bool lose_chosen(struct packet *packet)
 {
 	bool lost = to_lose & 1;
 
+	for (int i = 0; i < 4 && packet->bytes[0] == 0xe2; i++)
+		net_inject(packet, net.latency);
 	to_lose >>= 1;
 	return !lost;
 }
