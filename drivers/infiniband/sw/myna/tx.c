@@ -17,6 +17,7 @@
 #define MAX_BATCH		(U16_MAX - HEADROOM)
 #define HEADROOM		(LL_MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
 #define PAGES_ORDER		get_order(SZ_32K)
+#define ROOMS			4	/* more than a batch fills */
 #define DEFAULT_HOP_LIMIT	64
 
 /* Used with bottom halves off, and empty before they come on again */
@@ -31,7 +32,8 @@ struct batch {
 	u32 stride;		/* the size of every packet but the last */
 	u32 size;		/* of the packet that is being built */
 	bool pushed_back;
-	struct page_frag room;
+	unsigned int turn;
+	struct page_frag rooms[ROOMS];
 };
 
 static DEFINE_PER_CPU(struct batch, batches);
@@ -177,15 +179,27 @@ static bool start_batch(struct batch *batch, struct myna_engine *eng,
 	return true;
 }
 
-/* skb_page_frag_refill() would do, if no packet were larger than a page. */
-static bool make_room(struct page_frag *room, u32 size)
+static struct page_frag *room_of(struct batch *batch)
+{
+	return &batch->rooms[batch->turn % ROOMS];
+}
+
+/*
+ * skb_page_frag_refill() would do, if no packet were larger than a page. Pages
+ * are used in turn, so that the network has often let go of the next one.
+ */
+static bool make_room(struct batch *batch, u32 size)
 {
 	gfp_t gfp = GFP_ATOMIC | __GFP_COMP | __GFP_NOWARN | __GFP_NOMEMALLOC;
+	struct page_frag *room = room_of(batch);
 
+	if (room->offset + size <= room->size)
+		return true;
+
+	batch->turn++;
+	room = room_of(batch);
+	room->offset = 0;
 	if (room->page) {
-		if (room->offset + size <= room->size)
-			return true;
-		room->offset = 0;
 		if (page_ref_count(room->page) == 1 && size <= room->size)
 			return true;
 		put_page(room->page);
@@ -204,19 +218,19 @@ u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32
 		send_batch(batch);
 	if (!batch->skb && !start_batch(batch, eng, path, psn))
 		return NULL;
-	if (!make_room(&batch->room, size)) {
+	if (!make_room(batch, size)) {
 		myna_count(&eng->counters, DROP_TX, 1);
 		return NULL;
 	}
 
 	batch->size = size;
-	return page_address(batch->room.page) + batch->room.offset;
+	return page_address(room_of(batch)->page) + room_of(batch)->offset;
 }
 
 void myna_env_tx_commit(struct myna_engine *eng)
 {
 	struct batch *batch = this_cpu_ptr(&batches);
-	struct page_frag *room = &batch->room;
+	struct page_frag *room = room_of(batch);
 	u8 *packet = page_address(room->page) + room->offset;
 	int frags = skb_shinfo(batch->skb)->nr_frags;
 	u32 size = batch->size;
@@ -240,7 +254,11 @@ void myna_tx_exit(void)
 {
 	int cpu;
 
-	for_each_possible_cpu(cpu)
-		if (per_cpu(batches, cpu).room.page)
-			put_page(per_cpu(batches, cpu).room.page);
+	for_each_possible_cpu(cpu) {
+		struct batch *batch = per_cpu_ptr(&batches, cpu);
+
+		for (int i = 0; i < ROOMS; i++)
+			if (batch->rooms[i].page)
+				put_page(batch->rooms[i].page);
+	}
 }
