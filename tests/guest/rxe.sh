@@ -31,15 +31,19 @@ decodes() {
 	done
 }
 
-# rxe keeps nothing that follows a hole, and must ignore myna's reports of them.
+# rxe keeps nothing that follows a hole, and must ignore myna's reports of them. The delay
+# puts several holes in flight. No ACK is lost, as the program would not survive losing its last.
 lossy() {
 	local host
 
 	param gso 0
 	for host in root b; do
-		on $host tc qdisc add dev "${NETDEV[$host]}" root netem loss 3%
+		on $host tc qdisc add dev "${NETDEV[$host]}" root netem delay 10ms
+		on $host tc qdisc add dev "${NETDEV[$host]}" ingress
+		on $host tc filter add dev "${NETDEV[$host]}" ingress basic \
+			match 'meta(pkt_len gt 1000)' action pass random netrand drop 20
 	done
-	pingpong root b ibv_rc_pingpong -n 12 -s 65536 -c
+	pingpong root b ibv_rc_pingpong -n 8 -s 65536 -c
 	says ' tx_hole_reports [1-9]' rdma statistic show link myna_b/1
 	says ' retransmitted_packets [1-9]' rdma statistic show link myna_b/1
 }
@@ -48,5 +52,5 @@ must two_hosts root rxe b myna
 programs "myna to rxe" root b
 programs "rxe to myna" b root
 check "tshark decodes myna's packets as RoCEv2" decodes
-check "ibv_rc_pingpong -c at 3% loss" lossy
+check "ibv_rc_pingpong -c with 5% of the data lost" lossy
 finish
