@@ -69,7 +69,7 @@ void myna_task_wake(struct myna_task *task)
 	} else if (!env->stopped && list_empty(&env->node)) {
 		list_add_tail(&env->node, &ready);
 		/* The lock orders this against the last look of a poller that leaves. */
-		if (!this_cpu_read(cpu_states.serving) && !atomic_read(&polling))
+		if (!this_cpu_read(cpu_states.serving) && !myna_sched_polling())
 			tasklet_schedule(&this_cpu_ptr(&cpu_states)->tasklet);
 	}
 	spin_unlock_irqrestore(&queue_lock, flags);
@@ -192,7 +192,7 @@ static void hand_over(u64 gap)
 
 	spin_lock_irq(&queue_lock);
 	this_cpu_write(cpu_states.serving, false);
-	needed = !atomic_read(&polling) && (tasks_ready() || myna_uars_awake()) && !stopping;
+	needed = !myna_sched_polling() && (tasks_ready() || myna_uars_awake()) && !stopping;
 	if (needed && (tasks_ready() || !myna_uars_expect_fault()))
 		hrtimer_start(&ticker, gap, HRTIMER_MODE_REL);
 	else if (needed && !hrtimer_is_queued(&ticker))
@@ -245,7 +245,7 @@ static void tasklet_run(struct tasklet_struct *tasklet)
 
 static enum hrtimer_restart tick(struct hrtimer *timer)
 {
-	if (!atomic_read(&polling))
+	if (!myna_sched_polling())
 		tasklet_schedule(&this_cpu_ptr(&cpu_states)->tasklet);
 	return HRTIMER_NORESTART;
 }

@@ -362,7 +362,6 @@ void myna_fail_head(struct myna_qp *qp, u8 syndrome, u8 cause);
 bool myna_sq_flush(struct myna_qp *qp);
 
 /* recovery.c */
-void myna_rewind(struct myna_qp *qp);
 void myna_go_back(struct myna_qp *qp);
 void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay);
 void myna_on_progress(struct myna_qp *qp, u32 acked);

@@ -23,7 +23,7 @@ static void end_repair(struct myna_sq *sq)
 }
 
 /* Go back to the oldest unacknowledged PSN. */
-void myna_rewind(struct myna_qp *qp)
+static void rewind_queue(struct myna_qp *qp)
 {
 	struct myna_sq *sq = &qp->sq;
 
@@ -60,7 +60,7 @@ void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay)
 {
 	struct myna_sq *sq = &qp->sq;
 
-	myna_rewind(qp);
+	rewind_queue(qp);
 	sq->wait = why;
 	sq->resume_at = sq->now + delay;
 	sq->cautious = true;
@@ -114,7 +114,7 @@ void myna_on_progress(struct myna_qp *qp, u32 acked)
 void myna_go_back(struct myna_qp *qp)
 {
 	myna_window_lost(&qp->sq, qp->sq.window.size);
-	myna_rewind(qp);
+	rewind_queue(qp);
 }
 
 void myna_on_ack(struct myna_qp *qp)
@@ -215,7 +215,7 @@ static void time_out(struct myna_qp *qp)
 	}
 	sq->retries--;
 	myna_window_timed_out(sq);
-	myna_rewind(qp);
+	rewind_queue(qp);
 	myna_timers_restart(qp);
 }
 
