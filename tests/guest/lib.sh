@@ -170,12 +170,16 @@ cable() {
 
 # address HOST IF ADDRESS/PREFIX: add it, and make it the one that tests use.
 address() {
-	local nodad=()
-
-	[[ $3 != *:* ]] || nodad=(nodad)
 	NETDEV[$1]=$2 ADDR[$1]=${3%/*}
-	on "$1" ip address add "$3" dev "$2" "${nodad[@]}"
+	if [[ $3 != *:* ]]; then
+		on "$1" ip address add "$3" dev "$2"
+		return
+	fi
+	# IPv6 looks for no neighbour until the interface's own link-local address is in use.
+	within "$LIMIT" has_link_local "$1" "$2" && on "$1" ip address add "$3" dev "$2" nodad
 }
+
+has_link_local() { [[ $(on "$1" ip -6 address show dev "$2" -tentative) == *fe80::* ]]; }
 
 # adapter HOST TYPE [IF [NAME]]: attach a myna or rxe device, by default TYPE_HOST.
 adapter() {

@@ -13,16 +13,21 @@ attach() {
 
 # ip6 PREFIX [link_local]
 ip6() {
-	local host
-
 	cable a eth b eth
 	attach a eth "$1::1/64"
 	attach b eth "$1::2/64"
-	# Neighbours are not found until the link-local address is in use.
-	for host in a b; do
-		within "$LIMIT" says 'fe80::.*:fe' on $host ip -6 address show eth -tentative
-	done
 	SCOPE=${2:-} compare_data a b
+}
+
+# The interface takes longer to check its address than rdma_cm waits for a neighbour.
+slow_dad() {
+	local host
+
+	for host in a b; do
+		add_host $host
+		on $host sh -c 'echo 5 >/proc/sys/net/ipv6/conf/default/dad_transmits'
+	done
+	ip6 fd00
 }
 
 every_gid() {
@@ -31,20 +36,16 @@ every_gid() {
 	cable a eth b eth
 	for host in a b; do
 		n=$((n + 1))
-		on $host ip address add "10.0.1.$n/24" dev eth
-		on $host ip address add "fd00::$n/64" dev eth nodad
+		address $host eth "10.0.1.$n/24"
+		address $host eth "fd00::$n/64"
 		attach $host eth "10.0.0.$n/24"
 	done
-	within "$LIMIT" settled a
-	within "$LIMIT" settled b
 	same 4 "$(ibv_devinfo -v -d myna_a | grep -c 'RoCE v2')"
 	for suffix in ::ffff:10.0.0. ::ffff:10.0.1. fd00:: fe80::; do
 		pair a ibv_rc_pingpong -n 5 -c -d myna_a -g "$(gid_like a $suffix)" -- \
 			b ibv_rc_pingpong -n 5 -c -d myna_b -g "$(gid_like b $suffix)" "${ADDR[a]}"
 	done
 }
-
-settled() { [ -z "$(on "$1" ip -6 address show tentative)" ]; }
 
 # gid_like HOST PREFIX: the index of the first GID that starts so.
 gid_like() { ibv_devinfo -v -d "${DEV[$1]}" | sed -n "s/.*GID\[ *\([0-9]*\)\]:\s*$2.*/\1/p" | sed 1q; }
@@ -268,6 +269,7 @@ moved() {
 
 scenario "IPv6" ip6 fd00
 scenario "IPv6 link-local" ip6 fe80 link_local
+scenario "IPv6 with slow duplicate address detection" slow_dad
 scenario "every GID in the table" every_gid
 scenario "a VLAN" vlan
 scenario "a bond that fails over" bond
