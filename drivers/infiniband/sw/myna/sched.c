@@ -304,7 +304,16 @@ static bool poll(u64 *last_work)
 		hrtimer_try_to_cancel(&ticker);
 		go_on = poll_span(last_work);
 		atomic_dec(&polling);
-		hand_over(TICK);
+		/*
+		 * With nobody but ksoftirqd to make way for, it will be back at once. A timer
+		 * that came first would start the tasklet, which would keep it from its CPU.
+		 */
+		if (go_on && (cpu_is_free() || local_softirq_pending())) {
+			WRITE_ONCE(recruited_at, myna_now());
+			hand_over(SLOW_TICK);
+		} else {
+			hand_over(TICK);
+		}
 	}
 	preempt_enable();
 	return go_on;
