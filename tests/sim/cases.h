@@ -31,6 +31,7 @@ void pair_connect(struct end *a, struct end *b);
 struct wr wr_between(u8 opcode, const struct end *from, const struct end *to, u32 offset, u32 len);
 struct wc await(struct cq *cq);
 struct wc request(struct qp *qp, const struct wr *wr);
+void write_and_leave(struct end *from, struct end *to, u16 command);
 void expect_idle(struct cq *cq);
 
 #define expect_outcome(completion, status, why) ({					\

@@ -418,6 +418,13 @@ static void refusals(void)
 	add(&other, &to, 2);
 }
 
+static void last_ack(void)
+{
+	struct end from = initiator_new(), to = target_new();
+
+	write_and_leave(&from, &to, one_of(MLX5_CMD_OP_DRAIN_DCT, MLX5_CMD_OP_DESTROY_DCT));
+}
+
 static void drain(void)
 {
 	struct end to = target_new(), from = initiator_new();
@@ -457,6 +464,7 @@ const struct test dc_tests[] = {
 	{ "dc-skewed-crowd", skewed_crowd, 200, "clocks that are years apart share a full target" },
 	{ "dc-patience", patience, 500, "a refusal for now renews an initiator's tries" },
 	{ "dc-refusals", refusals, 200, "a wrong key or number fails only its initiator" },
+	{ "dc-last-ack", last_ack, 100, "a DCT that is ended still acknowledges what it took" },
 	{ "dc-drain", drain, 20, "nothing is written after a DCT is drained" },
 	{}
 };

@@ -437,3 +437,11 @@ u8 qp_state(struct qp *qp)
 	query(qp->host, MLX5_CMD_OP_QUERY_QP, qp->qpn, out, sizeof(out));
 	return MLX5_GET(myna_qp_cmd, out, ctx.hw.qpc.state);
 }
+
+u8 qp_wait(struct qp *qp)
+{
+	DECLARE_COMMAND(out, myna_qp_cmd);
+
+	query(qp->host, MLX5_CMD_OP_QUERY_QP, qp->qpn, out, sizeof(out));
+	return MLX5_GET(myna_qp_cmd, out, ctx.wait);
+}

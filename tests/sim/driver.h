@@ -149,6 +149,7 @@ void qp_connect(struct qp *qp, const struct qp *peer);
 void qp_reset(struct qp *qp);
 void qp_join(struct qp *qp, const union ib_gid *group, bool join);
 u8 qp_state(struct qp *qp);
+u8 qp_wait(struct qp *qp);
 
 /* queues.c */
 u32 wqe_build(const struct qp *qp, const struct wr *wr, u8 *wqe);

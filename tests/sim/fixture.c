@@ -65,6 +65,25 @@ struct wc request(struct qp *qp, const struct wr *wr)
 	return await(qp->attr.send_cq);
 }
 
+/* The target gives @command the moment it sees the data. The write must still succeed. */
+void write_and_leave(struct end *from, struct end *to, u16 command)
+{
+	struct wr wr = wr_between(MLX5_OPCODE_RDMA_WRITE, from, to, 0, 8);
+
+	mr_write(from->mr, 0, "goodbye", 8);
+	net.stall = true;
+	post_send(from->qp, &wr);
+	ring(from->qp);
+	while (mr_word(to->mr, 0) != mr_word(from->mr, 0))
+		expect(sim_step(sim_now + SECONDS), "the data does not come");
+	net.stall = false;
+	if (command == MLX5_CMD_OP_2ERR_QP || command == MLX5_CMD_OP_2RST_QP)
+		qp_move(to->qp, command);
+	else
+		simple_command(to->host, command, to->qp->qpn);
+	expect_success(await(from->cq));
+}
+
 void expect_idle(struct cq *cq)
 {
 	struct wc wc;

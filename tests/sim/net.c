@@ -59,7 +59,10 @@ static void arrive(struct event *event)
 		in_flight = packet;
 		myna_rx_packet(&rx, packet->bytes, packet->size);
 	}
-	myna_rx_end(&rx);
+	if (net.stall)
+		myna_env_tx_flush(rx.eng);
+	else
+		myna_rx_end(&rx);
 	local_bh_enable();
 	free_list(in_flight);
 	in_flight = NULL;

@@ -137,6 +137,7 @@ struct net {
 	unsigned int straggle;		/* arrive up to 300 ms late */
 	unsigned int ecn;
 	unsigned int push_back;
+	bool stall;			/* no batch comes to its end, as if its CPU stood still */
 	u64 latency;
 	u64 jitter;
 	u64 batch;			/* packets this close are received together */

@@ -127,6 +127,44 @@ static void rnr(void)
 	expect_eq(qp_state(b.qp), MLX5_QP_STATE_RTS);
 }
 
+/* Each retry takes a round trip, during which the cause of the wait is still the same. */
+static void rnr_shows(void)
+{
+	struct end a, b;
+	struct wr wr;
+
+	pair_new(&a, &b, MLX5_QP_ST_RC);
+	a.qp->attr.rnr_retry = 7;
+	b.qp->attr.min_rnr = 1;
+	pair_connect(&a, &b);
+	wr = wr_between(MLX5_OPCODE_SEND, &a, &b, 0, 8);
+	post_send(a.qp, &wr);
+	ring(a.qp);
+	sim_run(MS);
+	for (int i = 0; i < 20; i++) {
+		sim_run(below(100 * US));
+		expect_eq(qp_wait(a.qp), MYNA_WAIT_RNR);
+	}
+
+	qp_move(b.qp, MLX5_CMD_OP_2ERR_QP);
+	sim_run(2 * TIMEOUT_UNIT << a.qp->attr.timeout);
+	expect_eq(qp_wait(a.qp), MYNA_WAIT_ACK);
+}
+
+static void last_ack(void)
+{
+	static const u16 endings[] = {
+		MLX5_CMD_OP_2ERR_QP, MLX5_CMD_OP_2RST_QP, MLX5_CMD_OP_DESTROY_QP,
+	};
+	struct end a, b;
+
+	for (u32 i = 0; i < ARRAY_SIZE(endings); i++) {
+		pair_new(&a, &b, MLX5_QP_ST_RC);
+		pair_connect(&a, &b);
+		write_and_leave(&a, &b, endings[i]);
+	}
+}
+
 static void rights(void)
 {
 	static const u8 needs[][2] = {
@@ -394,6 +432,8 @@ const struct test verbs_tests[] = {
 	{ "outages", outages, 100, "progress gives a QP all its retries back" },
 	{ "holes", holes, 100, "a round trip fills all holes; only heavy loss cuts the window" },
 	{ "rnr", rnr, 10, "RNR retries keep to their count and their timer" },
+	{ "rnr-shows", rnr_shows, 100, "a dump blames the missing receive until the peer is mute" },
+	{ "last-ack", last_ack, 100, "a QP that is ended still acknowledges what it took" },
 	{ "rights", rights, 100, "a QP or key that lacks a right refuses, with its own status" },
 	{ "foreign-keys", foreign_keys, 100, "DMA, foreign and dead keys are refused" },
 	{ "window", window, 100, "a window grants its range until a send invalidates it" },

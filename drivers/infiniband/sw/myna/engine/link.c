@@ -52,6 +52,21 @@ bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx)
 	return more;
 }
 
+/* An owner that has seen its data may end the QP before the batch that brought it ends. */
+void myna_qp_last_reply(struct myna_qp *qp)
+{
+	struct myna_rx rx;
+
+	lockdep_assert_held(&qp->rq.lock);
+	if (!myna_qp_receives(qp))
+		return;
+
+	myna_rx_begin(&rx, qp->eng, &qp->path, NULL);
+	rcu_read_lock();
+	myna_qp_reply(qp, &rx);
+	rcu_read_unlock();
+}
+
 /* Replies wait for the end of a batch, so that one ACK covers it. */
 void myna_rx_end(struct myna_rx *rx)
 {

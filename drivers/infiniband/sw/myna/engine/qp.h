@@ -88,7 +88,7 @@ struct myna_sq {
 		u8 rnr_retries;
 		u8 probes;
 		u8 wait;		/* why it pauses until resume_at */
-		bool cautious;		/* one packet at a time */
+		u8 paused;		/* why it last did: one packet at a time, until progress */
 		u32 rewound_psn;
 		u64 rewound_at;
 		u64 now;
@@ -389,6 +389,7 @@ int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 bool myna_rx_direct(struct myna_rx *rx, struct myna_qp *qp, const struct myna_path *path);
 int myna_deliver(struct myna_rx *rx, const struct myna_pkt *pkt);
 bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx);
+void myna_qp_last_reply(struct myna_qp *qp);
 
 /* responder.c */
 int myna_respond(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt);

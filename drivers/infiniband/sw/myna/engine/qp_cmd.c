@@ -251,6 +251,7 @@ int myna_dct_drain(struct myna_cmd *cmd)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	myna_qp_lock(qp);
+	myna_qp_last_reply(qp);
 	myna_qp_fail(qp, 0, MYNA_CAUSE_MODIFY, MYNA_NO_EVENT);
 	myna_dct_empty(qp);
 	myna_async_event(qp->eng, &qp->events, MLX5_EVENT_TYPE_DCT_DRAINED);
@@ -276,13 +277,16 @@ static void send_last_words(struct myna_qp *qp)
 void myna_qp_destroy(struct myna_engine *eng, struct myna_obj *obj)
 {
 	struct myna_qp *qp = container_of(obj, struct myna_qp, obj);
-
 	/* A reset has taken the command ring away, and sends nothing. */
-	if (qp->sq.size && !myna_qp_reliable(qp) && eng->command_ring)
+	bool orderly = eng->command_ring;
+
+	if (qp->sq.size && !myna_qp_reliable(qp) && orderly)
 		send_last_words(qp);
 
 	myna_bell_detach(&qp->bell);
 	myna_qp_lock(qp);
+	if (orderly)
+		myna_qp_last_reply(qp);
 	myna_qp_clear(qp);
 	myna_qp_bind_counters(qp, &eng->counters);
 	myna_qp_unlock(qp);

@@ -132,8 +132,10 @@ static int transition(struct myna_qp *qp, const struct myna_cmd *cmd, const void
 		return MLX5_CMD_STAT_BAD_QP_STATE_ERR;
 
 	if (t->to == MLX5_QP_STATE_RST) {
+		myna_qp_last_reply(qp);
 		myna_qp_clear(qp);
 	} else if (t->to == MLX5_QP_STATE_ERR) {
+		myna_qp_last_reply(qp);
 		myna_qp_fail(qp, 0, MYNA_CAUSE_MODIFY, MYNA_NO_EVENT);
 	} else {
 		set_attributes(qp, ctx, mask);

@@ -47,7 +47,7 @@ static void query_sq(const struct myna_qp *qp, void *ctx)
 		return;
 
 	if (!wait && sq->una != sq->max)
-		wait = MYNA_WAIT_ACK;
+		wait = sq->paused ?: MYNA_WAIT_ACK;
 	MLX5_SET(qpc, ctx, log_sq_size, ilog2(sq->size));
 	MLX5_SET(qpc, ctx, hw_sq_wqebb_counter, sq->tail);
 	MLX5_SET(qpc, ctx, sw_sq_wqebb_counter, myna_qp_doorbell(qp, MLX5_SND_DBR));

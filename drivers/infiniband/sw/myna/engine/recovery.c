@@ -63,7 +63,7 @@ void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay)
 	rewind_queue(qp);
 	sq->wait = why;
 	sq->resume_at = sq->now + delay;
-	sq->cautious = true;
+	sq->paused = why;
 	sq->retries = qp->retry_count;
 	sq->probes = 0;
 }
@@ -104,7 +104,7 @@ void myna_on_progress(struct myna_qp *qp, u32 acked)
 	sq->rnr_retries = qp->rnr_retry;
 	sq->probes = 0;
 	sq->wait = MYNA_WAIT_NONE;
-	sq->cautious = false;
+	sq->paused = MYNA_WAIT_NONE;
 	myna_window_acked(sq, acked);
 	if (sq->una != sq->max)
 		myna_timers_restart(qp);
@@ -214,6 +214,7 @@ static void time_out(struct myna_qp *qp)
 		return;
 	}
 	sq->retries--;
+	sq->paused = MYNA_WAIT_NONE;
 	myna_window_timed_out(sq);
 	rewind_queue(qp);
 	myna_timers_restart(qp);

@@ -139,7 +139,7 @@ void myna_requester_fill(struct myna_qp *qp, u32 psn, u32 end)
 
 static bool window_open(const struct myna_sq *sq)
 {
-	return sq->nxt - sq->una < (sq->cautious ? 1 : sq->window.size);
+	return sq->nxt - sq->una < (sq->paused ? 1 : sq->window.size);
 }
 
 static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct turn *turn)
