@@ -41,6 +41,28 @@ struct myna_addr *myna_addr_find(const struct net *net, const union ib_gid *gid,
 	return elsewhere;
 }
 
+/*
+ * When a bond fails over or a MAC address changes, ib_core deletes every GID and
+ * adds it again. An index that a QP holds is then left empty, and stands for
+ * the same address on the same interface, wherever that now is in the table.
+ */
+struct myna_addr *myna_addr_at(struct myna_engine *eng, u8 index)
+{
+	const union ib_gid *gid = &eng->gids[index].gid;
+	struct myna_nic *nic = myna_nic_of(eng);
+	const struct myna_home *home = &nic->homes[index];
+	struct myna_addr *addr = rcu_dereference(nic->addrs[index]);
+
+	if (likely(addr))
+		return addr;
+
+	hash_for_each_possible_rcu(addrs, addr, node, addr_key(gid))
+		if (addr->nic == nic && myna_gid_equal(&addr->gid, gid) &&
+		    addr->net->net_cookie == home->netns_cookie && addr->ifindex == home->ifindex)
+			return addr;
+	return NULL;
+}
+
 /* The GID that stands for an interface when multicast arrives on it */
 struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4)
 {
@@ -58,7 +80,7 @@ struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4)
 struct myna_engine *myna_env_local_peer(struct myna_engine *eng, const struct myna_path *path,
 					u8 *gid_index)
 {
-	const struct myna_addr *from = rcu_dereference(myna_nic_of(eng)->addrs[path->gid_index]);
+	const struct myna_addr *from = myna_addr_at(eng, path->gid_index);
 	const struct myna_addr *to;
 
 	if (!from || myna_gid_is_ipv4(&from->gid) != myna_gid_is_ipv4(&path->dgid))
@@ -193,6 +215,7 @@ static int add_addr(struct myna_nic *nic, u8 index, const union ib_gid *gid, str
 	addr->ifindex = ifindex;
 	addr->index = index;
 	addr->routable = myna_gid_is_ipv4(gid) || port->ipv6;
+	nic->homes[index] = (struct myna_home){ net->net_cookie, ifindex };
 	hash_add_rcu(addrs, &addr->node, addr_key(gid));
 	rcu_assign_pointer(nic->addrs[index], addr);
 	return 0;

@@ -15,10 +15,17 @@ struct myna_vector {
 	struct myna_nic *nic;
 };
 
+/* The interface that a GID is on, or last was */
+struct myna_home {
+	u64 netns_cookie;
+	int ifindex;
+};
+
 struct myna_nic {
 	struct myna_bus bus;
 	struct myna_engine eng;
 	struct myna_addr __rcu *addrs[MYNA_MAX_GIDS];
+	struct myna_home homes[MYNA_MAX_GIDS];
 	void (*interrupt)(void *data, unsigned int vector);
 	void *interrupt_data;
 	struct myna_vector vectors[BIT(MYNA_LOG_MAX_EQ)];
@@ -90,6 +97,7 @@ void myna_addr_exit(void);
 int myna_port_get(struct net *net);
 void myna_port_put(struct net *net);
 struct myna_addr *myna_addr_find(const struct net *net, const union ib_gid *gid, int ifindex);
+struct myna_addr *myna_addr_at(struct myna_engine *eng, u8 index);
 struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4);
 
 /* route.c */

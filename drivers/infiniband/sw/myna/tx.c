@@ -158,7 +158,7 @@ static bool may_join(const struct batch *batch, const struct myna_engine *eng,
 static bool start_batch(struct batch *batch, struct myna_engine *eng,
 			const struct myna_path *path, u32 psn)
 {
-	batch->addr = rcu_dereference(myna_nic_of(eng)->addrs[path->gid_index]);
+	batch->addr = myna_addr_at(eng, path->gid_index);
 	if (!batch->addr) {
 		myna_count(&eng->counters, DROP_NO_ROUTE, 1);
 		return false;

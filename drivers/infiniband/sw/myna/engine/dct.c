@@ -51,7 +51,6 @@ static void start_session(struct myna_qp *qp, struct myna_session *session,
 	conn->epsn = rx->origin ? pkt->psn : pkt->dc.first_psn;
 	conn->path = qp->path;
 	conn->path.dgid = rx->from.dgid;
-	conn->path.gid_index = rx->from.gid_index;
 	conn->path.sport = rx->from.sport | MYNA_MIN_SPORT;
 
 	session->hdr = pkt->dc;
@@ -183,6 +182,8 @@ int myna_dct_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_p
 		return 0;
 	}
 
+	/* Nothing holds this index, so its GID can move during a session. */
+	session->conn.path.gid_index = rx->from.gid_index;
 	session->direct &= !!rx->origin;
 	session->seen_at = rx->now;
 	session->nudges = 0;

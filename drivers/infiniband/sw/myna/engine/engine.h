@@ -246,7 +246,7 @@ struct myna_gid {
 	union ib_gid gid;
 	u16 vlan_id;
 	bool has_vlan;
-	bool valid;
+	bool valid;		/* also once it is deleted, since it may come back */
 };
 
 /*

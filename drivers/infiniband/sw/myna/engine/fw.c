@@ -33,7 +33,8 @@ static int set_address(struct myna_cmd *cmd)
 		return MLX5_CMD_STAT_IX_ERR;
 
 	entry = &cmd->eng->gids[index];
-	WRITE_ONCE(entry->valid, false);
+	if (ifindex)
+		WRITE_ONCE(entry->valid, false);
 	memcpy(&gid, MLX5_ADDR_OF(roce_addr_layout, addr, source_l3_address), sizeof(gid));
 	if (myna_env_set_gid(cmd->eng, index, &gid,
 			     MLX5_GET64(myna_set_address_in, cmd->in, netns_cookie), ifindex))
