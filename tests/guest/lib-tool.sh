@@ -23,8 +23,3 @@ unstall() {
 
 # qpn sender|receiver|dci|dct
 qpn() { [[ $(<"$WORK/query") =~ \"$1\":\ \{\"qp_num\":\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"; }
-
-# counter HOST NAME
-counter() {
-	[[ $(rdma statistic show link "${DEV[$1]}/1") =~ \ $2\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
-}

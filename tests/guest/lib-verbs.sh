@@ -31,6 +31,8 @@ verbs() {
 lossy() {
 	local host
 
+	# netem takes a batch as one packet.
+	param gso 0 || return
 	for host in a b; do
 		on $host tc qdisc replace dev "${NETDEV[$host]}" root netem \
 			loss "$1%" duplicate "$1%" delay 200us reorder 90% || return

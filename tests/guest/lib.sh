@@ -333,20 +333,42 @@ compare_data() {
 	same 4 "$(grep -c '^ping data: rdma-ping-' "$WORK/rping")"
 }
 
-# sending HOST: the host's device has a connected QP.
-sending() { [[ $(rdma resource show qp link "${DEV[$1]}/1") == *"type RC state RTS"* ]]; }
+# counter HOST NAME
+counter() {
+	[[ $(rdma statistic show link "${DEV[$1]}/1") =~ \ $2\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
+}
 
-# start_traffic SERVER_HOST CLIENT_HOST [OPTION]...: ib_write_bw, left running
+# answers HOST: how many packets its adapter has received, and requests it has copied itself.
+answers() {
+	local counters=/sys/class/infiniband/${DEV[$1]}/ports/1/hw_counters
+
+	echo $(($(<"$counters/rx_packets") + $(<"$counters/local_copies")))
+}
+
+answers_exceed() { [ "$(answers "$1")" -gt "$2" ]; }
+
+# flows HOST: its requests go on being answered, beyond those that were in flight.
+flows() { within "$LIMIT" answers_exceed "$1" $(($(answers "$1") + 100)); }
+
+# start_traffic SERVER_HOST CLIENT_HOST [OPTION]...: ib_write_bw, left flowing
 # as processes $server and $client.
 # shellcheck disable=SC2034 # the suites read them
 start_traffic() {
-	spawn "$1" ib_write_bw -F -d "${DEV[$1]}" -x "$(gid_index "$1")" -t 8 "${@:3}"
+	local write=(ib_write_bw -F -t 8 -D 300 "${@:3}")
+
+	spawn "$1" "${write[@]}" -d "${DEV[$1]}" -x "$(gid_index "$1")"
 	server=$!
 	BY_TCP=1 within "$LIMIT" listening "$1"
-	spawn "$2" ib_write_bw -F -d "${DEV[$2]}" -x "$(gid_index "$2")" -t 8 "${@:3}" "${ADDR[$1]}"
+	spawn "$2" "${write[@]}" -d "${DEV[$2]}" -x "$(gid_index "$2")" "${ADDR[$1]}" \
+		2>"$WORK/client"
 	client=$!
-	within "$LIMIT" sending "$2"
+	flows "$2"
 }
+
+stop_traffic() {
+	kill -KILL "$server" "$client" || true
+	wait "$server" "$client" || true
+} 2>/dev/null
 
 # capture HOST FILE: record its RoCE packets, each as it would be on a cable,
 # until stop_capture.

@@ -92,10 +92,10 @@ beside_mlx5() {
 	modprobe mlx5_ib
 	two_hosts a myna b myna
 	compare_data a b
-	start_traffic a b -D 2
+	start_traffic a b -u 18
 	rmmod mlx5_ib
-	wait "$client"
-	wait "$server"
+	flows b
+	stop_traffic
 
 	modprobe mlx5_ib
 	compare_data a b

@@ -93,10 +93,11 @@ bond() {
 	attach a bond0 10.0.0.1/24
 	attach b eth 10.0.0.2/24
 	compare_data a b
-	start_traffic a b -D 3 -u 17
+	start_traffic a b -u 19
 	on switch ip link set to_a down
-	wait "$client"
-	says 'active_slave spare' on a ip -d link show bond0
+	within "$LIMIT" says 'active_slave spare' on a ip -d link show bond0
+	flows b
+	stop_traffic
 	compare_data a b
 	watch_events a
 	on switch ip link set to_spare down
@@ -173,8 +174,8 @@ headers() {
 	on b ip route add "${1}1" dev eth hoplimit 9
 	capture b "$WORK/pcap"
 	cm_pair a b ucmatose -S 777 -t 96
+	within "$LIMIT" says "$3" tcpdump -nvr "$WORK/pcap" "src ${1}2 and greater 800"
 	stop_capture
-	says "$3" tcpdump -nvr "$WORK/pcap" "src ${1}2 and greater 800"
 }
 
 # checksums GSO TEST: a receiver's GRO keeps packets in order only if all have one, or none.
@@ -217,38 +218,66 @@ port_shows() { says "$1" ibv_devinfo -d myna_a >/dev/null; }
 carrier() {
 	two_hosts a myna b myna
 	watch_events a
-	start_traffic a b -D 4 -u 18
+	start_traffic a b -u 19
 	on b ip link set veth_b down
 	within "$LIMIT" event IBV_EVENT_PORT_ERR
 	port_shows PORT_DOWN
 	on b ip link set veth_b up
 	within "$LIMIT" event IBV_EVENT_PORT_ACTIVE
 	port_shows PORT_ACTIVE
-	wait "$client"
+	flows b
+	stop_traffic
 	compare_data a b
 }
 
 mtu_and_addresses() {
 	two_hosts a myna b myna
 	watch_events a
-	start_traffic a b -D 3
+	start_traffic a b -u 18
 	on a ip link set veth_a mtu 9000
 	on b ip link set veth_b mtu 9000
 	within "$LIMIT" port_shows 'active_mtu:\s+4096'
 	address a veth_a 10.0.0.11/24
 	within "$LIMIT" event IBV_EVENT_GID_CHANGE
-	wait "$client"
+	flows b
+	stop_traffic
 	compare_data a b
+}
+
+# ib_core deletes an interface's GIDs, and adds them again under other indices.
+new_mac() { on "$1" ip link set "${NETDEV[$1]}" address 02:00:00:00:00:01; }
+
+same_address_again() {
+	on "$1" ip address flush "${NETDEV[$1]}" scope global
+	address "$1" "${NETDEV[$1]}" "${ADDR[$1]}/24"
+}
+
+# gid_returns ACTION HOST [OPTION]...
+gid_returns() {
+	two_hosts a myna b myna
+	on "$2" sysctl -qw "net.ipv4.conf.${NETDEV[$2]}.arp_notify=1"
+	start_traffic a b -u 19 "${@:3}"
+	watch_events "$2"
+	"$1" "$2"
+	within "$LIMIT" event IBV_EVENT_GID_CHANGE
+	flows b
+	stop_traffic
+}
+
+# Status 12 is IBV_WC_RETRY_EXC_ERR.
+traffic_fails() {
+	within "$LIMIT" ended "$client"
+	says 'Failed status 12:' cat "$WORK/client"
+	stop_traffic
 }
 
 # Packets of the old size no longer fit, so the QP must fail rather than hang.
 mtu_shrinks() {
 	two_hosts a myna b myna 9000
-	start_traffic a b -D 20
+	start_traffic a b -u 16
 	on a ip link set veth_a mtu 1500
 	on b ip link set veth_b mtu 1500
-	within 15 ended "$client"
-	kill "$server" 2>/dev/null || true
+	traffic_fails
 	port_shows 'active_mtu:\s+1024'
 	compare_data a b
 }
@@ -256,10 +285,9 @@ mtu_shrinks() {
 moved() {
 	two_hosts a myna b myna
 	add_host c
-	start_traffic a b -D 20
+	start_traffic a b -u 16
 	on b ip link set veth_b netns c
-	within 15 ended "$client"
-	kill "$server" 2>/dev/null || true
+	traffic_fails
 	DEV[c]=myna_b
 	on c ip link set veth_b up
 	address c veth_b 10.0.0.3/24
@@ -285,6 +313,9 @@ scenario "without, none has" checksums 0 '= 0'
 scenario "eight hosts write into one slow link, and none fails" incast
 scenario "carrier goes and returns under traffic" carrier
 scenario "the MTU grows and an address is added under traffic" mtu_and_addresses
+scenario "RC outlives the removal and return of its address" gid_returns same_address_again b
+scenario "a DCI outlives a change of MAC address" gid_returns new_mac b -c DC
+scenario "a DCT outlives a change of MAC address" gid_returns new_mac a -c DC
 scenario "the MTU shrinks under traffic" mtu_shrinks
 scenario "the adapter follows its netdev to another namespace under traffic" moved
 finish

@@ -6,6 +6,7 @@ Each test has a process of its own, so a crash or a hang costs only that test.
 
 import multiprocessing
 import os
+import random
 import re
 import signal
 import sys
@@ -39,13 +40,9 @@ def load_cases() -> dict[str, unittest.TestCase]:
     return {case.id().removeprefix("tests."): case for case in cases(suite)}
 
 
-def load_expected() -> dict[str, Outcome]:
-    expected = {}
-    for line in Path(__file__).with_name("pyverbs.expected").read_text().splitlines():
-        if line and not line.startswith("#"):
-            kind, name, *reason = line.split(maxsplit=2)
-            expected[name] = Outcome(kind, "".join(reason))
-    return expected
+def load_expected() -> set[str]:
+    lines = Path(__file__).with_name("pyverbs.expected").read_text().splitlines()
+    return {line for line in lines if line and not line.startswith("#")}
 
 
 def run_in_child(case: unittest.TestCase, parent: Connection) -> None:
@@ -54,6 +51,8 @@ def run_in_child(case: unittest.TestCase, parent: Connection) -> None:
     log = os.open(Path(os.environ["OUT"], "pyverbs.log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(log, 1)
     os.dup2(log, 2)
+    # Some tests draw sizes for which they fail on any adapter.
+    random.seed(case.id())
     result = unittest.TestResult()
     case.run(result)
     if not result.wasSuccessful():
@@ -82,17 +81,13 @@ def run(case: unittest.TestCase) -> Outcome:
     return outcome
 
 
-def judge(name: str, case: unittest.TestCase, expected: Outcome | None) -> Outcome:
+def judge(name: str, case: unittest.TestCase, must_pass: bool) -> Outcome:
     for _ in range(TRIES.get(name, 1)):
         outcome = run(case)
         if outcome.kind != "fail":
             break
-    if expected is None:
-        return outcome
-    if expected.kind == "pass" and outcome.kind == "skip":
+    if must_pass and outcome.kind == "skip":
         return Outcome("fail", f"it should pass, but skipped: {outcome.text}")
-    if expected.kind == "fail" and outcome.kind == "fail":
-        return Outcome("skip", f"fails, as it needs {expected.text}")
     return outcome
 
 
@@ -115,7 +110,7 @@ class Tap:
 
 def main() -> int:
     known, expected, tap = load_cases(), load_expected(), Tap()
-    for name in sorted(expected.keys() - known.keys()):
+    for name in sorted(expected - known.keys()):
         tap.report(name, Outcome("fail", "rdma-core's suite has no such test"))
 
     names = list(known)
@@ -125,7 +120,7 @@ def main() -> int:
         for name in names:
             title = f"{name}, local_copy={local_copy}"
             if re.search(os.environ["ONLY"], title):
-                outcomes[name] = judge(name, known[name], expected.get(name))
+                outcomes[name] = judge(name, known[name], name in expected)
                 tap.report(title, outcomes[name])
         passed = [name for name in outcomes if outcomes[name].kind == "pass"]
         mlx5 = sum(name.startswith("test_mlx5") for name in passed)

@@ -22,6 +22,7 @@ decodes() {
 	compare_data b root
 	perftest root b ib_atomic_bw -n 5
 	perftest b root ib_atomic_bw -n 5
+	within "$LIMIT" says UDP tcpdump -nr "$OUT/rxe.pcap" -c 1 "src ${ADDR[b]} and udp[8] = 18"
 	stop_capture
 	tshark -nr "$OUT/rxe.pcap" --disable-protocol rpcordma -Y "ip.src == ${ADDR[b]}" \
 		-T fields -e infiniband.bth.opcode -e _ws.malformed | sort -u >"$WORK/opcodes"
@@ -31,8 +32,8 @@ decodes() {
 	done
 }
 
-# rxe keeps nothing that follows a hole, and must ignore myna's reports of them. The delay
-# puts several holes in flight. No ACK is lost, as the program would not survive losing its last.
+# rxe keeps nothing that follows a hole, and must ignore myna's reports of them.
+# The delay puts several holes in flight.
 lossy() {
 	local host
 
@@ -43,7 +44,8 @@ lossy() {
 		on $host tc filter add dev "${NETDEV[$host]}" ingress basic \
 			match 'meta(pkt_len gt 1000)' action pass random netrand drop 20
 	done
-	pingpong root b ibv_rc_pingpong -n 8 -s 65536 -c
+	"$TOP/build/verbs-test" -e "rxe_root,${ADDR[root]}" -e "myna_b,${ADDR[b]},b" data.large/rc
+	"$TOP/build/verbs-test" -e "myna_b,${ADDR[b]},b" -e "rxe_root,${ADDR[root]}" data.large/rc
 	says ' tx_hole_reports [1-9]' rdma statistic show link myna_b/1
 	says ' retransmitted_packets [1-9]' rdma statistic show link myna_b/1
 }
@@ -52,5 +54,5 @@ must two_hosts root rxe b myna
 programs "myna to rxe" root b
 programs "rxe to myna" b root
 check "tshark decodes myna's packets as RoCEv2" decodes
-check "ibv_rc_pingpong -c with 5% of the data lost" lossy
+check "both roles keep every byte with 5% of the data lost" lossy
 finish

@@ -22,7 +22,6 @@ impair() {
 		"delay 2ms 1ms loss 1% duplicate 1%" "rate 50mbit limit 64"
 	echo "network: $choice"
 	for host; do
-		on "$host" ip link set "${NETDEV[$host]}" gso_max_segs 1
 		on "$host" tc qdisc delete dev "${NETDEV[$host]}" root 2>/dev/null || true
 		# shellcheck disable=SC2086 # a list
 		on "$host" tc qdisc add dev "${NETDEV[$host]}" root netem $choice
@@ -35,6 +34,8 @@ steady() {
 	impair a b
 	pick a b
 	param local_copy $((RANDOM % 2))
+	# netem takes a batch as one packet.
+	param gso $((RANDOM % 2))
 	timeout "$LIMIT" "$TOP/build/verbs-test" -e myna_b,10.0.0.2,b \
 		-e "myna_$choice,${ADDR[$choice]},$choice" -t 2 life.soak/rc 'data.pipeline/*' \
 		data.both_ways/rc 'srq.shared/*'
@@ -57,7 +58,7 @@ turbulent() {
 	compare_data c d
 	impair c d
 	pick c d
-	start_traffic "$choice" d -D 300 -q 4 -s $((1 + RANDOM))
+	start_traffic "$choice" d -q 4 -s $((1 + RANDOM))
 	sleep "0.$((RANDOM % 10))"
 	pick kill qp_error fail_request fail_command fatal link carrier netdev
 	echo "fault: $choice"
@@ -71,8 +72,7 @@ turbulent() {
 	netdev) on c ip link delete veth_c ;;
 	esac
 	sleep "0.$((RANDOM % 10))"
-	kill -KILL "$server" "$client" 2>/dev/null || true
-	wait "$server" "$client" || true
+	stop_traffic
 	for choice in c d; do
 		# A TCP socket that cannot finish closing would keep the namespace for minutes.
 		on $choice ss --kill --tcp

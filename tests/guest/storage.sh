@@ -110,13 +110,16 @@ nfs_unmount() {
 # A new connection has a new port, even if it reuses a QP's number.
 connections() { rdma resource show cm_id | grep -o 'src-addr [^ ]*'; }
 
+# batching HOST 0|1: netem takes a batch as one packet.
+batching() { on "$1" sh -c "echo $2 >/sys/module/myna_nic/parameters/gso"; }
+
 # lossy COMMAND...: 1% each way, which must drop something and break no connection.
 lossy() {
 	local host status=0 before
 
 	before=$(connections)
 	for host in root peer; do
-		on $host ip link set eth0 gso_max_segs 1
+		batching $host 0
 		on $host tc qdisc add dev eth0 root netem loss 1% limit 10000
 	done
 	"$@" &
@@ -125,6 +128,7 @@ lossy() {
 	says 'dropped [1-9]' tc -s qdisc show dev eth0 || status=$?
 	for host in root peer; do
 		on $host tc qdisc delete dev eth0 root
+		batching $host 1
 	done
 	return $status
 }

@@ -17,7 +17,7 @@ done
 must huge_pages 3
 slow=(-l 'data.very_large/*' 'data.counter_wrap/*' 'dc.1000_initiators/*')
 verbs "slow, local copy" a "${slow[@]}" memory.many_gib/rc life.wakes_long/rc \
-	'trust.scribble_long/*' limit.domains/rc limit.groups/ud
+	'trust.scribble_long/*' limit.domains/rc limit.doorbell_pages/rc limit.groups/ud
 verbs "slow, three adapters" "a b c" "${slow[@]}" dc.1000_targets/dc dc.changing_target/dc \
 	dc.past_the_limit/dc
 verbs "soak, local copy" a -t "${SOAK:-5}" life.soak/rc
@@ -31,6 +31,7 @@ must lossy 2
 verbs "loss" "a b" -x '*/u[cd]' -x 'data.path_taken/*' -x 'data.sq_drain/*' 'data.*' 'atomic.c*' 'srq.shared/*' \
 	'dc.changing*' 'dc.30_*' 'dc.restart/*'
 verbs "soak, loss" "a b" -t "${SOAK:-5}" life.soak/rc
+check "loss: packets were sent again" test "$(counter a retransmitted_packets)" -gt 0
 verbs "removal" "a b" life.link_deleted/dc
 cleanup
 

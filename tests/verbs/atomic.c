@@ -70,7 +70,7 @@ static void *add_from_cpu(void *arg)
 
 	while (!__atomic_load_n(&cpu->stop, __ATOMIC_RELAXED)) {
 		__atomic_fetch_add(cpu->word, CPU_UNIT, __ATOMIC_RELAXED);
-		cpu->adds++;
+		__atomic_fetch_add(&cpu->adds, 1, __ATOMIC_RELAXED);
 	}
 	return NULL;
 }
@@ -88,6 +88,7 @@ static void contended(void)
 		rivals[i] = join(end_clone(a), end_clone(b));
 	set_word(b, 0, 0);
 	OK(pthread_create(&thread, NULL, add_from_cpu, &cpu));
+	AWAIT(__atomic_load_n(&cpu.adds, __ATOMIC_RELAXED));
 	for (int i = 0; i < RIVALS * ADDS; i++)
 		POST(rivals[i % RIVALS], FETCH_ADD, 8, i * 8, .compare_add = 1);
 	for (int i = 0; i < RIVALS * ADDS; i++)
@@ -95,7 +96,6 @@ static void contended(void)
 	__atomic_store_n(&cpu.stop, true, __ATOMIC_RELAXED);
 	OK(pthread_join(thread, NULL));
 
-	CHECK(cpu.adds);
 	EQ(word_at(b, 0), cpu.adds * CPU_UNIT + RIVALS * ADDS);
 	for (int i = 0; i < RIVALS * ADDS; i++) {
 		u32 ticket = word_at(a, i * 8);
@@ -108,7 +108,7 @@ static void contended(void)
 /* Each swap succeeds only if the one before it has been done, and done once. */
 static void chain(void)
 {
-	struct end *a = PAIR(.depth = 200, .timeout = 13);
+	struct end *a = PAIR(.depth = 200);
 
 	set_word(a->peer, 0, 0);
 	for (int i = 0; i < 200; i++)

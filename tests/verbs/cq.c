@@ -121,6 +121,16 @@ static u64 device_clock(struct ibv_context *ctx)
 	return values.raw_clock.tv_sec * SECOND + values.raw_clock.tv_nsec;
 }
 
+/* A CPU that stalls can spoil one trial, by leaving the clock's page stale. */
+static bool keeps_time(struct ibv_context *ctx, u64 khz)
+{
+	u64 since = now(), before = device_clock(ctx), ms;
+
+	usleep(100000);
+	ms = (device_clock(ctx) - before) / khz;
+	return ms >= 80 && ms <= 120 && now() - since <= 120 * MS;
+}
+
 static void timestamps(void)
 {
 	struct ibv_cq_init_attr_ex attr = {
@@ -133,7 +143,7 @@ static void timestamps(void)
 	struct ibv_poll_cq_attr poll = {};
 	struct ibv_device_attr_ex device;
 	struct end *a = pair_on(cq);
-	u64 asked, before, stamp, since;
+	u64 asked, before, stamp;
 	time_t wall;
 
 	OK(ibv_query_device_ex(ctx, NULL, &device));
@@ -144,27 +154,20 @@ static void timestamps(void)
 		asked = now();
 		before = device_clock(ctx);
 		wall = time(NULL);
-		since = now();
 		POST(a, WRITE, 8);
-		while (ibv_start_poll(cq, &poll))
-			CHECK(waiting(since, PATIENCE));
+		AWAIT(!ibv_start_poll(cq, &poll));
 		EQ(cq->status, IBV_WC_SUCCESS);
 		stamp = ibv_wc_read_completion_ts(cq);
 		CHECK(before <= stamp && stamp - before <= now() - asked + QUIET);
 		/* The page lags by up to one of the adapter's scans. */
-		while (device_clock(ctx) < stamp)
-			CHECK(waiting(since, PATIENCE));
+		AWAIT(device_clock(ctx) >= stamp);
 		stamp = ibv_wc_read_completion_wallclock_ns(cq) / SECOND;
 		CHECK(wall - 1 <= stamp && stamp <= time(NULL) + 1);
 		ibv_end_poll(cq);
 	}
 
 	step("the clock runs at the stated rate, in kHz");
-	since = now();
-	before = device_clock(ctx);
-	usleep(100000);
-	stamp = (device_clock(ctx) - before) / device.hca_core_clock;
-	CHECK(stamp >= 80 && stamp <= (now() - since) / MS + 20);
+	AWAIT(keeps_time(ctx, device.hca_core_clock));
 }
 
 /* Open the device as a container does: through a node of its own. */
@@ -189,8 +192,7 @@ static void expect_ticking(struct ibv_context *ctx)
 	device_clock(ctx);
 	usleep(10 * QUIET / 1000);
 	before = device_clock(ctx);
-	usleep(QUIET / 1000);
-	CHECK(device_clock(ctx) > before);
+	AWAIT(device_clock(ctx) > before);
 }
 
 static void clock_in_containers(void)

@@ -253,12 +253,14 @@ static void last_byte_last(void)
 static void sq_drain(void)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1 };
+	u64 naks = counter(&hosts[0], "rx_rnr_naks");
 	struct end *a = PAIR(), *b = a->peer;
 
-	/* The write arrives, so the send behind it has begun; it waits for a receive. */
+	/* The send has begun, and waits for a receive. */
 	START(a, WRITE, 8, .id = 1);
 	START(a, SEND, 100, 100, 100, .id = 2);
 	DONE(a, 1);
+	AWAIT(counter(a->host, "rx_rnr_naks") > naks);
 	NOTHING(a);
 	OK(ibv_modify_qp(a->qp, &attr, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY));
 	expect_no_event(a->host);
@@ -327,7 +329,7 @@ const struct test data_tests[] = {
 	{ "ring_wrap", ring_wrap, RC | UD | DC },
 	{ "counter_wrap", counter_wrap, RC | DC | SLOW },
 	{ "last_byte_last", last_byte_last, RC | MLX5 },
-	{ "sq_drain", sq_drain, RC },
+	{ "sq_drain", sq_drain, RC | MLX5 },
 	{ "path_taken", path_taken, RC | UD | DC | MLX5 },
 	{ "uc_drops", uc_drops, UC },
 	{}

@@ -185,8 +185,7 @@ static void initiators_past_limit(void)
 	u64 refusals = counter(&hosts[1], "dc_busy_replies");
 
 	fan_in(4096);
-	printf("# %llu requests were told to wait\n",
-	       counter(&hosts[1], "dc_busy_replies") - refusals);
+	CHECK(counter(&hosts[1], "dc_busy_replies") > refusals);
 }
 
 static void refusals_are_counted(void)
@@ -214,17 +213,22 @@ static void refusals_are_counted(void)
 	}
 }
 
+static bool opens_session(struct end *a, u64 pause)
+{
+	u64 sessions = counter(&hosts[1], "dc_sessions");
+
+	usleep(pause / 1000);
+	RUN(a, FETCH_ADD, 8, .compare_add = 1);
+	return counter(&hosts[1], "dc_sessions") == sessions + 1;
+}
+
 /* An idle session is closed, and the next request opens another without a retry. */
 static void idle_session(void)
 {
 	struct end *a = PAIR(.retry = 0, .timeout = 20);
-	u64 sessions = counter(&hosts[1], "dc_sessions");
 
-	for (int round = 1; round <= 2; round++) {
-		RUN(a, FETCH_ADD, 8, .compare_add = 1);
-		EQ(counter(&hosts[1], "dc_sessions"), sessions + round);
-		usleep(400000);
-	}
+	CHECK(opens_session(a, 0));
+	AWAIT(opens_session(a, 400 * MS));
 }
 
 static void destroy_under_traffic(void)

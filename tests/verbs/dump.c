@@ -179,10 +179,8 @@ static void cq(void)
 		POST(a, WRITE, 8);
 	for (int i = 0; i < 3; i++)
 		DONE(a, 0);
-	usleep(QUIET / 1000);
-	OK(fetch(a->host, CQ, newest(a->host, CQ)));
+	AWAIT(!fetch(a->host, CQ, newest(a->host, CQ)) && get(CQC_PRODUCER_COUNTER) == 5);
 	EQ(1 << get(CQC_LOG_CQ_SIZE), a->cq->cqe + 1);
-	EQ(get(CQC_PRODUCER_COUNTER), 5);
 	EQ(get(CQC_CONSUMER_COUNTER), 3);
 	EQ(get(CQC_DBR_ADDR), 0);
 }

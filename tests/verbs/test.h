@@ -71,6 +71,11 @@ extern unsigned int duration;
 #define OK(call)	check_eq(AT, #call, call, 0)
 #define MUST(ptr)	((typeof(ptr))check_made(AT, #ptr, ptr))
 #define REFUSED(ptr, err) check_refused(AT, #ptr, (errno = 0, (ptr)), err)
+/* Wait for what must come to hold. */
+#define AWAIT(cond)	({								\
+	for (u64 since_ = now(); !(cond);)						\
+		check_eq(AT, #cond, waiting(since_, PATIENCE), true);			\
+})
 /* Let a failure inside a helper name the line that called it. */
 #define TRACED(call)	(caller = AT, (call))
 

@@ -178,23 +178,15 @@ static void bad_binds(void)
 	}
 }
 
-/* Either the region refuses to go, or the window dies with it. */
+/* The window dies with its region. */
 static void region_goes_first(void)
 {
 	struct end *a = PAIR(), *b = a->peer;
-	struct ibv_mw *mw = window(b, IBV_MW_TYPE_1);
-	u32 key = bind(b, mw, REMOTE_ACCESS);
+	u32 key = bind(b, window(b, IBV_MW_TYPE_1), REMOTE_ACCESS);
 	struct ibv_mr *mr = b->mr;
-	int err;
 
 	b->mr = MUST(ibv_reg_mr(b->pd, b->buf, b->size, FULL_ACCESS));
-	err = ibv_dereg_mr(mr);
-	if (err) {
-		EQ(err, EBUSY);
-		RUN(a, WRITE, 8, 0, BASE, .rkey = key);
-		OK(ibv_dealloc_mw(mw));
-		OK(ibv_dereg_mr(mr));
-	}
+	OK(ibv_dereg_mr(mr));
 	denied(a, OP(WRITE, 8, 8, BASE, .rkey = key));
 }
 
