@@ -18,11 +18,9 @@ static u32 ip_size(const u8 *ip)
 	return is_ipv4(ip) ? 20 : 40;
 }
 
-/* @len bytes from the IP header to the end of the ICRC */
-static u32 engine_icrc(const u8 *ip, u32 len)
+static struct myna_icrc_prefix prefix_of(const u8 *ip)
 {
 	union ib_gid from = { { [10] = 0xff, 0xff } }, to = from;
-	const u8 *udp = ip + ip_size(ip);
 	struct myna_icrc_prefix prefix;
 
 	if (is_ipv4(ip)) {
@@ -32,9 +30,18 @@ static u32 engine_icrc(const u8 *ip, u32 len)
 		memcpy(&from, ip + 8, sizeof(from));
 		memcpy(&to, ip + 24, sizeof(to));
 	}
-	myna_icrc_prefix(&prefix, &from, &to, get_unaligned_be16(udp), get_unaligned_be16(ip + 6));
-	return __le32_to_cpu(myna_icrc(&prefix, get_unaligned_be16(ip + 4), udp + UDP_SIZE,
-				       len - ip_size(ip) - UDP_SIZE));
+	myna_icrc_prefix(&prefix, &from, &to, get_unaligned_be16(ip + ip_size(ip)),
+			 get_unaligned_be16(ip + 6));
+	return prefix;
+}
+
+/* @len bytes from the IP header to the end of the ICRC */
+static u32 engine_icrc(struct myna_icrc_prefix *prefix, const u8 *ip, u32 len)
+{
+	u32 headers = ip_size(ip) + UDP_SIZE;
+
+	return __le32_to_cpu(myna_icrc(prefix, get_unaligned_be16(ip + 4), ip + headers,
+				       len - headers));
 }
 
 static u32 plain_icrc(const u8 *packet, u32 len)
@@ -60,26 +67,34 @@ static u32 plain_icrc(const u8 *packet, u32 len)
 	return ~crc;
 }
 
+/* A run of packets shares one prefix, whatever their ids, marks and sizes. */
 static void icrc(void)
 {
-	u32 payload = UDP_SIZE + MYNA_BTH_SIZE + 4 * below(KIB) + MYNA_ICRC_SIZE;
 	u8 ip[40 + UDP_SIZE + MYNA_MAX_PACKET], *udp;
+	struct myna_icrc_prefix prefix;
+	u32 payload = 0;
 
 	for (u32 i = 0; i < sizeof(ip); i++)
 		ip[i] = rand64();
-	if (sim_seed % 2) {
-		ip[0] = 0x45;
-		put_unaligned_be16(ip_size(ip) + payload, ip + 2);
-		ip[9] = 17;
-	} else {
-		ip[0] = 0x60 | ip[0] >> 4;
-		put_unaligned_be16(payload, ip + 4);
-		ip[6] = 17;
-	}
+	ip[0] = sim_seed % 2 ? 0x45 : 0x60 | ip[0] >> 4;
+	ip[is_ipv4(ip) ? 9 : 6] = 17;
 	udp = ip + ip_size(ip);
 	put_unaligned_be16(4791, udp + 2);
-	put_unaligned_be16(payload, udp + 4);
-	expect_eq(engine_icrc(ip, ip_size(ip) + payload), plain_icrc(ip, ip_size(ip) + payload));
+	prefix = prefix_of(ip);
+
+	for (int n = 0; n < 8; n++) {
+		u32 len;
+
+		if (!n || chance(300))
+			payload = UDP_SIZE + MYNA_BTH_SIZE + 4 * below(KIB) + MYNA_ICRC_SIZE;
+		len = ip_size(ip) + payload;
+		if (is_ipv4(ip))
+			put_unaligned_be16(len, ip + 2);
+		put_unaligned_be16(is_ipv4(ip) ? rand64() : payload, ip + 4);
+		put_unaligned_be16(payload, udp + 4);
+		udp[UDP_SIZE + 4] = rand64();
+		expect_eq(engine_icrc(&prefix, ip, len), plain_icrc(ip, len));
+	}
 }
 
 /* The file is a little-endian pcap of Ethernet frames, and those that are IP are RoCEv2. */
@@ -97,6 +112,7 @@ static void captured(void)
 
 	while (fread(record, sizeof(record), 1, file)) {
 		u32 len = record[2], sent;
+		struct myna_icrc_prefix prefix;
 		struct myna_pkt pkt;
 		u8 *ip, *bth;
 		u16 type;
@@ -110,7 +126,8 @@ static void captured(void)
 		ip = frame + ETH_HLEN;
 		bth = ip + ip_size(ip) + UDP_SIZE;
 		memcpy(&sent, frame + len - sizeof(sent), sizeof(sent));
-		expect_eq(engine_icrc(ip, len - ETH_HLEN), __le32_to_cpu(sent));
+		prefix = prefix_of(ip);
+		expect_eq(engine_icrc(&prefix, ip, len - ETH_HLEN), __le32_to_cpu(sent));
 		expect_eq(myna_wire_parse(&pkt, bth, frame + len - bth), 0);
 		checked++;
 	}

@@ -17,7 +17,7 @@
 #define MAX_BATCH		(U16_MAX - HEADROOM)
 #define HEADROOM		(LL_MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct udphdr))
 #define PAGES_ORDER		get_order(SZ_32K)
-#define ROOMS			4	/* more than a batch fills */
+#define ROOMS			10	/* more than a window of 1 KiB packets fills */
 #define DEFAULT_HOP_LIMIT	64
 
 /* Used with bottom halves off, and empty before they come on again */
@@ -181,7 +181,7 @@ static bool start_batch(struct batch *batch, struct myna_engine *eng,
 
 static struct page_frag *room_of(struct batch *batch)
 {
-	return &batch->rooms[batch->turn % ROOMS];
+	return &batch->rooms[batch->turn];
 }
 
 /*
@@ -196,7 +196,7 @@ static bool make_room(struct batch *batch, u32 size)
 	if (room->offset + size <= room->size)
 		return true;
 
-	batch->turn++;
+	batch->turn = (batch->turn + 1) % ROOMS;
 	room = room_of(batch);
 	room->offset = 0;
 	if (room->page) {

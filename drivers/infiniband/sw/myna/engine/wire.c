@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Building and parsing RoCEv2 packets, from the BTH on, and their ICRC. */
+/* Building and parsing RoCEv2 packets, from the BTH on. */
 #include "engine.h"
 
 #define BTH_SOLICITED	BIT(7)		/* byte 1 */
@@ -19,13 +19,6 @@
 #define CNP_SIZE	16
 #define DC_HEADER_SIZE	32
 #define DC_VERSION	1
-
-#define LRH_SIZE	8
-#define IPV4_SIZE	20
-#define IPV6_SIZE	40
-#define UDP_SIZE	8
-#define UDP_PROTOCOL	17
-#define ROCE_PORT	4791
 
 #define ONLY		(MYNA_PKT_FIRST | MYNA_PKT_LAST)
 #define IS_SEND		(MYNA_PKT_SEND | MYNA_PKT_PAYLOAD)
@@ -305,82 +298,4 @@ int myna_wire_parse(struct myna_pkt *pkt, u8 *packet, u32 size)
 
 	pkt->data = myna_buf_flat(pos);
 	return 0;
-}
-
-/* An IP header for the packet that @from describes, without its length. Returns its size. */
-static u32 build_ip(u8 *ip, const struct myna_path *from, const union ib_gid *to, u16 ip_flags)
-{
-	if (myna_gid_is_ipv4(to)) {
-		ip[0] = 0x45;
-		ip[1] = from->tclass;
-		put_unaligned_be16(ip_flags, ip + 6);
-		ip[8] = from->hop_limit;
-		ip[9] = UDP_PROTOCOL;
-		memcpy(ip + 12, from->dgid.raw + 12, 4);
-		memcpy(ip + 16, to->raw + 12, 4);
-		return IPV4_SIZE;
-	}
-	put_unaligned_be32(6 << 28 | from->tclass << 20 | from->flow_label, ip);
-	ip[6] = UDP_PROTOCOL;
-	ip[7] = from->hop_limit;
-	memcpy(ip + 8, &from->dgid, sizeof(from->dgid));
-	memcpy(ip + 24, to, sizeof(*to));
-	return IPV6_SIZE;
-}
-
-/* What a UD receive starts with: an IPv6 header, or an IPv4 one in its second half */
-void myna_wire_grh(u8 *grh, const struct myna_path *from, const union ib_gid *to, u32 size)
-{
-	u8 *ip = grh + MYNA_GRH_SIZE - IPV4_SIZE;
-	u32 sum = 0;
-
-	memset(grh, 0, MYNA_GRH_SIZE);
-	if (!myna_gid_is_ipv4(to)) {
-		build_ip(grh, from, to, 0);
-		put_unaligned_be16(UDP_SIZE + size, grh + 4);
-		return;
-	}
-
-	build_ip(ip, from, to, MYNA_IP_DONT_FRAGMENT);
-	put_unaligned_be16(IPV4_SIZE + UDP_SIZE + size, ip + 2);
-	for (int i = 0; i < IPV4_SIZE; i += 2)
-		sum += get_unaligned_be16(ip + i);
-	sum = (sum & U16_MAX) + (sum >> 16);
-	put_unaligned_be16(~(sum + (sum >> 16)), ip + 10);
-}
-
-void myna_icrc_prefix(struct myna_icrc_prefix *prefix, const union ib_gid *sgid,
-		      const union ib_gid *dgid, u16 sport, u16 ip_flags)
-{
-	struct myna_path ones = {
-		.dgid = *sgid, .flow_label = 0xfffff, .tclass = U8_MAX, .hop_limit = U8_MAX,
-	};
-	u8 *udp = prefix->bytes + LRH_SIZE;
-
-	memset(prefix->bytes, U8_MAX, sizeof(prefix->bytes));
-	udp += build_ip(udp, &ones, dgid, ip_flags);
-	put_unaligned_be16(sport, udp);
-	put_unaligned_be16(ROCE_PORT, udp + 2);
-	prefix->len = udp + UDP_SIZE - prefix->bytes;
-}
-
-/* @size includes the ICRC, and is at least that of a BTH more. */
-__le32 myna_icrc(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size)
-{
-	u8 *ip = prefix->bytes + LRH_SIZE, *bth = prefix->bytes + prefix->len;
-	u32 crc;
-
-	if (prefix->len == LRH_SIZE + IPV4_SIZE + UDP_SIZE) {
-		put_unaligned_be16(IPV4_SIZE + UDP_SIZE + size, ip + 2);
-		put_unaligned_be16(ip_id, ip + 4);
-	} else {
-		put_unaligned_be16(UDP_SIZE + size, ip + 4);
-	}
-	put_unaligned_be16(UDP_SIZE + size, bth - 4);
-	memcpy(bth, packet, MYNA_BTH_SIZE);
-	bth[4] = U8_MAX;
-
-	crc = myna_crc32(U32_MAX, prefix->bytes, prefix->len + MYNA_BTH_SIZE);
-	crc = myna_crc32(crc, packet + MYNA_BTH_SIZE, size - MYNA_BTH_SIZE - MYNA_ICRC_SIZE);
-	return cpu_to_le32(~crc);
 }

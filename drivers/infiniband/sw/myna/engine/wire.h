@@ -202,8 +202,13 @@ static inline bool myna_gid_equal(const union ib_gid *a, const union ib_gid *b)
  * to ones. One serves all the packets of a flow.
  */
 struct myna_icrc_prefix {
-	u8 bytes[8 + 40 + 8 + MYNA_BTH_SIZE];
+	u8 bytes[8 + 40 + 8];
 	u8 len;
+
+	/* Of the last packet, from which the next one's differs in a few bits */
+	u32 size;
+	u32 variant;
+	u32 crc;
 };
 
 #define MYNA_GRH_SIZE		40
