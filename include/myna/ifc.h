@@ -85,9 +85,10 @@ enum {
 	X(DC_KEY, 22, "wrong DC key")						\
 	X(DC_TARGET, 23, "no such DCT")						\
 	X(DC_EXPIRED, 24, "DC session expired at the target")			\
-	X(DC_ABANDONED, 25, "DC initiator left in mid-message")			\
 	X(INJECTED, 26, "injected through debugfs")				\
-	X(DEVICE_FATAL, 27, "fatal device error")
+	X(DEVICE_FATAL, 27, "fatal device error")				\
+	/* ConnectX's code. With any other, UCX ends the process. */		\
+	X(DC_ABANDONED, 153, "DC initiator left in mid-message")
 
 #define MYNA_CAUSE_ENUM(name, value, text) MYNA_CAUSE_##name = (value),
 enum myna_cause {

@@ -418,6 +418,50 @@ static void refusals(void)
 	add(&other, &to, 2);
 }
 
+static struct end receiver_new(void)
+{
+	struct end end = end_new(64 * KIB);
+	struct rq *srq = srq_new(end.host, 2, NULL, 0);
+	struct sge sge = mr_sge(end.mr, 0, 64 * KIB);
+
+	end.qp = dct_new(&end, srq);
+	post_recv(srq, &sge, 1);
+	return end;
+}
+
+static bool lose_last_of_send(struct packet *packet)
+{
+	return packet->bytes[0] != (MYNA_DC | IB_OPCODE_SEND_LAST);
+}
+
+/* UCX takes this completion in its stride only with the vendor's code 0x99. */
+static void abandoned(void)
+{
+	struct end from = initiator_new(), to = receiver_new();
+	struct wr wr = wr_between(MLX5_OPCODE_SEND, &from, &to, 0, 8 * KIB);
+	struct wc wc;
+
+	net.filter = lose_last_of_send;
+	expect_outcome(request(from.qp, &wr), TRANSPORT_RETRY_EXC_ERR, NO_ACK);
+	wc = await(to.cq);
+	expect_eq(wc.syndrome, MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR);
+	expect_eq(wc.cause, 0x99);
+}
+
+static void bad_source(void)
+{
+	struct end from = end_new(64 * KIB), to = receiver_new();
+	u8 opcode = one_of(MLX5_OPCODE_SEND, MLX5_OPCODE_RDMA_WRITE_IMM);
+	struct wr wr = wr_between(opcode, &from, &to, 0, 8);
+
+	to.host->machine = from.host;
+	from.host->local_copy = sim_seed % 2;
+	from.qp = dci_new(&from, 0);
+	wr.sge[0].key++;
+	expect_outcome(request(from.qp, &wr), LOCAL_PROT_ERR, KEY_UNKNOWN);
+	expect_idle(to.cq);
+}
+
 static void last_ack(void)
 {
 	struct end from = initiator_new(), to = target_new();
@@ -464,6 +508,8 @@ const struct test dc_tests[] = {
 	{ "dc-skewed-crowd", skewed_crowd, 200, "clocks that are years apart share a full target" },
 	{ "dc-patience", patience, 500, "a refusal for now renews an initiator's tries" },
 	{ "dc-refusals", refusals, 200, "a wrong key or number fails only its initiator" },
+	{ "dc-abandoned", abandoned, 200, "half a SEND gives its receive back as ConnectX does" },
+	{ "dc-bad-source", bad_source, 100, "a sender's bad key takes no receive from its target" },
 	{ "dc-last-ack", last_ack, 100, "a DCT that is ended still acknowledges what it took" },
 	{ "dc-drain", drain, 20, "nothing is written after a DCT is drained" },
 	{}

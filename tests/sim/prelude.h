@@ -122,6 +122,10 @@ SIM_UNALIGNED(16)
 SIM_UNALIGNED(32)
 SIM_UNALIGNED(64)
 
+#define unaligned(ptr)		((struct __attribute__((packed)) { typeof(*(ptr)) at; } *)(ptr))
+#define get_unaligned(ptr)	(unaligned(ptr)->at)
+#define put_unaligned(value, ptr) (unaligned(ptr)->at = (value))
+
 static inline u32 get_unaligned_be24(const void *from)
 {
 	return *(const u8 *)from << 16 | get_unaligned_be16(from + 1);

@@ -165,6 +165,37 @@ static void last_ack(void)
 	}
 }
 
+static bool repeat_reads(struct packet *packet)
+{
+	if (packet->bytes[0] == IB_OPCODE_RC_RDMA_READ_REQUEST)
+		net_inject(packet, (sim_now / SECONDS + 2) * SECONDS - sim_now + net.sent);
+	return true;
+}
+
+/* Copies of finished READs arrive together, and the key goes while they are answered. */
+static void stray_reads(void)
+{
+	struct myna_qp *qp;
+	struct end a, b;
+
+	pair_new(&a, &b, MLX5_QP_ST_RC);
+	b.host->machine = b.host;
+	a.qp->attr.log_mtu = 8;
+	b.qp->attr.log_mtu = 8;
+	pair_connect(&a, &b);
+	net.filter = repeat_reads;
+	net.batch = US;
+	expect_success(simple(MLX5_OPCODE_RDMA_READ, &a, &b, 64 * KIB));
+
+	qp = myna_find(&b.host->eng, MYNA_QP, b.qp->qpn);
+	while (!qp->rq.conn.nresponses)
+		expect(sim_step(sim_now + 3 * SECONDS), "no copy waits for its answer");
+	simple_command(b.host, MLX5_CMD_OP_DESTROY_MKEY, b.mr->key >> 8);
+	sim_run(SECONDS);
+	expect_eq(qp_state(b.qp), MLX5_QP_STATE_RTS);
+	expect_success(simple(MLX5_OPCODE_RDMA_WRITE, &a, &b, 0));
+}
+
 static void rights(void)
 {
 	static const u8 needs[][2] = {
@@ -434,6 +465,7 @@ const struct test verbs_tests[] = {
 	{ "rnr", rnr, 10, "RNR retries keep to their count and their timer" },
 	{ "rnr-shows", rnr_shows, 100, "a dump blames the missing receive until the peer is mute" },
 	{ "last-ack", last_ack, 100, "a QP that is ended still acknowledges what it took" },
+	{ "stray-reads", stray_reads, 100, "a repeated READ whose key has gone ends no QP" },
 	{ "rights", rights, 100, "a QP or key that lacks a right refuses, with its own status" },
 	{ "foreign-keys", foreign_keys, 100, "DMA, foreign and dead keys are refused" },
 	{ "window", window, 100, "a window grants its range until a send invalidates it" },

@@ -84,6 +84,7 @@ static void many_gib(void)
 	int rw = PROT_READ | PROT_WRITE;
 	struct ibv_port_attr port;
 	int fd = huge_file();
+	struct end *sender;
 	struct ibv_mr *mr;
 	u8 *base;
 
@@ -101,9 +102,17 @@ static void many_gib(void)
 		RUN(a, WRITE, 2 * PAGE, 0, offset, .rkey = mr->rkey, .rshift = shift);
 		RUN(b, WRITE, 2 * PAGE, offset, 0, .lkey = mr->lkey, .lshift = shift);
 	}
-	step("longer than a message may be");
+
+	step("the port's longest message, from one SGE");
 	OK(ibv_query_port(b->host->ctx, 1, &port));
-	FAILS(b, IBV_WC_LOC_LEN_ERR, WRITE, port.max_msg_sz + 1, .sges = 2, .lkey = mr->lkey);
+	sender = join(end_clone(b), end_clone(b));
+	post_recv(sender->peer, 0, 0, 0);
+	POST(sender, WRITE_IMM, port.max_msg_sz, .lkey = mr->lkey, .rkey = mr->rkey,
+	     .lshift = base - sender->buf, .rshift = base - sender->peer->buf, .unsignaled = true);
+	EQ(DONE(sender->peer, 0).byte_len, port.max_msg_sz);
+
+	step("longer than any message may be");
+	FAILS(b, IBV_WC_LOC_LEN_ERR, WRITE, 2 * GIB + 1, .sges = 2, .lkey = mr->lkey);
 }
 
 /* A region holds its pages, whatever becomes of the addresses. */

@@ -39,7 +39,8 @@ static bool put_qp(struct sk_buff *msg, const void *ctx)
 	u8 cause = MLX5_GET(myna_qpc, ctx, last_cause);
 	u8 st = MLX5_GET(myna_qpc, ctx, st);
 
-	if (cause && cause < ARRAY_SIZE(cause_names) && !PUT_TEXT("last_error", cause_names[cause]))
+	if (cause && cause < ARRAY_SIZE(cause_names) && cause_names[cause] &&
+	    !PUT_TEXT("last_error", cause_names[cause]))
 		return false;
 	if (st == MLX5_QP_ST_DCT)
 		return PUT_TEXT("dc_type", "DCT") && PUT("dc_sessions", myna_qpc, dc_sessions) &&

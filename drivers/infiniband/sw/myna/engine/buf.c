@@ -172,15 +172,26 @@ static __always_inline int refill(struct cursor *cur, u32 len)
 	return 0;
 }
 
-/* Applications poll the end of a message, and memmove() stores in any order. */
+/*
+ * Applications poll the end of a message, and may clear it at once. memmove()
+ * stores in any order, and some bytes twice, so the end gets a store of its own.
+ */
 static void copy_last(u8 *to, const u8 *from, u32 len)
 {
-	u32 head = len - min_t(u32, len, sizeof(u64));
+	u32 tail = len >= 8 ? 8 : len >= 4 ? 4 : 1, head = len - tail;
+	u64 end = tail == 8 ? get_unaligned((const u64 *)(from + head)) :
+		  tail == 4 ? get_unaligned((const u32 *)(from + head)) : from[head];
 
-	memmove(to, from, head);
+	if (head)
+		memmove(to, from, head);
 	/* Pairs with the application's read barrier after it sees the last byte. */
 	smp_wmb();
-	memmove(to + head, from + head, len - head);
+	if (tail == 8)
+		put_unaligned(end, (u64 *)(to + head));
+	else if (tail == 4)
+		put_unaligned((u32)end, (u32 *)(to + head));
+	else
+		to[head] = end;
 }
 
 int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len)

@@ -31,7 +31,7 @@ static void general_caps(void *cap)
 	MLX5_SET(cmd_hca_cap, cap, log_max_srq_sz, MYNA_LOG_MAX_WQ_SIZE);
 	MLX5_SET(cmd_hca_cap, cap, log_max_cq_sz, MYNA_LOG_MAX_CQ_SIZE);
 	MLX5_SET(cmd_hca_cap, cap, log_max_eq_sz, MYNA_LOG_MAX_EQ_SIZE);
-	MLX5_SET(cmd_hca_cap, cap, log_max_msg, MYNA_LOG_MAX_MSG);
+	MLX5_SET(cmd_hca_cap, cap, log_max_msg, MYNA_LOG_MAX_SGE_LEN);
 	MLX5_SET(cmd_hca_cap, cap, log_max_klm_list_size, MYNA_LOG_MAX_FAST_PAGES);
 	MLX5_SET(cmd_hca_cap, cap, log_max_ra_req_qp, MYNA_LOG_MAX_RD_ALLOWED);
 	MLX5_SET(cmd_hca_cap, cap, log_max_ra_res_qp, MYNA_LOG_MAX_RD_ATOMIC);

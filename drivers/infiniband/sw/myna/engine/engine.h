@@ -34,6 +34,8 @@
 #define MYNA_LOG_MAX_CQ_SIZE	22
 #define MYNA_LOG_MAX_EQ_SIZE	16
 #define MYNA_LOG_MAX_MSG	31
+/* The longest that fits one SGE, whose top bit means inline data. It is what the port states. */
+#define MYNA_LOG_MAX_SGE_LEN	30
 #define MYNA_LOG_MAX_RD_ATOMIC	4
 /* A requester may be allowed more than it uses: programs pass on what their peer offers. */
 #define MYNA_LOG_MAX_RD_ALLOWED	7

@@ -122,6 +122,7 @@ struct myna_response {
 	u32 len;
 	u32 pd;
 	bool atomic;
+	bool repeated;
 	bool started;
 };
 

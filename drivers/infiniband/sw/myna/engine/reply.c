@@ -104,7 +104,9 @@ static bool send_data(struct myna_conn *conn, struct myna_rx *rx, struct myna_re
 	pkt.data = myna_buf_keyed(&owner, &range, 1, 0, MLX5_PERM_REMOTE_READ);
 	cause = send_reply(conn, rx, &pkt);
 	if (cause) {
-		/* The key went away after the request was admitted. */
+		/* The key went away after the request was admitted, perhaps as it was long done. */
+		if (rsp->repeated)
+			return true;
 		WRITE_ONCE(conn->nresponses, 0);
 		conn->epsn = rsp->psn;
 		myna_conn_fail(conn, MYNA_NAK_ACCESS, cause);

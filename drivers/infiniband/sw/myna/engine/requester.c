@@ -208,6 +208,16 @@ static bool av_valid(struct myna_qp *qp, const struct mlx5_av *av)
 	       READ_ONCE(qp->eng->gids[index].valid);
 }
 
+/* Whether a fault in its own memory would otherwise show only after the peer has acted */
+static bool needs_check(const struct myna_qp *qp, const struct myna_swqe *wqe)
+{
+	bool takes_receive = wqe->kind == MYNA_PKT_SEND ||
+			     wqe->opcode == MLX5_OPCODE_RDMA_WRITE_IMM;
+
+	return wqe->npsn > 1 || wqe->nsge + !!wqe->inline_len > 1 || myna_swqe_fetches(wqe) ||
+	       (qp->local_copy && wqe->nsge && takes_receive);
+}
+
 /* What happens once for each WQE: local work, and checks that spare the peer half a request */
 static void prepare(struct myna_qp *qp, struct myna_swqe *wqe)
 {
@@ -222,7 +232,7 @@ static void prepare(struct myna_qp *qp, struct myna_swqe *wqe)
 				 wqe->nbb * MLX5_SEND_WQE_BB);
 		if (cause)
 			myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_MW_BIND_ERR, cause);
-	} else if (wqe->npsn > 1 || wqe->nsge + !!wqe->inline_len > 1 || myna_swqe_fetches(wqe)) {
+	} else if (needs_check(qp, wqe)) {
 		buf = myna_wqe_buf(qp, wqe, 0);
 		cause = myna_check(&buf, wqe->len);
 		if (cause)

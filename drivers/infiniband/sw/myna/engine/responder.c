@@ -165,7 +165,7 @@ static void take_early(struct myna_conn *conn, struct myna_rx *rx, const struct 
 /* A READ runs again, an atomic gets its saved result, and the rest an ACK if they ask. */
 static void take_duplicate(struct myna_conn *conn, const struct myna_pkt *pkt, u32 psn)
 {
-	struct myna_response rsp = { .psn = psn };
+	struct myna_response rsp = { .psn = psn, .repeated = true };
 	struct myna_verdict verdict;
 
 	myna_count(conn->qp->counters, DUPLICATES, 1);
