@@ -100,6 +100,14 @@ static inline struct ib_udata *myna_cq_udata(struct uverbs_attr_bundle *attrs)
 #define MYNA_COUNTER_QP_PARAMS	struct ib_qp *ibqp
 #endif
 
+#ifdef HAVE_DEL_NETDEV_GIDS
+#define myna_delete_gids	roce_del_all_netdev_gids
+#else
+static inline void myna_delete_gids(struct ib_device *ibdev, u32 port, struct net_device *netdev)
+{
+}
+#endif
+
 #ifdef HAVE_UDP_RELEASE_SK
 #define myna_udp_release(socket)	udp_tunnel_sock_release((socket)->sk)
 #else

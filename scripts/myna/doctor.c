@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <glob.h>
 #include <limits.h>
+#include <net/if.h>
 #include <stdarg.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -242,6 +243,17 @@ static void check_mtu(const char *name, const char *netdev)
 		    name, mtu, netdev);
 }
 
+static void check_vrf(const char *name, const char *netdev)
+{
+	long flags = strtol(read_line("/sys/class/net/%s/master/flags", netdev), NULL, 16);
+
+	/* A bond is a master too, but uses ARP. */
+	if (flags & IFF_MASTER && flags & IFF_NOARP &&
+	    *read_line("/proc/sys/net/ipv4/udp_l3mdev_accept") == '0')
+		say(PROBLEM, "%s: %s is in a VRF, from which it receives nothing\n%s", name, netdev,
+		    "Run: sudo sysctl net.ipv4.udp_l3mdev_accept=1");
+}
+
 static void check_device(const json_t *device)
 {
 	const char *name = text_of(device, "device"), *netdev = text_of(device, "netdev");
@@ -260,6 +272,7 @@ static void check_device(const json_t *device)
 		    name, netdev);
 	check_gids(name, netdev);
 	check_mtu(name, netdev);
+	check_vrf(name, netdev);
 }
 
 int doctor(void)

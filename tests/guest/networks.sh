@@ -139,6 +139,101 @@ macvlan() {
 	compare_data a b
 }
 
+has_gid() { gid_index "$1" "$2" >/dev/null; }
+lacks_gid() { ! has_gid "$@"; }
+
+# ib_core offers a macvlan's addresses to the adapter below it too, and rdma_cm prefers that.
+# stacked early|late: when the macvlan gets its own adapter.
+stacked() {
+	cable host lower b eth
+	attach host lower 10.0.0.3/24
+	attach b eth 10.0.0.2/24
+	add_host a
+	on host ip link add mac link lower up netns a type macvlan mode bridge
+	[ "$1" = late ] || on a rdma link add myna_a type myna netdev mac
+	address a mac 10.0.0.1/24
+	if [ "$1" = late ]; then
+		within "$LIMIT" has_gid host 10.0.0.1
+		on a rdma link add myna_a type myna netdev mac
+	fi
+	DEV[a]=myna_a
+	within "$LIMIT" has_gid a 10.0.0.1
+	lacks_gid host 10.0.0.1
+	compare_data a b
+	compare_data b a
+	pingpong a b ibv_rc_pingpong -n 5 -c
+	compare_data host b
+
+	rdma link delete myna_a
+	within "$LIMIT" has_gid host 10.0.0.1
+	compare_data a b
+}
+
+# They share a MAC address, and ib_cm takes equal GUIDs and QP numbers for one connection.
+ipvlans() {
+	local host n=0
+
+	cable host lower c eth
+	attach c eth 10.0.0.3/24
+	for host in a b; do
+		add_host $host
+		on host ip link add ipv link lower netns $host type ipvlan mode l2
+		attach $host ipv "10.0.0.$((++n))/24"
+	done
+	same 2 "$(sort -u /sys/class/infiniband/myna_[ab]/node_guid | wc -l)"
+	compare_data c a
+	compare_data c b
+}
+
+# end HOST: its endpoint, for verbs-test.
+end() { echo "-e${DEV[$1]},${ADDR[$1]},$1"; }
+
+# Host a has b's address too, in another VRF, whose adapter must get nothing.
+vrfs() {
+	local vrf table=10
+
+	cable a red0 b eth
+	cable a blue0 a unused
+	on a sysctl -qw net.ipv4.udp_l3mdev_accept=1
+	for vrf in red blue; do
+		on a ip link add $vrf type vrf table $((++table))
+		enslave a $vrf ${vrf}0
+	done
+	address a blue0 10.0.0.2/24
+	adapter a myna blue0 blue_a
+	attach a red0 10.0.0.1/24
+	attach b eth 10.0.0.2/24
+	"$TOP/build/verbs-test" "$(end a)" "$(end b)" data.both_ways/rc data.sizes/ud
+	says ' rx_packets 0 .* drop_unknown_qp 0 ' rdma statistic show link blue_a/1
+	param local_copy 0
+	"$TOP/build/verbs-test" "$(end a)" data.both_ways/rc
+
+	on a sysctl -qw net.ipv4.udp_l3mdev_accept=0
+	refuses 'PROBLEM +myna_a: red0 is in a VRF' ip netns exec a "$TOP/build/myna" doctor
+}
+
+# With XPS each CPU has a queue of its own, and a flow that used two would overtake itself.
+one_queue() {
+	local cpu
+
+	add_host a
+	add_host b
+	ip link add eth netns b numtxqueues 2 up type veth peer eth netns a
+	attach a eth 10.0.0.1/24
+	attach b eth 10.0.0.2/24
+	on b tc qdisc add dev eth root mq
+	ip netns exec b sh -c 'cd /sys/class/net/eth/queues; echo 1 >tx-0/xps_cpus; echo 2 >tx-1/xps_cpus'
+	start_traffic a b -u 18
+	for cpu in 0 1; do
+		taskset -p -c $cpu "$client"
+		flows b
+		flows b
+	done
+	stop_traffic
+	# Set-up sends a few small packets too.
+	same 1 "$(on b tc -s class show dev eth | grep -cE 'Sent [0-9]{6,} bytes')"
+}
+
 two_adapters() {
 	two_hosts a myna b myna
 	compare_data a b
@@ -304,6 +399,16 @@ scenario "a bond that fails over" bond
 scenario "a bridge" bridge_device
 scenario "a routed hop" routed
 scenario "macvlans in their own namespaces" macvlan
+scenario "a macvlan has an adapter of its own, above its host's" stacked early
+name="it gets that adapter after its address"
+if modprobe ib_core && grep -q ' roce_del_all_netdev_gids' /proc/kallsyms; then
+	scenario "$name" stacked late
+else
+	skip "$name" "this kernel lets no driver delete a GID"
+fi
+scenario "ipvlans of one interface" ipvlans
+scenario "VRFs with the same address" vrfs
+scenario "a QP keeps to one transmit queue" one_queue
 scenario "two adapters on one host" two_adapters
 scenario "local_copy does not join namespaces that the network parts" isolated
 scenario "IPv4 carries the traffic class and hop limit" headers 10.0.0. 24 'tos 0x6[0-3].*ttl 9,'

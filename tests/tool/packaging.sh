@@ -56,6 +56,8 @@ unfit_kernels() {
 	cp "$kdir/include/generated/utsrelease.h" "$fake/include/generated"
 	grep -v INFINIBAND "$kdir/include/config/auto.conf" >"$fake/include/config/auto.conf"
 	ends 2 'built without CONFIG_INFINIBAND ' user_make KDIR="$fake"
+	sed '$aCONFIG_PREEMPT_RT=y' "$kdir/include/config/auto.conf" >"$fake/include/config/auto.conf"
+	ends 2 'is a real-time kernel' user_make KDIR="$fake"
 	echo 'updates/dkms/ib_core.ko: updates/dkms/mlx_compat.ko' >"$WORK/modules/$release/modules.dep"
 	MODULES_ROOT=$WORK/modules ends 2 'OFED has replaced' user_make KDIR="$kdir"
 }
@@ -88,7 +90,7 @@ in_guest() {
 check "a fresh clone builds, and makes a package" clone_and_make
 check "DKMS builds the package's source" dkms_builds
 check "DESTDIR stages an installation" staged
-check "no headers, no InfiniBand and an OFED each get their message" unfit_kernels
+check "no headers, no InfiniBand, PREEMPT_RT and an OFED each get their message" unfit_kernels
 check "the modules compile for arm64" for_arm64
 [[ ! "in a guest" =~ ${ONLY:-} ]] || in_guest
 finish

@@ -89,7 +89,8 @@ static void set_fixed_attr(struct myna_dev *dev)
 {
 	struct myna_bus *bus = dev->bus;
 
-	addrconf_addr_eui48((u8 *)&dev->ibdev.node_guid, bus->netdev->dev_addr);
+	/* This differs even between ipvlans, which share a MAC address. */
+	addrconf_ifid_eui48((u8 *)&dev->ibdev.node_guid, bus->netdev);
 	dev->attr = (struct ib_device_attr){
 		.fw_ver = FIRMWARE_VERSION,
 		.sys_image_guid = dev->ibdev.node_guid,

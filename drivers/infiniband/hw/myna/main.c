@@ -165,16 +165,18 @@ static int attach(struct myna_bus *bus)
 	if (err)
 		goto err_dealloc;
 
+	myna_gids_claim(dev);
 	err = register_device(dev);
 	if (err)
-		goto err_stop;
+		goto err_release;
 
 	auxiliary_set_drvdata(&bus->adev, dev);
 	myna_port_catch_up(dev);
 	ibdev_info(&dev->ibdev, "myna software RoCE adapter on %s\n", netdev_name(bus->netdev));
 	return 0;
 
-err_stop:
+err_release:
+	myna_gids_release(dev);
 	myna_dev_stop(dev);
 err_dealloc:
 	dev->removing = true;
@@ -198,6 +200,7 @@ static void myna_remove(struct auxiliary_device *adev)
 	WRITE_ONCE(dev->removing, true);
 	/* If "rdma link delete" came first, this only waits for it to finish. */
 	ib_unregister_device(&dev->ibdev);
+	myna_gids_release(dev);
 	myna_dev_stop(dev);
 	put_device(&dev->ibdev.dev);
 }

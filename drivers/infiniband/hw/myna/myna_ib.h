@@ -80,6 +80,7 @@ struct myna_limits {
 struct myna_dev {
 	struct ib_device ibdev;
 	struct myna_bus *bus;
+	struct list_head node;		/* among all of gid.c's devices */
 	struct ib_device_attr attr;
 	struct myna_limits limits;
 	struct myna_cmdq cmdq;
@@ -166,6 +167,10 @@ int myna_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr
 int myna_get_port_immutable(struct ib_device *ibdev, u32 port, struct ib_port_immutable *immutable);
 enum rdma_link_layer myna_get_link_layer(struct ib_device *ibdev, u32 port);
 int myna_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey);
+
+/* gid.c */
+void myna_gids_claim(struct myna_dev *dev);
+void myna_gids_release(struct myna_dev *dev);
 int myna_add_gid(const struct ib_gid_attr *attr, void **context);
 int myna_del_gid(const struct ib_gid_attr *attr, void **context);
 

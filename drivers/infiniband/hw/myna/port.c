@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The port, which mirrors the adapter's network interface, and its GID table. */
+/* The port, which mirrors the adapter's network interface. */
 #include <linux/ethtool.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
@@ -88,57 +88,5 @@ int myna_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 		return -EINVAL;
 
 	*pkey = IB_DEFAULT_PKEY_FULL;
-	return 0;
-}
-
-static void *start_address_command(void *in, const struct ib_gid_attr *attr)
-{
-	void *addr = MLX5_ADDR_OF(set_roce_address_in, in, roce_address);
-
-	MLX5_SET(set_roce_address_in, in, opcode, MLX5_CMD_OP_SET_ROCE_ADDRESS);
-	MLX5_SET(set_roce_address_in, in, roce_address_index, attr->index);
-	MLX5_SET(set_roce_address_in, in, vhca_port_num, attr->port_num);
-	memcpy(MLX5_ADDR_OF(roce_addr_layout, addr, source_l3_address), &attr->gid,
-	       sizeof(attr->gid));
-	return addr;
-}
-
-/* The GID's interface may be a VLAN or another upper device, in any namespace. */
-int myna_add_gid(const struct ib_gid_attr *attr, void **context)
-{
-	u32 in[MLX5_ST_SZ_DW(myna_set_address_in)] = {};
-	void *addr = start_address_command(in, attr);
-	struct net_device *netdev;
-	u16 vlan;
-	int err;
-
-	err = rdma_read_gid_l2_fields(attr, &vlan,
-				      MLX5_ADDR_OF(roce_addr_layout, addr, source_mac_47_32));
-	if (err)
-		return err;
-
-	MLX5_SET(roce_addr_layout, addr, roce_version, MLX5_ROCE_VERSION_2);
-	if (vlan < VLAN_N_VID) {
-		MLX5_SET(roce_addr_layout, addr, vlan_valid, 1);
-		MLX5_SET(roce_addr_layout, addr, vlan_id, vlan);
-	}
-
-	rcu_read_lock();
-	netdev = rcu_dereference(attr->ndev);
-	if (netdev) {
-		MLX5_SET64(myna_set_address_in, in, netns_cookie, dev_net(netdev)->net_cookie);
-		MLX5_SET(myna_set_address_in, in, ifindex, netdev->ifindex);
-	}
-	rcu_read_unlock();
-
-	return netdev ? myna_cmd_run(to_myna_dev(attr->device), in, sizeof(in), NULL) : -ENODEV;
-}
-
-int myna_del_gid(const struct ib_gid_attr *attr, void **context)
-{
-	u32 in[MLX5_ST_SZ_DW(myna_set_address_in)] = {};
-
-	start_address_command(in, attr);
-	myna_cmd_undo(to_myna_dev(attr->device), in, sizeof(in));
 	return 0;
 }

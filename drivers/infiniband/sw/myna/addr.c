@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The GIDs of this host's adapters, and the UDP port in each namespace that has one. */
 #include <linux/hashtable.h>
+#include <net/l3mdev.h>
 #include <net/netns/generic.h>
 #include <net/udp_tunnel.h>
 #include "nic.h"
@@ -25,8 +26,13 @@ static bool is_link_local(const union ib_gid *gid)
 	return gid->raw[0] == 0xfe && (gid->raw[1] & 0xc0) == 0x80;
 }
 
+static bool same_vrf(struct net *net, int a, int b)
+{
+	return l3mdev_master_ifindex_by_index(net, a) == l3mdev_master_ifindex_by_index(net, b);
+}
+
 /* An address on @ifindex is preferred, and only there does a link-local one count. */
-struct myna_addr *myna_addr_find(const struct net *net, const union ib_gid *gid, int ifindex)
+struct myna_addr *myna_addr_find(struct net *net, const union ib_gid *gid, int ifindex)
 {
 	struct myna_addr *addr, *elsewhere = NULL;
 
@@ -35,7 +41,7 @@ struct myna_addr *myna_addr_find(const struct net *net, const union ib_gid *gid,
 			continue;
 		if (addr->ifindex == ifindex)
 			return addr;
-		if (!is_link_local(gid))
+		if (!is_link_local(gid) && same_vrf(net, addr->ifindex, ifindex))
 			elsewhere = addr;
 	}
 	return elsewhere;
@@ -76,7 +82,7 @@ struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4)
 	return NULL;
 }
 
-/* The shortcut stays within a namespace, where the packet would be delivered locally too. */
+/* The shortcut stays within a namespace and VRF, where the packet would be delivered locally too. */
 struct myna_engine *myna_env_local_peer(struct myna_engine *eng, const struct myna_path *path,
 					u8 *gid_index)
 {
@@ -115,6 +121,10 @@ static int open_socket(struct net *net, u8 family, struct socket **opened)
 		return err;
 
 	WRITE_ONCE(sock->sk->sk_rcvbuf, INT_MAX / 2);
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	/* Or net.core.busy_read would have myna_data_ready() poll the interface, and so itself. */
+	WRITE_ONCE(sock->sk->sk_ll_usec, 0);
+#endif
 	WRITE_ONCE(sock->sk->sk_data_ready, myna_data_ready);
 	err = sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
 	if (err)

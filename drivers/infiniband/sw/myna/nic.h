@@ -3,6 +3,7 @@
 #ifndef MYNA_NIC_H
 #define MYNA_NIC_H
 
+#include <linux/pci.h>
 #include <myna/bus.h>
 #include <net/dst_cache.h>
 #include "engine/engine.h"
@@ -22,6 +23,8 @@ struct myna_home {
 };
 
 struct myna_nic {
+	/* SMC takes any RDMA device's parent for a PCI device, and shows users its ids. */
+	u8 no_pci_ids[offsetof(struct pci_dev, dev)];
 	struct myna_bus bus;
 	struct myna_engine eng;
 	struct myna_addr __rcu *addrs[MYNA_MAX_GIDS];
@@ -96,7 +99,7 @@ int myna_addr_init(void);
 void myna_addr_exit(void);
 int myna_port_get(struct net *net);
 void myna_port_put(struct net *net);
-struct myna_addr *myna_addr_find(const struct net *net, const union ib_gid *gid, int ifindex);
+struct myna_addr *myna_addr_find(struct net *net, const union ib_gid *gid, int ifindex);
 struct myna_addr *myna_addr_at(struct myna_engine *eng, u8 index);
 struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4);
 

@@ -17,7 +17,10 @@ static struct dst_entry *find_route(const struct myna_addr *addr, const struct m
 		return ERR_PTR(-EAFNOSUPPORT);
 
 	if (ipv4) {
-		flowi4_init_output(&fl4, local ? 0 : addr->ifindex, 0, RT_TOS(path->tclass),
+		int oif = local ? l3mdev_master_ifindex_by_index(addr->net, addr->ifindex) :
+				  addr->ifindex;
+
+		flowi4_init_output(&fl4, oif, 0, RT_TOS(path->tclass),
 				   RT_SCOPE_UNIVERSE, IPPROTO_UDP, 0, myna_gid_ipv4(&path->dgid),
 				   myna_gid_ipv4(&addr->gid), htons(ROCE_V2_UDP_DPORT),
 				   htons(path->sport), GLOBAL_ROOT_UID);

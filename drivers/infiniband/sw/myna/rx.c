@@ -45,7 +45,7 @@ static void open_envelope(const struct sk_buff *skb, struct envelope *env)
 		env->from.hop_limit = ip->ttl;
 		env->ip_id = ntohs(ip->id);
 		env->ip_flags = ntohs(ip->frag_off);
-		env->ifindex = skb->skb_iif;
+		env->ifindex = inet_sdif(skb) ?: skb->skb_iif;
 	} else {
 		const struct ipv6hdr *ip = ipv6_hdr(skb);
 
@@ -54,7 +54,7 @@ static void open_envelope(const struct sk_buff *skb, struct envelope *env)
 		env->from.tclass = ipv6_get_dsfield(ip);
 		env->from.hop_limit = ip->hop_limit;
 		env->from.flow_label = ntohl(ip6_flowlabel(ip));
-		env->ifindex = inet6_iif(skb);
+		env->ifindex = inet6_sdif(skb) ?: inet6_iif(skb);
 	}
 }
 

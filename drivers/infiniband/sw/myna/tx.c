@@ -125,6 +125,10 @@ static void send_batch(struct batch *batch)
 
 	skb_dst_set(skb, dst);
 	skb->priority = rt_tos2priority(batch->path.tclass);
+#ifdef CONFIG_XPS
+	/* XPS picks the queue by this. A flow moves between CPUs, and must keep to one queue. */
+	skb->sender_cpu = batch->path.sport % nr_cpu_ids + 1;
+#endif
 	err = myna_gid_is_ipv4(&batch->path.dgid) ? send_ipv4(batch, skb) : send_ipv6(batch, skb);
 	if (net_xmit_eval(err))
 		myna_count(&batch->eng->counters, DROP_TX, batch->count);
