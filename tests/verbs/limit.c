@@ -12,25 +12,67 @@
 /* The adapter's copy of this many requests alone takes 64 bytes for each. */
 #define CHARGED_DEPTH	256
 
-static void domains(void)
+/* Make objects until refused, which must be just short of @most: the kernel has a few too. */
+static void *fill(void *(*make)(struct end *a), struct end *a, int most)
 {
-	struct host *h = host(0);
-	struct ibv_pd *pd, *last = NULL;
-	struct end *a;
+	void *object, *last = NULL;
 	int count = 0;
 
-	while (count <= h->attr.max_pd && (pd = ibv_alloc_pd(h->ctx))) {
-		last = pd;
+	while (count <= most && (object = make(a))) {
+		last = object;
 		count++;
 	}
+	step("%d of %d", count, most);
 	EQ(errno, ENOMEM);
-	/* This host has one, and the kernel a few. */
-	step("%d of %d", count, h->attr.max_pd);
-	CHECK(count < h->attr.max_pd && count > h->attr.max_pd - 8);
-	OK(ibv_dealloc_pd(last));
-	a = INITIATOR(.pd = MUST(ibv_alloc_pd(h->ctx)));
-	RUN(join(a, end_clone(a)), WRITE, 100, 0, PAGE);
+	CHECK(count <= most && count > most - 16);
+	return last;
 }
+
+static void *make_pd(struct end *a)
+{
+	return ibv_alloc_pd(a->host->ctx);
+}
+
+static void *make_mr(struct end *a)
+{
+	return ibv_reg_mr(a->pd, a->buf, PAGE, FULL_ACCESS);
+}
+
+static void *make_cq(struct end *a)
+{
+	return ibv_create_cq(a->host->ctx, 1, NULL, NULL, 0);
+}
+
+static void *make_srq(struct end *a)
+{
+	return ibv_create_srq(a->pd, &(struct ibv_srq_init_attr) { .attr = { 1, 1 } });
+}
+
+static void *make_qp(struct end *a)
+{
+	struct ibv_qp_init_attr attr = {
+		.send_cq = a->cq, .recv_cq = a->cq, .cap = { 1, 0, 1 }, .qp_type = IBV_QPT_RC,
+	};
+
+	return ibv_create_qp(a->pd, &attr);
+}
+
+/* A full table still carries traffic, and takes one more after one has gone. */
+#define FULL_TABLE(name, make, most, destroy)			\
+static void name(void)						\
+{								\
+	struct end *a = PAIR();					\
+								\
+	OK(destroy(fill(make, a, a->host->attr.most)));		\
+	MUST(make(a));						\
+	RUN(a, WRITE, 100);					\
+}
+
+FULL_TABLE(domains, make_pd, max_pd, ibv_dealloc_pd)
+FULL_TABLE(regions, make_mr, max_mr, ibv_dereg_mr)
+FULL_TABLE(cqs, make_cq, max_cq, ibv_destroy_cq)
+FULL_TABLE(srqs, make_srq, max_srq, ibv_destroy_srq)
+FULL_TABLE(qps, make_qp, max_qp, ibv_destroy_qp)
 
 static void doorbell_pages(void)
 {
@@ -187,6 +229,10 @@ static void rdma_cgroup(void)
 
 const struct test limit_tests[] = {
 	{ "domains", domains, RC | MLX5 | SLOW },
+	{ "regions", regions, RC | MLX5 | NAMED },
+	{ "cqs", cqs, RC | MLX5 | NAMED },
+	{ "srqs", srqs, RC | MLX5 | NAMED },
+	{ "qps", qps, RC | MLX5 | NAMED },
 	{ "doorbell_pages", doorbell_pages, RC | MLX5 | SLOW },
 	{ "groups", groups, UD | MLX5 | SLOW },
 	{ "group_members", group_members, UD | MLX5 },
