@@ -1,15 +1,16 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# NVMe over Fabrics and NFS between two guests, also with loss and a link flap.
+# NVMe over Fabrics, NFS, SRP and iSER between two guests, also with loss and a link flap.
 # guest: --guests 2
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"
 
 # The kernel's NVMe host and target work only in the initial namespace, hence two guests.
 NQN=nqn.2000-01.test:myna
+IQN=iqn.2000-01.test:myna
 
 # remote FUNCTION: run one of this file's functions in the second guest.
-remote() { on peer bash -ec "NQN=$NQN; $(declare -f "$1"); $1"; }
+remote() { on peer bash -ec "NQN=$NQN IQN=$IQN; $(declare -f "$1"); $1"; }
 
 nvme_serve() {
 	local subsystem=/sys/kernel/config/nvmet/subsystems/$NQN port=/sys/kernel/config/nvmet/ports/1
@@ -38,11 +39,11 @@ nvme_connect() {
 	within "$LIMIT" test -b /dev/nvme0n1
 }
 
-# verify MIB [FIO OPTION]...: write blocks of mixed sizes, then read them back.
+# verify DISK MIB [FIO OPTION]...: write blocks of mixed sizes, then read them back.
 verify() {
-	timeout -k 2 90 fio --name=verify --filename=/dev/nvme0n1 --direct=1 --ioengine=libaio \
-		--iodepth=8 --rw=randwrite --bsrange=4k-128k --size="$1M" --randseed=$RANDOM \
-		--verify=crc32c --verify_fatal=1 --verify_state_save=0 --thread "${@:2}"
+	timeout -k 2 90 fio --name=verify --filename="/dev/$1" --direct=1 --ioengine=libaio \
+		--iodepth=8 --rw=randwrite --bsrange=4k-128k --size="$2M" --randseed=$RANDOM \
+		--verify=crc32c --verify_fatal=1 --verify_state_save=0 --thread "${@:3}"
 }
 
 writing() { [ "$(awk '{ print $5 }' /sys/block/nvme0c0n1/stat)" != "$1" ]; }
@@ -52,7 +53,7 @@ flap() {
 
 	dmesg -C
 	writes=$(awk '{ print $5 }' /sys/block/nvme0c0n1/stat)
-	verify 4 --rate=,1m &
+	verify nvme0n1 4 --rate=,1m &
 	fio=$!
 	within "$LIMIT" writing "$writes"
 	ip link set eth0 down
@@ -107,6 +108,50 @@ nfs_unmount() {
 	remote nfs_stop
 }
 
+# One RAM disk, for SRP and for iSER. The SRP target knows its guest by the address dialled.
+scsi_serve() {
+	local disk=/sys/kernel/config/target/core/rd_mcp_0/ram srp iser
+
+	modprobe -a configfs ib_srpt ib_isert
+	mountpoint -q /sys/kernel/config || mount -t configfs configfs /sys/kernel/config
+	cd /sys/kernel/config/target || return
+	mkdir -p $disk srpt
+	echo rd_pages=8192 >$disk/control
+	echo 1 >$disk/enable
+
+	srp=$PWD/srpt/$(</sys/class/infiniband/myna0/node_guid)/tpgt_1
+	echo 5555 >srpt/discovery_auth/rdma_cm_port
+	mkdir -p "$srp"/{lun,acls/10.0.0.2}/lun_0
+	ln -s $disk "$srp/lun/lun_0"
+	ln -s "$srp/lun/lun_0" "$srp/acls/10.0.0.2/lun_0"
+	echo 1 >"$srp/enable"
+
+	iser=iscsi/$IQN/tpgt_1
+	mkdir -p "$iser"/{lun/lun_0,np/10.0.0.2:3260}
+	ln -s $disk "$iser/lun/lun_0"
+	echo 0 | tee "$iser"/attrib/{authentication,demo_mode_write_protect}
+	echo 1 | tee "$iser"/{np/10.0.0.2:3260/iser,attrib/generate_node_acls,enable}
+}
+
+srp_connect() {
+	local guid
+
+	remote scsi_serve
+	modprobe -a sd_mod ib_srp
+	guid=$(on peer cat /sys/class/infiniband/myna0/node_guid)
+	echo "id_ext=${guid//:/},ioc_guid=${guid//:/},dest=${ADDR[peer]}:5555" \
+		>/sys/class/infiniband_srp/srp-myna0-1/add_target
+	within "$LIMIT" test -b /dev/sda
+}
+
+iser_connect() {
+	modprobe ib_iser
+	timeout "$LIMIT" iscsistart -i iqn.2000-01.test:host -t $IQN -g 1 -a "${ADDR[peer]}" \
+		-P iface.transport_name=iser
+	within "$LIMIT" test -b /dev/sdb
+	says iscsi_iser cat /sys/class/scsi_host/*/proc_name
+}
+
 # A new connection has a new port, even if it reuses a QP's number.
 connections() { rdma resource show cm_id | grep -o 'src-addr [^ ]*'; }
 
@@ -136,12 +181,16 @@ lossy() {
 must two_guests myna
 check "rping -V between two guests" compare_data peer root
 check "NVMe connects" nvme_connect
-check "fio verifies NVMe" verify 8
-check "fio verifies NVMe under 1% loss" lossy verify 4
+check "fio verifies NVMe" verify nvme0n1 8
+check "fio verifies NVMe under 1% loss" lossy verify nvme0n1 4
 check "NVMe reconnects after a link flap, and fio loses nothing" flap
 check "NVMe disconnects" nvme_disconnect
 check "NFS mounts" nfs_mount
 check "NFS keeps a file's checksum" nfs_copy
 check "NFS keeps it under 1% loss" lossy nfs_copy
 check "NFS unmounts" nfs_unmount
+check "SRP connects" srp_connect
+check "fio verifies SRP" verify sda 8
+check "iSER connects" iser_connect
+check "fio verifies iSER" verify sdb 8
 finish
