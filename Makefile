@@ -5,6 +5,11 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := modules
 
+# Unless it is told otherwise, a kernel names the compiler that it was built with.
+ifeq ($(origin CC),command line)
+export MODULE_CC := $(CC)
+endif
+
 # Files named tests/*/*.mk and scripts/*.mk add to these:
 #   PROGRAMS                      files to build before any test or guest starts
 #   TEST, TEST_LONG, TEST_DEBUG   suites, as scripts/run-tests names them
@@ -20,8 +25,6 @@ export $(filter RUN_%,$(.VARIABLES))
 .PHONY: modules demo shell test test-long test-debug soak test-conda kunit lint programs clean help
 
 modules: ## build both modules for the running kernel, or for KDIR=/lib/modules/REL/build
-	@test -d '$(KDIR)/' || { echo 'myna: no kernel headers in $(KDIR):' \
-		'install them, set KDIR, or try "make demo", which needs none' >&2; exit 1; }
 	@scripts/packages build
 	@dir=$$(scripts/build-modules '$(KDIR)') && ls "$$dir"/myna_ib.ko "$$dir"/myna_nic.ko
 

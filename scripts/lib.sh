@@ -17,15 +17,25 @@ is_debian12() {
 } 2>/dev/null
 
 as_root() {
-	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		say "there is no sudo; as root, run: $*"
+		return 1
+	fi
 }
 
 # Refresh apt's lists at most once an hour.
 apt_update() {
 	mkdir -p "$CACHE"
 	[ -n "$(find "$CACHE" -maxdepth 1 -name apt-updated -mmin -60)" ] && return
-	as_root apt-get -qq update >&2
-	touch "$CACHE/apt-updated"
+	if as_root apt-get -qq update >&2; then
+		touch "$CACHE/apt-updated"
+	else
+		say "going on with apt's present lists"
+	fi
 }
 
 # unpack_debs DIR PACKAGE...: download packages and unpack them, installing nothing.
@@ -46,7 +56,7 @@ unpack_debs() {
 lock_cache() {
 	mkdir -p "$CACHE"
 	exec 9>"$CACHE/$1.lock"
-	flock 9
+	flock -n 9 || { say "waiting for another run, which holds $CACHE/$1.lock" && flock 9; }
 }
 
 # The guest kernel: $KERNEL, else Debian's 6.12, else this machine's own.

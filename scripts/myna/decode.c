@@ -292,6 +292,12 @@ static bool like_mr(struct view v)
 	return get(v, mkc_qpn) == ALL_24_BITS || get(v, mkc_access_mode_1_0) == MODE_WINDOW;
 }
 
+static bool like_srq(struct view v)
+{
+	return !get(v, srqc_reserved_at_8) && !get(v, srqc_reserved_at_60) &&
+	       !get(v, srqc_reserved_at_a0) && get(v, srqc_pd);
+}
+
 /* A dump does not say what it describes, and a CQ's is as long as an MR's. */
 static const struct {
 	enum field version, last;
@@ -301,7 +307,7 @@ static const struct {
 	[QP] = { myna_qpc_version, myna_qpc_retransmitted_packets, like_qp, decode_qp },
 	[CQ] = { myna_cqc_version, myna_cqc_reserved_at_20, like_cq, decode_cq },
 	[MR] = { myna_mkc_version, myna_mkc_first_byte_offset, like_mr, decode_mr },
-	[SRQ] = { myna_srqc_version, myna_srqc_next_wqe_index, NULL, decode_srq },
+	[SRQ] = { myna_srqc_version, myna_srqc_next_wqe_index, like_srq, decode_srq },
 };
 
 enum kind identify(const uint8_t *raw, size_t len)
@@ -314,7 +320,7 @@ enum kind identify(const uint8_t *raw, size_t len)
 
 		/* Later versions may append fields, but hardly half as many again. */
 		if (len >= size && len < size * 3 / 2 && get(v, formats[kind].version) &&
-		    (!formats[kind].plausible || formats[kind].plausible(v)))
+		    formats[kind].plausible(v))
 			break;
 	}
 	return kind;

@@ -128,9 +128,12 @@
 	X(myna_mkc, bind_enable, 0x220, 1) \
 	X(myna_mkc, first_byte_offset, 0x221, 31) \
 	X(srqc, log_srq_size, 0x4, 4) \
+	X(srqc, reserved_at_8, 0x8, 24) \
 	X(srqc, log_rq_stride, 0x25, 3) \
 	X(srqc, xrcd, 0x28, 24) \
 	X(srqc, cqn, 0x48, 24) \
+	X(srqc, reserved_at_60, 0x60, 32) \
+	X(srqc, reserved_at_a0, 0xa0, 32) \
 	X(srqc, pd, 0xc8, 24) \
 	X(srqc, lwm, 0xe0, 16) \
 	X(srqc, wqe_cnt, 0xf0, 16) \

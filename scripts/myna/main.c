@@ -108,6 +108,8 @@ static int run(int argc, char **argv)
 	objects = choose(objects, kind, device, number);
 	if (number >= 0 && !json_array_size(objects))
 		errx(EXIT_FAILURE, "there is no %s %ld", kind_names[kind], number);
+	if (file && device && !json_array_size(objects))
+		warnx("%s holds no %s of %s", file, kind_names[kind], device);
 
 	if (json) {
 		json_dumpf(objects, stdout, JSON_INDENT(2));

@@ -2,12 +2,16 @@
 /* Read what "rdma -j -r resource show" wrote, perhaps by way of a terminal or Windows. */
 #include "myna.h"
 
+#define OUTER_ARRAYS	3
+
 struct reader {
 	const char *path;
+	const char *text, *end;
 	enum kind kind;
 	json_t *found;
 	json_t *seen;		/* the objects of the current dump */
 	size_t entries, without_data;
+	size_t unread;		/* entries that name a device, and lack data */
 	enum kind other;	/* a kind that was found, and not asked for */
 };
 
@@ -100,6 +104,7 @@ static void walk(struct reader *r, json_t *value)
 		return;
 	}
 	r->without_data += json_is_object(value) && json_object_size(value);
+	r->unread += !!json_object_get(value, "ifname");
 	json_array_foreach(value, i, member)
 		walk(r, member);
 	json_object_foreach(value, key, member)
@@ -115,44 +120,75 @@ static int line_of(const char *text, const char *place)
 	return line;
 }
 
+static const char *skip_space(const char *at)
+{
+	return at + strspn(at, " \t\r\n");
+}
+
+static const char *read_object(struct reader *r, const char *at)
+{
+	json_error_t error;
+	json_t *value;
+
+	value = json_loadb(at, r->end - at, JSON_DISABLE_EOF_CHECK | JSON_DECODE_ANY, &error);
+	if (!value && error.line < 0)
+		errx(EXIT_FAILURE, "%s: out of memory", r->path);
+	if (!value)
+		errx(EXIT_FAILURE, "%s: line %d: not JSON: %s", r->path,
+		     line_of(r->text, at) + error.line - 1, error.text);
+	walk(r, value);
+	json_decref(value);
+	return at + error.position;
+}
+
+/* Parsed whole, a dump takes 30 times its size, so the outer arrays are opened here. */
+static const char *read_value(struct reader *r, const char *at, int arrays)
+{
+	if (*at != '[' || !arrays || *skip_space(at + 1) == ']')
+		return read_object(r, at);
+
+	do
+		at = skip_space(read_value(r, skip_space(at + 1), arrays - 1));
+	while (*at == ',');
+	if (*at != ']')
+		errx(EXIT_FAILURE, "%s: line %d: not JSON: ']' expected", r->path,
+		     line_of(r->text, at));
+	return at + 1;
+}
+
 /* "[root@host ~]# rdma ..." also starts with a bracket. */
 static bool starts_json(const char *text)
 {
-	return *text == '{' ||
-	       (*text == '[' && strchr("[]{", text[1 + strspn(text + 1, " \t\r\n")]));
+	return *text == '{' || (*text == '[' && strchr("[]{", *skip_space(text + 1)));
 }
 
 json_t *saved_objects(enum kind kind, const char *path)
 {
 	struct reader r = { .path = path, .kind = kind, .found = json_array(), .other = NUM_KINDS };
 	bool any_json = false;
-	char *text, *at;
 	size_t len;
+	char *text;
 
 	text = slurp(path, &len);
-	len = keep_ascii(text, len);
+	r.text = text;
+	r.end = text + keep_ascii(text, len);
 	/* Several dumps may follow each other, with prompts and remarks between them. */
-	for (at = text; *(at += strspn(at, " \t\r\n"));) {
-		json_error_t error;
-		json_t *document;
-
+	for (const char *at = skip_space(text); *at; at = skip_space(at)) {
 		if (!starts_json(at)) {
 			at += strcspn(at, "\r\n");
 			continue;
 		}
-		document = json_loadb(at, text + len - at, JSON_DISABLE_EOF_CHECK, &error);
-		if (!document)
-			errx(EXIT_FAILURE, "%s: line %d: not JSON: %s", path,
-			     line_of(text, at) + error.line - 1, error.text);
 		r.seen = json_object();
-		walk(&r, document);
+		at = read_value(&r, at, OUTER_ARRAYS);
 		json_decref(r.seen);
-		json_decref(document);
-		at += error.position;
 		any_json = true;
 	}
 	free(text);
 
+	if (json_array_size(r.found) && r.unread)
+		warnx("%s: %zu entries have no raw data, and are not shown", path, r.unread);
+	if (any_json && kind == QP && !r.entries && !r.without_data)
+		warnx("%s is empty; only root can make a raw dump", path);
 	if (json_array_size(r.found) || (any_json && !r.entries && !r.without_data))
 		return r.found;
 	if (r.other != NUM_KINDS)

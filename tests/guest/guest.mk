@@ -21,7 +21,8 @@ build/tests/add-link: tests/guest/add-link.c
 # Debian ships rdma-core's tests gzipped. Compiling them here spares the emulated CPU.
 build/rdma-core:
 	rm -rf $@.part && mkdir -p $@.part
-	bash -c '. scripts/lib.sh && cp -r "$$UNPACKED/usr/share/doc/rdma-core/tests" $@.part'
-	gunzip $@.part/tests/*.gz
+	bash -c '. scripts/lib.sh; is_debian12 || UNPACKED=; \
+		cp -r "$$UNPACKED/usr/share/doc/rdma-core/tests" $@.part'
+	find $@.part -name '*.gz' -exec gunzip {} +
 	/usr/bin/python3 -m compileall -q $@.part
 	mv $@.part $@

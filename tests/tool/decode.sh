@@ -59,7 +59,15 @@ bad_files() {
 	ends 1 'line 2: not JSON' myna qp -f <(echo title && head -c 300 "$qp")
 	ends 1 'element 4 of "data" is not a byte' edited '.[3] = 256'
 	ends 1 'cut short' edited '.[:200]'
+	ends 1 'cut short' edited '.[:100]'
+	ends 1 "line 2: not JSON: ']' expected" myna qp -f <(jq -c '.[0]' "$qp" | sed '1s/^/[/')
 	ends 1 'not from myna' edited '[range(5000) | 1]'
+}
+
+gaps_are_told() {
+	ends 0 'holds no qp of nosuch' myna qp -d nosuch -f "$qp"
+	ends 0 'only root' myna qp -f - <<<$'error: Operation not permitted\n[]'
+	ends 0 '1 entries have no raw data' myna qp -f <(jq '. + [{"ifname": "myna7"}]' "$qp")
 }
 
 # Byte 232 is the version, and 241 the cause.
@@ -100,6 +108,7 @@ check "a copy from a terminal" reads_as_usual with_prompts
 check "a dump for each device, in one file" reads_as_usual by_device
 check "one kind of dump is never taken for another" other_kinds
 check "a bad file gets a message that names the fault" bad_files
+check "an answer that may be incomplete comes with a warning" gaps_are_told
 check "a later version still opens" newer
 check "no byte's value upsets the decoder" any_bytes
 check "arguments" arguments

@@ -43,8 +43,21 @@ dkms_builds() {
 staged() {
 	user_make KDIR="$kdir" DESTDIR="$WORK/stage" PREFIX=/usr install
 	same 4 "$(find "$WORK/stage" -type f | wc -l)"
+	mkdir -p "$WORK/stage/var/lib/dkms/myna"
+	ends 2 'package is installed' user_make DESTDIR="$WORK/stage" PREFIX=/usr uninstall
+	rm -r "$WORK/stage/var"
 	user_make DESTDIR="$WORK/stage" PREFIX=/usr uninstall
 	same '' "$(find "$WORK/stage" -type f -o -name '*myna*')"
+}
+
+# A copy must build its own source, with the compiler that it is told to use.
+copied() {
+	cp -a "$clone" "$WORK/copy"
+	echo '#error the copy is read' >>"$WORK/copy/drivers/infiniband/hw/myna/ah.c"
+	clone=$WORK/copy ends 2 'error the copy is read' user_make KDIR="$kdir"
+	clone=$WORK/copy ends 2 'no-such-cc' user_make KDIR="$kdir" CC=no-such-cc
+	mv "$WORK/copy" "$WORK/a copy"
+	clone="$WORK/a copy" ends 2 'path with spaces' user_make KDIR="$kdir"
 }
 
 unfit_kernels() {
@@ -90,6 +103,7 @@ in_guest() {
 check "a fresh clone builds, and makes a package" clone_and_make
 check "DKMS builds the package's source" dkms_builds
 check "DESTDIR stages an installation" staged
+check "a copy of the tree, another compiler, and a path with spaces" copied
 check "no headers, no InfiniBand, PREEMPT_RT and an OFED each get their message" unfit_kernels
 check "the modules compile for arm64" for_arm64
 [[ ! "in a guest" =~ ${ONLY:-} ]] || in_guest
