@@ -243,13 +243,15 @@ static void check_mtu(const char *name, const char *netdev)
 		    name, mtu, netdev);
 }
 
-static void check_vrf(const char *name, const char *netdev)
+static void check_master(const char *name, const char *netdev)
 {
 	long flags = strtol(read_line("/sys/class/net/%s/master/flags", netdev), NULL, 16);
+	bool vrf = flags & IFF_MASTER && flags & IFF_NOARP;
 
-	/* A bond is a master too, but uses ARP. */
-	if (flags & IFF_MASTER && flags & IFF_NOARP &&
-	    *read_line("/proc/sys/net/ipv4/udp_l3mdev_accept") == '0')
+	if (flags && !vrf)
+		say(NOTE, "%s: %s is a port of a bond or bridge\n%s", name, netdev,
+		    "Attach that instead: if two of its ports have adapters, only one receives.");
+	else if (vrf && *read_line("/proc/sys/net/ipv4/udp_l3mdev_accept") == '0')
 		say(PROBLEM, "%s: %s is in a VRF, from which it receives nothing\n%s", name, netdev,
 		    "Run: sudo sysctl net.ipv4.udp_l3mdev_accept=1");
 }
@@ -272,7 +274,7 @@ static void check_device(const json_t *device)
 		    name, netdev);
 	check_gids(name, netdev);
 	check_mtu(name, netdev);
-	check_vrf(name, netdev);
+	check_master(name, netdev);
 }
 
 int doctor(void)

@@ -75,9 +75,12 @@ doctor_finds_faults() {
 
 	ip address flush veth_root
 	ip link set veth_root down mtu 300
+	ip link add br0 type bridge
+	ip link set veth_root master br0
 	ulimit -l 64
 	report=$(myna doctor) && return 1
-	for fault in 'port is down' 'veth_root has no address' 'MTU 300 is too small' 'only 64 KiB'; do
+	for fault in 'port is down' 'veth_root has no address' 'MTU 300 is too small' 'only 64 KiB' \
+		'port of a bond or bridge'; do
 		says "$fault" echo "$report"
 	done
 }

@@ -180,7 +180,10 @@ ipvlans() {
 		on host ip link add ipv link lower netns $host type ipvlan mode l2
 		attach $host ipv "10.0.0.$((++n))/24"
 	done
-	same 2 "$(sort -u /sys/class/infiniband/myna_[ab]/node_guid | wc -l)"
+	on host ip link add lower.7 link lower type vlan id 7
+	on host ip link add ipv7 link lower.7 type ipvlan
+	on host rdma link add myna_d type myna netdev ipv7
+	same 3 "$(sort -u /sys/class/infiniband/myna_[abd]/node_guid | wc -l)"
 	compare_data c a
 	compare_data c b
 }
@@ -204,6 +207,7 @@ vrfs() {
 	attach a red0 10.0.0.1/24
 	attach b eth 10.0.0.2/24
 	"$TOP/build/verbs-test" "$(end a)" "$(end b)" data.both_ways/rc data.sizes/ud
+	"$TOP/build/verbs-test" "$(end b)" "$(end a)" ud.multicast/ud
 	says ' rx_packets 0 .* drop_unknown_qp 0 ' rdma statistic show link blue_a/1
 	param local_copy 0
 	"$TOP/build/verbs-test" "$(end a)" data.both_ways/rc

@@ -122,9 +122,20 @@ SIM_UNALIGNED(16)
 SIM_UNALIGNED(32)
 SIM_UNALIGNED(64)
 
-#define unaligned(ptr)		((struct __attribute__((packed)) { typeof(*(ptr)) at; } *)(ptr))
-#define get_unaligned(ptr)	(unaligned(ptr)->at)
-#define put_unaligned(value, ptr) (unaligned(ptr)->at = (value))
+#define get_unaligned(ptr) ({			\
+	__auto_type from_ = (ptr);		\
+	typeof(+*from_) value_;			\
+						\
+	memcpy(&value_, from_, sizeof(value_));	\
+	value_;					\
+})
+
+#define put_unaligned(value, ptr) ({		\
+	__auto_type to_ = (ptr);		\
+	typeof(*to_) value_ = (value);		\
+						\
+	memcpy(to_, &value_, sizeof(value_));	\
+})
 
 static inline u32 get_unaligned_be24(const void *from)
 {

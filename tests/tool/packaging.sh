@@ -69,7 +69,7 @@ unfit_kernels() {
 	cp "$kdir/include/generated/utsrelease.h" "$fake/include/generated"
 	grep -v INFINIBAND "$kdir/include/config/auto.conf" >"$fake/include/config/auto.conf"
 	ends 2 'built without CONFIG_INFINIBAND ' user_make KDIR="$fake"
-	sed '$aCONFIG_PREEMPT_RT=y' "$kdir/include/config/auto.conf" >"$fake/include/config/auto.conf"
+	cat "$kdir/include/config/auto.conf" - <<<CONFIG_PREEMPT_RT=y >"$fake/include/config/auto.conf"
 	ends 2 'is a real-time kernel' user_make KDIR="$fake"
 	echo 'updates/dkms/ib_core.ko: updates/dkms/mlx_compat.ko' >"$WORK/modules/$release/modules.dep"
 	MODULES_ROOT=$WORK/modules ends 2 'OFED has replaced' user_make KDIR="$kdir"

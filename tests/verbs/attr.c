@@ -216,7 +216,21 @@ static void left_out(void)
 	REFUSED(mlx5dv_open_device(a->host->device, &devx), EOPNOTSUPP);
 }
 
+/* A default rdma_connect() asks for the first, and perftest takes rxe's 128 for its own. */
+static void read_depths(void)
+{
+	struct end *a = INITIATOR(), *b = TARGET();
+
+	EQ(a->host->attr.max_qp_init_rd_atom, a->host->attr.max_qp_rd_atom);
+	a->peer = b;
+	advance(a, IBV_QPS_INIT);
+	advance(a, IBV_QPS_RTR);
+	a->opts.rd_atomic = 128;
+	advance(a, IBV_QPS_RTS);
+}
+
 const struct test attr_tests[] = {
+	{ "read_depths", read_depths, RC | MLX5 },
 	{ "query", query_returns_what_was_set, RC },
 	{ "bad_values", bad_values, RC },
 	{ "bad_transitions", bad_transitions, RC | UC | UD },

@@ -57,22 +57,52 @@ static void *make_qp(struct end *a)
 	return ibv_create_qp(a->pd, &attr);
 }
 
-/* A full table still carries traffic, and takes one more after one has gone. */
-#define FULL_TABLE(name, make, most, destroy)			\
-static void name(void)						\
-{								\
-	struct end *a = PAIR();					\
-								\
-	OK(destroy(fill(make, a, a->host->attr.most)));		\
-	MUST(make(a));						\
-	RUN(a, WRITE, 100);					\
+/* And then, full again, the adapter still carries traffic. */
+static void takes_one_more(void *(*make)(struct end *a), struct end *a)
+{
+	MUST(make(a));
+	RUN(a, WRITE, 100);
 }
 
-FULL_TABLE(domains, make_pd, max_pd, ibv_dealloc_pd)
-FULL_TABLE(regions, make_mr, max_mr, ibv_dereg_mr)
-FULL_TABLE(cqs, make_cq, max_cq, ibv_destroy_cq)
-FULL_TABLE(srqs, make_srq, max_srq, ibv_destroy_srq)
-FULL_TABLE(qps, make_qp, max_qp, ibv_destroy_qp)
+static void domains(void)
+{
+	struct end *a = PAIR();
+
+	OK(ibv_dealloc_pd(fill(make_pd, a, a->host->attr.max_pd)));
+	takes_one_more(make_pd, a);
+}
+
+static void regions(void)
+{
+	struct end *a = PAIR();
+
+	OK(ibv_dereg_mr(fill(make_mr, a, a->host->attr.max_mr)));
+	takes_one_more(make_mr, a);
+}
+
+static void cqs(void)
+{
+	struct end *a = PAIR();
+
+	OK(ibv_destroy_cq(fill(make_cq, a, a->host->attr.max_cq)));
+	takes_one_more(make_cq, a);
+}
+
+static void srqs(void)
+{
+	struct end *a = PAIR();
+
+	OK(ibv_destroy_srq(fill(make_srq, a, a->host->attr.max_srq)));
+	takes_one_more(make_srq, a);
+}
+
+static void qps(void)
+{
+	struct end *a = PAIR();
+
+	OK(ibv_destroy_qp(fill(make_qp, a, a->host->attr.max_qp)));
+	takes_one_more(make_qp, a);
+}
 
 static void doorbell_pages(void)
 {

@@ -16,6 +16,7 @@ static void read_general_caps(struct myna_dev *dev, const void *cap)
 
 	limits->max_eqs = BIT(CAP(log_max_eq));
 	limits->max_msg = BIT(CAP(log_max_msg));
+	limits->max_rd_atomic = BIT(CAP(log_max_ra_req_qp));
 	limits->max_send_wqe = CAP(max_wqe_sz_sq);
 	limits->max_recv_wqe = CAP(max_wqe_sz_rq);
 
@@ -30,8 +31,9 @@ static void read_general_caps(struct myna_dev *dev, const void *cap)
 	attr->max_mr = BIT(CAP(log_max_mkey));
 	attr->max_mw = attr->max_mr;
 	attr->max_fast_reg_page_list_len = BIT(CAP(log_max_klm_list_size));
-	attr->max_qp_init_rd_atom = BIT(CAP(log_max_ra_req_qp));
 	attr->max_qp_rd_atom = BIT(CAP(log_max_ra_res_qp));
+	/* rdma_cm asks a peer for this much by default, so one of our own must be able to agree. */
+	attr->max_qp_init_rd_atom = min_t(int, limits->max_rd_atomic, attr->max_qp_rd_atom);
 	attr->max_res_rd_atom = attr->max_qp_rd_atom * attr->max_qp;
 	attr->max_mcast_grp = BIT(CAP(log_max_mcg));
 	attr->max_mcast_qp_attach = CAP(max_qp_mcg);
@@ -91,6 +93,9 @@ static void set_fixed_attr(struct myna_dev *dev)
 
 	/* This differs even between ipvlans, which share a MAC address. */
 	addrconf_ifid_eui48((u8 *)&dev->ibdev.node_guid, bus->netdev);
+	/* Those of each VLAN are numbered afresh. */
+	if (bus->netdev->dev_id)
+		((u8 *)&dev->ibdev.node_guid)[3] ^= dev_get_iflink(bus->netdev);
 	dev->attr = (struct ib_device_attr){
 		.fw_ver = FIRMWARE_VERSION,
 		.sys_image_guid = dev->ibdev.node_guid,

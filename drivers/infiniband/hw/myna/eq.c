@@ -118,7 +118,7 @@ static void notify_survivors(struct myna_eq *eq)
 
 	spin_lock(&eq->lock);
 	xa_for_each(&eq->cqs, cqn, cq)
-		if (READ_ONCE(cq->armed))
+		if (cq->eq == eq && READ_ONCE(cq->armed))
 			myna_cq_notify(cq);
 	spin_unlock(&eq->lock);
 }

@@ -60,8 +60,8 @@ static void give_back(struct myna_dev *lower, struct net_device *netdev)
 	rdma_roce_rescan_device(&lower->ibdev);
 }
 
-static void for_each_below(struct myna_dev *dev,
-			   void (*act)(struct myna_dev *lower, struct net_device *netdev))
+static void visit_lower(struct myna_dev *dev,
+			void (*act)(struct myna_dev *lower, struct net_device *netdev))
 {
 	struct net_device *netdev = dev->bus->netdev;
 	struct myna_dev *other;
@@ -75,12 +75,12 @@ static void for_each_below(struct myna_dev *dev,
 	}
 }
 
-/* @dev is about to be registered. */
+/* @dev has just been registered. */
 void myna_gids_claim(struct myna_dev *dev)
 {
 	mutex_lock(&devs_mutex);
 	list_add_tail_rcu(&dev->node, &devs);
-	for_each_below(dev, take_from);
+	visit_lower(dev, take_from);
 	mutex_unlock(&devs_mutex);
 }
 
@@ -88,7 +88,7 @@ void myna_gids_release(struct myna_dev *dev)
 {
 	mutex_lock(&devs_mutex);
 	list_del_rcu(&dev->node);
-	for_each_below(dev, give_back);
+	visit_lower(dev, give_back);
 	mutex_unlock(&devs_mutex);
 	synchronize_rcu_expedited();
 }

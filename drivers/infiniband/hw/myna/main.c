@@ -165,18 +165,17 @@ static int attach(struct myna_bus *bus)
 	if (err)
 		goto err_dealloc;
 
-	myna_gids_claim(dev);
 	err = register_device(dev);
 	if (err)
-		goto err_release;
+		goto err_stop;
 
+	myna_gids_claim(dev);
 	auxiliary_set_drvdata(&bus->adev, dev);
 	myna_port_catch_up(dev);
 	ibdev_info(&dev->ibdev, "myna software RoCE adapter on %s\n", netdev_name(bus->netdev));
 	return 0;
 
-err_release:
-	myna_gids_release(dev);
+err_stop:
 	myna_dev_stop(dev);
 err_dealloc:
 	dev->removing = true;

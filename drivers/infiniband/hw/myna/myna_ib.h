@@ -73,6 +73,7 @@ struct myna_limits {
 	u32 max_eqs;
 	u32 max_gids;
 	u32 max_msg;
+	u32 max_rd_atomic;	/* that a QP may be given, as perftest copies its peer's */
 	u32 max_send_wqe;	/* bytes */
 	u32 max_recv_wqe;
 };

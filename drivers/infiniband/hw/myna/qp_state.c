@@ -33,7 +33,7 @@ int myna_qp_check_attr(const struct myna_dev *dev, const struct ib_qp_attr *attr
 	    exceeds(mask, IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer, MAX_TIMER) ||
 	    exceeds(mask, IB_QP_RETRY_CNT, attr->retry_cnt, MAX_RETRIES) ||
 	    exceeds(mask, IB_QP_RNR_RETRY, attr->rnr_retry, MAX_RETRIES) ||
-	    exceeds(mask, IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, caps->max_qp_init_rd_atom) ||
+	    exceeds(mask, IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, dev->limits.max_rd_atomic) ||
 	    exceeds(mask, IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, caps->max_qp_rd_atom))
 		return -EINVAL;
 	return 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The GIDs of this host's adapters, and the UDP port in each namespace that has one. */
 #include <linux/hashtable.h>
+#include <net/ip.h>
 #include <net/l3mdev.h>
 #include <net/netns/generic.h>
 #include <net/udp_tunnel.h>
@@ -82,7 +83,7 @@ struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4)
 	return NULL;
 }
 
-/* The shortcut stays within a namespace and VRF, where the packet would be delivered locally too. */
+/* The shortcut stays within a namespace and VRF, as a local packet would. */
 struct myna_engine *myna_env_local_peer(struct myna_engine *eng, const struct myna_path *path,
 					u8 *gid_index)
 {
@@ -127,11 +128,15 @@ static int open_socket(struct net *net, u8 family, struct socket **opened)
 #endif
 	WRITE_ONCE(sock->sk->sk_data_ready, myna_data_ready);
 	err = sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
-	if (err)
+	if (err) {
 		myna_udp_release(sock);
-	else
-		*opened = sock;
-	return err;
+		return err;
+	}
+
+	/* Without this, IPv4 forgets by which interface of a VRF a packet came. */
+	ip_sock_set_pktinfo(sock->sk);
+	*opened = sock;
+	return 0;
 }
 
 static void close_sockets(struct myna_port *port)

@@ -45,7 +45,7 @@ static void open_envelope(const struct sk_buff *skb, struct envelope *env)
 		env->from.hop_limit = ip->ttl;
 		env->ip_id = ntohs(ip->id);
 		env->ip_flags = ntohs(ip->frag_off);
-		env->ifindex = inet_sdif(skb) ?: skb->skb_iif;
+		env->ifindex = PKTINFO_SKB_CB(skb)->ipi_ifindex ?: skb->skb_iif;
 	} else {
 		const struct ipv6hdr *ip = ipv6_hdr(skb);
 
