@@ -124,7 +124,7 @@ SIM_UNALIGNED(64)
 
 #define get_unaligned(ptr) ({			\
 	__auto_type from_ = (ptr);		\
-	typeof(+*from_) value_;			\
+	typeof(*from_ + 0) value_;		\
 						\
 	memcpy(&value_, from_, sizeof(value_));	\
 	value_;					\
