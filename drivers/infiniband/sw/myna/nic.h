@@ -127,6 +127,8 @@ int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma);
 
 /* wake.c */
 bool myna_uars_awake(void);
+void myna_uars_avoid_faults(void);
+bool myna_uars_await_timer(void);
 bool myna_uars_expect_fault(void);
 void myna_uars_scan(u64 now);
 

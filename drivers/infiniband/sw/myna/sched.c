@@ -18,6 +18,7 @@
 #include "nic.h"
 
 #define TICK		(30 * NSEC_PER_USEC)
+#define QUICK_TICK	(10 * NSEC_PER_USEC)	/* while two pages exchange packets */
 #define SLOW_TICK	(500 * NSEC_PER_USEC)	/* while faults bring the work */
 #define TASKLET_SPAN	(500 * NSEC_PER_USEC)
 #define POLLER_SPAN	(2 * NSEC_PER_MSEC)	/* without a quiescent state for RCU */
@@ -204,7 +205,7 @@ static void serve(void)
 {
 	struct cpu_state *cpu = this_cpu_ptr(&cpu_states);
 	u64 now = myna_now(), start = cpu->busy_since ?: now;
-	s64 quiet;
+	s64 quiet, least;
 
 	cpu->serving = true;
 	cpu->busy_since = 0;
@@ -217,6 +218,7 @@ static void serve(void)
 		 * would expire meanwhile, and softirqs would never end but move to ksoftirqd.
 		 */
 		if (packets_wait()) {
+			myna_uars_avoid_faults();
 			cpu->busy_since = start;
 			cpu->serving = false;
 			tasklet_schedule(&cpu->tasklet);
@@ -228,7 +230,8 @@ static void serve(void)
 		recruit(now);
 	/* Leave the interrupted application some time, and more while nothing happens. */
 	quiet = now - READ_ONCE(worked_at);
-	hand_over(clamp_t(s64, max_t(s64, now - start, quiet) / 8, TICK, TASKLET_SPAN));
+	least = myna_uars_await_timer() ? QUICK_TICK : TICK;
+	hand_over(clamp_t(s64, max_t(s64, now - start, quiet) / 8, least, TASKLET_SPAN));
 }
 
 static void tasklet_run(struct tasklet_struct *tasklet)

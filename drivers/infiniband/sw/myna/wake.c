@@ -21,6 +21,7 @@
 /* Rings by turns that make a dialogue, and further ones within which they must start to fault */
 #define MIN_TURNS		64
 #define GRACE_TURNS		8
+#define PACKET_TURNS		4	/* where the count stays, if the work is packets */
 #define MAX_DIALOGUE_RECORDS	256
 #define STORE_PATIENCE		(200 * NSEC_PER_USEC)
 
@@ -31,7 +32,7 @@ static LIST_HEAD(awake);
 static struct {
 	struct doorbell *speaker;
 	struct doorbell *listener;
-	unsigned int turns;	/* may be cleared without the lock */
+	unsigned int turns;	/* may be lowered without the lock */
 	pid_t last_thread;	/* to fault */
 } dialogue;
 
@@ -58,6 +59,19 @@ static bool in_dialogue(void)
 static void end_dialogue(void)
 {
 	WRITE_ONCE(dialogue.turns, 0);
+}
+
+/* With packets, each fault would wait for the ACK of the one before. The timer is quicker. */
+void myna_uars_avoid_faults(void)
+{
+	if (READ_ONCE(dialogue.turns) > PACKET_TURNS)
+		WRITE_ONCE(dialogue.turns, PACKET_TURNS);
+}
+
+/* Whether two pages ring by turns, and leave it to the timer */
+bool myna_uars_await_timer(void)
+{
+	return READ_ONCE(dialogue.turns) == PACKET_TURNS;
 }
 
 /* Whether the next doorbell, in all likelihood, is of a page that sleeps */
