@@ -133,6 +133,20 @@ scsi_serve() {
 	echo 1 | tee "$iser"/{np/10.0.0.2:3260/iser,attrib/generate_node_acls,enable}
 }
 
+scsi_stop() {
+	cd /sys/kernel/config/target || return
+	echo 0 | tee {srpt,iscsi}/*/tpgt_1/enable srpt/discovery_auth/rdma_cm_port
+	rmdir "iscsi/$IQN/tpgt_1/np/10.0.0.2:3260"
+}
+
+# The next suite in this guest would take a listener for its own server's.
+deaf() { ! listening "$1"; }
+
+scsi_disconnect() {
+	remote scsi_stop
+	within "$LIMIT" deaf peer
+}
+
 srp_connect() {
 	local guid
 
@@ -193,4 +207,5 @@ check "SRP connects" srp_connect
 check "fio verifies SRP" verify sda 8
 check "iSER connects" iser_connect
 check "fio verifies iSER" verify sdb 8
+check "the targets stop, and nothing listens" scsi_disconnect
 finish
