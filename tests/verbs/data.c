@@ -41,6 +41,12 @@ static void large(void)
 	run_each(PAIR(.size = 320 * KIB), (struct op) { .len = 300 * KIB + 1, .local = 1 });
 }
 
+/* rxe takes a whole timeout over each lost READ response. */
+static void large_and_lossy(void)
+{
+	run_each(PAIR(.size = 320 * KIB, .timeout = 16), (struct op) { .len = 256 * KIB + 1 });
+}
+
 /* UC cannot repair an order that the adapter itself has upset, as by changing CPUs. */
 static void stays_in_order(void)
 {
@@ -313,6 +319,7 @@ const struct test data_tests[] = {
 	{ "sizes", sizes, ALL },
 	{ "path_mtus", path_mtus, RC | DC },
 	{ "large", large, RC | UC | DC },
+	{ "lossy", large_and_lossy, RC | NAMED },
 	{ "stays_in_order", stays_in_order, UC | MLX5 },
 	{ "very_large", very_large, RC | DC | SLOW },
 	{ "scatter_gather", scatter_gather, ALL },
