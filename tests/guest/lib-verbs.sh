@@ -11,7 +11,7 @@ verbs() {
 
 	[[ $label =~ ${ONLY:-} ]] || return 0
 	for host in $2; do
-		endpoints+=(-e "${DEV[$host]},${ADDR[$host]}$([ "$host" = root ] || echo ",$host")")
+		endpoints+=("$(endpoint "$host")")
 	done
 	while IFS= read -r line; do
 		case $line in

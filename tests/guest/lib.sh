@@ -333,6 +333,9 @@ compare_data() {
 	same 4 "$(grep -c '^ping data: rdma-ping-' "$WORK/rping")"
 }
 
+# endpoint HOST: the option that names it to verbs-test.
+endpoint() { echo "-e${DEV[$1]},${ADDR[$1]}$([ "$1" = root ] || echo ",$1")"; }
+
 # counter HOST NAME
 counter() {
 	[[ $(rdma statistic show link "${DEV[$1]}/1") =~ \ $2\ ([0-9]+) ]] && echo "${BASH_REMATCH[1]}"

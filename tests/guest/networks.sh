@@ -188,9 +188,6 @@ ipvlans() {
 	compare_data c b
 }
 
-# end HOST: its endpoint, for verbs-test.
-end() { echo "-e${DEV[$1]},${ADDR[$1]},$1"; }
-
 # Host a has b's address too, in another VRF, whose adapter must get nothing.
 vrfs() {
 	local vrf table=10
@@ -206,11 +203,11 @@ vrfs() {
 	adapter a myna blue0 blue_a
 	attach a red0 10.0.0.1/24
 	attach b eth 10.0.0.2/24
-	"$TOP/build/verbs-test" "$(end a)" "$(end b)" data.both_ways/rc data.sizes/ud
-	"$TOP/build/verbs-test" "$(end b)" "$(end a)" ud.multicast/ud
+	"$TOP/build/verbs-test" "$(endpoint a)" "$(endpoint b)" data.both_ways/rc data.sizes/ud
+	"$TOP/build/verbs-test" "$(endpoint b)" "$(endpoint a)" ud.multicast/ud
 	says ' rx_packets 0 .* drop_unknown_qp 0 ' rdma statistic show link blue_a/1
 	param local_copy 0
-	"$TOP/build/verbs-test" "$(end a)" data.both_ways/rc
+	"$TOP/build/verbs-test" "$(endpoint a)" data.both_ways/rc
 
 	on a sysctl -qw net.ipv4.udp_l3mdev_accept=0
 	refuses 'PROBLEM +myna_a: red0 is in a VRF' ip netns exec a "$TOP/build/myna" doctor

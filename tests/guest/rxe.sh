@@ -44,8 +44,8 @@ lossy() {
 		on $host tc filter add dev "${NETDEV[$host]}" ingress basic \
 			match 'meta(pkt_len gt 1000)' action pass random netrand drop 20
 	done
-	"$TOP/build/verbs-test" -e "rxe_root,${ADDR[root]}" -e "myna_b,${ADDR[b]},b" data.lossy/rc
-	"$TOP/build/verbs-test" -e "myna_b,${ADDR[b]},b" -e "rxe_root,${ADDR[root]}" data.lossy/rc
+	"$TOP/build/verbs-test" "$(endpoint root)" "$(endpoint b)" data.lossy/rc
+	"$TOP/build/verbs-test" "$(endpoint b)" "$(endpoint root)" data.lossy/rc
 	says ' tx_hole_reports [1-9]' rdma statistic show link myna_b/1
 	says ' retransmitted_packets [1-9]' rdma statistic show link myna_b/1
 }

@@ -12,8 +12,8 @@
 /* The adapter's copy of this many requests alone takes 64 bytes for each. */
 #define CHARGED_DEPTH	256
 
-/* Make objects until refused, which must be just short of @most: the kernel has a few too. */
-static void *fill(void *(*make)(struct end *a), struct end *a, int most)
+/* Make objects until refused, which must be within @slack of @most: the kernel has a few too. */
+static void *fill(void *(*make)(struct end *a), struct end *a, int most, int slack)
 {
 	void *object, *last = NULL;
 	int count = 0;
@@ -24,7 +24,7 @@ static void *fill(void *(*make)(struct end *a), struct end *a, int most)
 	}
 	step("%d of %d", count, most);
 	EQ(errno, ENOMEM);
-	CHECK(count <= most && count > most - 16);
+	CHECK(count <= most && count > most - slack);
 	return last;
 }
 
@@ -66,17 +66,19 @@ static void takes_one_more(void *(*make)(struct end *a), struct end *a)
 
 static void domains(void)
 {
-	struct end *a = PAIR();
+	struct end *a = INITIATOR();
 
-	OK(ibv_dealloc_pd(fill(make_pd, a, a->host->attr.max_pd)));
-	takes_one_more(make_pd, a);
+	/* This host has one already. */
+	OK(ibv_dealloc_pd(fill(make_pd, a, a->host->attr.max_pd - 1, 7)));
+	a = INITIATOR(.pd = MUST(make_pd(a)));
+	RUN(join(a, end_clone(a)), WRITE, 100, 0, PAGE);
 }
 
 static void regions(void)
 {
 	struct end *a = PAIR();
 
-	OK(ibv_dereg_mr(fill(make_mr, a, a->host->attr.max_mr)));
+	OK(ibv_dereg_mr(fill(make_mr, a, a->host->attr.max_mr, 16)));
 	takes_one_more(make_mr, a);
 }
 
@@ -84,7 +86,7 @@ static void cqs(void)
 {
 	struct end *a = PAIR();
 
-	OK(ibv_destroy_cq(fill(make_cq, a, a->host->attr.max_cq)));
+	OK(ibv_destroy_cq(fill(make_cq, a, a->host->attr.max_cq, 16)));
 	takes_one_more(make_cq, a);
 }
 
@@ -92,7 +94,7 @@ static void srqs(void)
 {
 	struct end *a = PAIR();
 
-	OK(ibv_destroy_srq(fill(make_srq, a, a->host->attr.max_srq)));
+	OK(ibv_destroy_srq(fill(make_srq, a, a->host->attr.max_srq, 16)));
 	takes_one_more(make_srq, a);
 }
 
@@ -100,7 +102,7 @@ static void qps(void)
 {
 	struct end *a = PAIR();
 
-	OK(ibv_destroy_qp(fill(make_qp, a, a->host->attr.max_qp)));
+	OK(ibv_destroy_qp(fill(make_qp, a, a->host->attr.max_qp, 16)));
 	takes_one_more(make_qp, a);
 }
 
