@@ -7,7 +7,7 @@ ifneq ($(KBUILD_EXTMOD),)
 export CONFIG_INFINIBAND_MYNA := m
 export CONFIG_RDMA_MYNA_NIC := m
 
-# scripts/probe writes this header for the kernel at hand.
+# scripts/build/probe writes this header for the kernel at hand.
 ifneq ($(wildcard $(obj)/generated/myna/probes.h),)
 subdir-ccflags-y += -I$(obj)/generated -DMYNA_PROBED
 endif

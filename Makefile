@@ -10,58 +10,59 @@ ifeq ($(origin CC),command line)
 export MODULE_CC := $(CC)
 endif
 
-# Files named tests/*/*.mk and scripts/*.mk add to these:
+# Files named tests/*/*.mk and scripts/*/*.mk add to these:
 #   PROGRAMS                      files to build before any test or guest starts
-#   TEST, TEST_LONG, TEST_DEBUG   suites, as scripts/run-tests names them
+#   TEST, TEST_LONG, TEST_DEBUG   suites, as scripts/lab/run-tests names them
 #   RUN_name                      the command of a suite that runs outside a guest
 # A "## text" after a rule's prerequisites is its line in "make help".
 PROGRAMS :=
 TEST :=
 TEST_LONG :=
 TEST_DEBUG :=
--include $(sort $(wildcard tests/*/*.mk scripts/*.mk))
+-include $(sort $(wildcard tests/*/*.mk scripts/*/*.mk))
 export $(filter RUN_%,$(.VARIABLES))
 
 .PHONY: modules demo shell test test-long test-debug soak test-conda kunit lint programs clean help
 
 modules: ## build both modules for the running kernel, or for KDIR=/lib/modules/REL/build
-	@scripts/packages build
-	@dir=$$(scripts/build-modules '$(KDIR)') && ls "$$dir"/myna_ib.ko "$$dir"/myna_nic.ko
+	@scripts/build/packages build
+	@dir=$$(scripts/build/build-modules '$(KDIR)') && ls "$$dir"/myna_ib.ko "$$dir"/myna_nic.ko
 
 demo: tool ## boot a guest and show myna at work
 	@echo 'myna: building the modules and booting a guest'
-	@scripts/guest -- scripts/demo
+	@scripts/lab/guest -- scripts/lab/demo
 
 shell: ## a prompt in that guest, or run CMD='...' there
-	@scripts/guest --timeout 0 $(if $(value CMD),,--tty) -- scripts/guest-shell "$$GUEST_COMMAND"
+	@scripts/lab/guest --timeout 0 $(if $(value CMD),,--tty) -- \
+		scripts/lab/guest-shell "$$GUEST_COMMAND"
 shell: export GUEST_COMMAND := $(value CMD)
 unexport CMD
 
 test: programs ## the quick suites, or SUITE='NAME...'; KERNEL=6.1|6.12|host|debug picks the guest
-	@scripts/run-tests $(or $(SUITE),$(TEST))
+	@scripts/lab/run-tests $(or $(SUITE),$(TEST))
 
 test-long: programs ## the slow suites: storage, MPI, networks, teardown
-	@scripts/run-tests $(or $(SUITE),$(TEST_LONG))
+	@scripts/lab/run-tests $(or $(SUITE),$(TEST_LONG))
 
 test-debug: programs ## a short pass under KASAN, lockdep and kmemleak
-	@KERNEL=debug scripts/run-tests $(or $(SUITE),$(TEST_DEBUG)) kmemleak
+	@KERNEL=debug scripts/lab/run-tests $(or $(SUITE),$(TEST_DEBUG)) kmemleak
 
 soak: programs ## half an hour of traffic and faults, or MINUTES=N
-	@scripts/run-tests soak
+	@scripts/lab/run-tests soak
 
 test-conda: ## conda-forge's current rdma-core and UCX on myna
-	@scripts/conda-env >/dev/null
-	@scripts/run-tests conda
+	@scripts/lab/conda-env >/dev/null
+	@scripts/lab/run-tests conda
 
 kunit: ## the KUnit suites, on a debug kernel that is built once
-	@KERNEL=debug scripts/run-tests kunit
+	@KERNEL=debug scripts/lab/run-tests kunit
 
 lint: ## sparse, W=1, checkpatch, shellcheck, flake8 and mypy, or CHECKS='NAME...'
-	@scripts/lint $(CHECKS)
+	@scripts/build/lint $(CHECKS)
 
 # Compilers and libraries must be there before the first program is built.
 programs:
-	@scripts/packages guest test
+	@scripts/build/packages guest test
 	@$(if $(PROGRAMS),$(MAKE) -s -j$(shell nproc) $(PROGRAMS))
 
 clean: ## remove build/; kernels stay in the cache

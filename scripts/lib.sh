@@ -4,7 +4,7 @@
 
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${MYNA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/myna}
-# Packages that would change this machine if installed; see scripts/packages.
+# Packages that would change this machine if installed; see scripts/build/packages.
 UNPACKED=$CACHE/unpacked
 PATH=$PATH:/usr/sbin:/sbin
 export TOP CACHE UNPACKED

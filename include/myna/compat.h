@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The differences between kernels. scripts/probe finds them for an external
+ * The differences between kernels. scripts/build/probe finds them for an external
  * build; inside a kernel tree, they are those of Linux 6.12.
  */
 #ifndef MYNA_COMPAT_H

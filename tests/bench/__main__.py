@@ -59,8 +59,8 @@ def choose(patterns: list[str], real_hosts: int) -> list[Row]:
 
 
 def boot(rows: list[Row], arguments: argparse.Namespace) -> None:
-    """Become scripts/guest, which runs this program again."""
-    guest = [str(TOP / "scripts/guest"), "--timeout", str(900 + 400 * arguments.runs),
+    """Become scripts/lab/guest, which runs this program again."""
+    guest = [str(TOP / "scripts/lab/guest"), "--timeout", str(900 + 400 * arguments.runs),
              "--out", str(arguments.out)]
     if any(row.myna.job.remote for row in rows):
         guest += ["--guests", "2"]
@@ -77,7 +77,7 @@ def guest_hosts() -> list[Host]:
     load = "bash -c '. tests/guest/lib.sh && load_myna'"
     hosts = [Host(["sh", "-c"], "eth0", load)]
     if os.environ["GUESTS"] == "2":
-        hosts.append(Host([str(TOP / "scripts/guest-peer"), "run", "sh", "-c"], "eth0", load))
+        hosts.append(Host([str(TOP / "scripts/lab/guest-peer"), "run", "sh", "-c"], "eth0", load))
     else:
         hosts[0].run("ip link add eth0 type veth peer eth1 && ip link set eth1 up")
     for n, host in enumerate(hosts, 1):
@@ -124,7 +124,7 @@ def main() -> int:
         where = "real hosts"
     elif arguments.in_guest:
         hosts, arguments.out = guest_hosts(), Path(os.environ["OUT"])
-        # scripts/guest gives an emulated guest this CPU, and a KVM guest the host's.
+        # scripts/lab/guest gives an emulated guest this CPU, and a KVM guest the host's.
         where = "emulated guests" if "(Nehalem Class" in describe(hosts[0]) else "KVM guests"
     else:
         boot(rows, arguments)

@@ -3,7 +3,7 @@
 
 .PHONY: bench
 bench: ## myna beside rxe; ROWS='PATTERN...' (or ROWS=list), RUNS=5, HOSTS='SSH,IF [SSH,IF]'
-	@scripts/packages bench
+	@scripts/build/packages bench
 	@$(MAKE) -s build/bench-load
 	@/usr/bin/python3 -B tests/bench --runs '$(or $(RUNS),5)' --rows '$(ROWS)' --hosts '$(HOSTS)'
 

@@ -35,4 +35,4 @@ fuzz: fuzz-packages ## fuzz commands, WQEs and packets for FUZZ_SECONDS=1200, an
 
 programs: fuzz-packages
 fuzz-packages:
-	@scripts/packages native fuzz
+	@scripts/build/packages native fuzz

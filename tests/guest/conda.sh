@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# conda-forge's rdma-core and UCX, which scripts/conda-env provides.
+# conda-forge's rdma-core and UCX, which scripts/lab/conda-env provides.
 # guest: --guests 2
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"

@@ -7,7 +7,7 @@
 # host's RDMA device, interface and address.
 
 if [ -z "${GUESTS:-}" ]; then
-	echo "Bail out! this runs only in a guest: see scripts/guest"
+	echo "Bail out! this runs only in a guest: see scripts/lab/guest"
 	exit 1
 fi
 set -u -o pipefail
@@ -141,7 +141,7 @@ param() { echo "$2" >"/sys/module/myna_nic/parameters/$1"; }
 on() {
 	case $1 in
 	root) "${@:2}" ;;
-	peer) "$TOP/scripts/guest-peer" run "${@:2}" ;;
+	peer) "$TOP/scripts/lab/guest-peer" run "${@:2}" ;;
 	*) nsenter --net="/run/netns/$1" "${@:2}" ;;
 	esac
 }
@@ -150,7 +150,7 @@ on() {
 spawn() {
 	case $1 in
 	root) "${@:2}" & ;;
-	peer) "$TOP/scripts/guest-peer" run "${@:2}" & ;;
+	peer) "$TOP/scripts/lab/guest-peer" run "${@:2}" & ;;
 	*) nsenter --net="/run/netns/$1" "${@:2}" & ;;
 	esac
 }

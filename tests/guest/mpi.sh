@@ -9,7 +9,7 @@
 # Backtraces are dropped, as they would bury the reason for a failure.
 job() {
 	says "$1" timeout -k 2 90 mpirun --allow-run-as-root -np 2 -H 10.255.0.1,10.255.0.2 \
-		--mca plm_rsh_agent "$TOP/scripts/guest-peer rsh" --mca oob_tcp_if_include eth1 \
+		--mca plm_rsh_agent "$TOP/scripts/lab/guest-peer rsh" --mca oob_tcp_if_include eth1 \
 		--leave-session-attached --bind-to none --mca pml ucx --mca osc ucx --mca btl self \
 		-x UCX_LOG_LEVEL=info "${@:2}" "$TOP/build/tests/mpi" |
 		grep -vE '\[0x[0-9a-f]+\]$' | tee "$WORK/mpi"

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0
-# Kernel verbs through the real adapter. scripts/build-modules builds myna_ktest.ko.
+# Kernel verbs through the real adapter. scripts/build/build-modules builds myna_ktest.ko.
 
 TEST += ktest

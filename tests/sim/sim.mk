@@ -22,6 +22,6 @@ RUN_sim_long := build/sim --seeds 10000
 
 .PHONY: bench-engine
 bench-engine: ## time the engine natively, beside memcpy and CRC32
-	@scripts/packages native
+	@scripts/build/packages native
 	@$(MAKE) -s -j$(shell nproc) build/bench-engine
 	@build/bench-engine

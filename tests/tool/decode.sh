@@ -14,7 +14,7 @@ myna() { ASAN_OPTIONS=exitcode=99:detect_leaks=0 UBSAN_OPTIONS=exitcode=99 \
 layout() {
 	local kdir includes
 
-	kdir=$("$TOP/scripts/kernel" "$(default_kernel)")/modules/build
+	kdir=$("$TOP/scripts/lab/kernel" "$(default_kernel)")/modules/build
 	# Debian keeps most headers in a second folder, which its Makefile names.
 	includes=$(sed -n 's|^include \(/.*\)/Makefile$|\1|p' "$kdir/Makefile")
 	# The definitions are all that mlx5_ifc.h needs of the kernel.

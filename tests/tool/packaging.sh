@@ -12,7 +12,7 @@ if ! is_debian12; then
 	exit
 fi
 
-kdir=$("$TOP/scripts/kernel" "$(default_kernel)")/modules/build
+kdir=$("$TOP/scripts/lab/kernel" "$(default_kernel)")/modules/build
 release=$(basename "$(realpath "${kdir%/*}")")
 clone=$WORK/myna
 
@@ -34,8 +34,9 @@ clone_and_make() {
 dkms_builds() {
 	dpkg-deb -x "$clone"/build/myna-dkms_*.deb "$WORK/deb"
 	mkdir -p "$WORK/dkms" "$WORK/built"
-	dkms build "myna/$(sed -n 's/^PACKAGE_VERSION=//p' "$TOP/scripts/dkms.conf")" -k "$release" \
-		--sourcetree "$WORK/deb/usr/src" --dkmstree "$WORK/dkms" --kernelsourcedir "$kdir" ||
+	dkms build "myna/$(sed -n 's/^PACKAGE_VERSION=//p' "$TOP/scripts/packaging/dkms.conf")" \
+		-k "$release" --sourcetree "$WORK/deb/usr/src" --dkmstree "$WORK/dkms" \
+		--kernelsourcedir "$kdir" ||
 		{ cat "$WORK"/dkms/myna/*/build/make.log && false; }
 	cp "$WORK/dkms/myna/"*/"$release"/*/module/myna_{ib,nic}.ko "$WORK/built"
 }
@@ -76,7 +77,7 @@ unfit_kernels() {
 }
 
 for_arm64() {
-	user_make KDIR="$("$TOP/scripts/arm64-headers")" ARCH=arm64 \
+	user_make KDIR="$("$TOP/scripts/build/arm64-headers")" ARCH=arm64 \
 		CROSS_COMPILE=aarch64-linux-gnu- 2>&1 | tee "$WORK/log"
 	same '' "$(grep -i warning "$WORK/log")"
 	same 2 "$(readelf -h "$clone"/build/*arm64/myna_{ib,nic}.ko | grep -c AArch64)"
@@ -92,14 +93,14 @@ in_guest() {
 		1..*) plan=${line#1..} ;;
 		*) echo "# ${line#\# }" ;;
 		esac
-	done < <("$TOP/scripts/guest" --no-myna --timeout 1500 -- env ONLY= FULL="${FULL:-}" \
+	done < <("$TOP/scripts/lab/guest" --no-myna --timeout 1500 -- env ONLY= FULL="${FULL:-}" \
 		"$TOP/tests/guest/install.sh" "$WORK" 2>&1)
 	wait $!
 	check "the guest ran all of that without a fault" \
 		same "0 $((plan ? plan : -1))" "$? $((tests - before))"
 }
 
-"$TOP/scripts/packages" packaging tool || exit
+"$TOP/scripts/build/packages" packaging tool || exit
 check "a fresh clone builds, and makes a package" clone_and_make
 check "DKMS builds the package's source" dkms_builds
 check "DESTDIR stages an installation" staged

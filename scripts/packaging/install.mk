@@ -5,13 +5,13 @@
 
 modules: check-kernel
 check-kernel:
-	@scripts/check-kernel '$(KDIR)'
+	@scripts/build/check-kernel '$(KDIR)'
 
 install: modules tool ## install the modules and the myna command; PREFIX=/usr/local, DESTDIR=
-	@scripts/install add '$(KDIR)'
+	@scripts/packaging/install add '$(KDIR)'
 
 uninstall: ## remove them
-	@scripts/install remove
+	@scripts/packaging/install remove
 
 deb: tool ## build a DKMS package, in build/
-	@scripts/build-deb
+	@scripts/packaging/build-deb
