@@ -16,7 +16,12 @@ struct myna_bus;
 #define MYNA_BUS_NAME		"rdma"
 #define MYNA_BUS_MATCH		"myna_nic." MYNA_BUS_NAME
 
-/* The adapter shares the CPU's view of memory: a DMA address is a pointer. */
+/**
+ * myna_dma_addr() - the address at which the adapter finds kernel memory
+ * @ptr: the memory, which the caller keeps until the adapter has finished with it
+ *
+ * Return: @ptr as a number, since the adapter shares the CPU's view of memory.
+ */
 static inline u64 myna_dma_addr(const void *ptr)
 {
 	return (uintptr_t)ptr;

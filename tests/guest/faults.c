@@ -261,13 +261,19 @@ static void set_up(const char *name)
 	MUST(srq);
 }
 
-/* The core and the adapter refuse these while a half-made object still uses them. */
+/*
+ * ib_core refuses these while a leaked object of its own uses them. If the leak is in the
+ * adapter, the destroy returns 0 all the same, but the driver declares the adapter dead.
+ */
 static void tear_down(void)
 {
+	struct ibv_port_attr port;
+
 	MUST(!ibv_destroy_srq(srq));
 	MUST(!ibv_close_xrcd(xrcd));
 	MUST(!ibv_destroy_cq(cq));
 	MUST(!ibv_dealloc_pd(pd));
+	MUST(!ibv_query_port(ctx, 1, &port) && port.state == IBV_PORT_ACTIVE);
 	MUST(!ibv_close_device(ctx));
 }
 

@@ -25,7 +25,7 @@ static void source_port_from_this_modify(struct kunit *test)
 {
 	struct ib_qp_attr *attr = make_attr(test, IB_QPS_RTR);
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
 
 	/* 0x100 * 0x123456 = 0x12345600 folds to label 0x45723, and that to 0x1723 ^ 0x11. */
 	KUNIT_ASSERT_EQ(test, qp->ibqp.qp_num, FIRST_QPN);
@@ -46,7 +46,7 @@ static void source_port_from_the_stored_peer(struct kunit *test)
 {
 	struct ib_qp_attr *attr = make_attr(test, IB_QPS_SQD);
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp = make_ready_qp(nic, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_ready_qp(nic, IB_QPT_RC, NULL, NULL);
 
 	MLX5_SET(qpc, nic->context, state, MLX5_QP_STATE_SQD);
 	MLX5_SET(qpc, nic->context, remote_qpn, 0x123456);
@@ -64,7 +64,7 @@ static void rights_are_granted_and_taken_away(struct kunit *test)
 {
 	struct ib_qp_attr *attr = make_attr(test, IB_QPS_RTS);
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp = make_ready_qp(nic, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_ready_qp(nic, IB_QPT_RC, NULL, NULL);
 
 	for (int bits = 0; bits < 8; bits++) {
 		int flags = (bits & 1 ? IB_ACCESS_REMOTE_READ : 0) |
@@ -162,7 +162,7 @@ static void the_adapter_knows_the_state(struct kunit *test)
 {
 	struct ib_qp_attr *attr = make_attr(test, IB_QPS_RTS);
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp = make_ready_qp(nic, IB_QPT_UD, NULL, NULL);
+	struct myna_ib_qp *qp = make_ready_qp(nic, IB_QPT_UD, NULL, NULL);
 
 	MLX5_SET(qpc, nic->context, state, MLX5_QP_STATE_SQER);
 	KUNIT_EXPECT_EQ(test, myna_modify_qp(&qp->ibqp, attr, IB_QP_STATE, NULL), 0);
@@ -176,7 +176,7 @@ static void the_adapter_knows_the_state(struct kunit *test)
 static void refused_modify_changes_nothing(struct kunit *test)
 {
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
 
 	nic->refuses = MLX5_CMD_OP_RST2INIT_QP;
 	KUNIT_EXPECT_EQ(test, move_qp(qp, IB_QPS_INIT), -EIO);

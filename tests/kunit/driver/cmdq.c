@@ -150,7 +150,7 @@ static void failure_releases_every_waiter(struct kunit *test)
 static void refused_destroy_resets_the_adapter(struct kunit *test)
 {
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
 
 	nic->refuses = MLX5_CMD_OP_DESTROY_QP;
 	destroy_qp(nic, qp);

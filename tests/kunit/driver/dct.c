@@ -12,7 +12,7 @@
 
 struct target {
 	struct fake_nic *nic;
-	struct myna_qp *qp;
+	struct myna_ib_qp *qp;
 	struct ib_udata *udata;
 	struct ib_qp_attr attr;
 	struct ib_qp_init_attr init;

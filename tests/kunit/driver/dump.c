@@ -35,7 +35,7 @@ static void *payload(struct kunit *test, const struct sk_buff *msg, int type, in
 })
 
 /* The named fields of a QP, as name=value and a space each */
-static char *named(struct kunit *test, struct myna_qp *qp)
+static char *named(struct kunit *test, struct myna_ib_qp *qp)
 {
 	char *text = kunit_kzalloc(test, ROOM, GFP_KERNEL);
 	struct sk_buff *msg = make_message(test, ROOM);
@@ -65,8 +65,8 @@ static void fill_context(struct fake_nic *nic, u8 first)
 static void raw_is_the_whole_context_as_it_is_now(struct kunit *test)
 {
 	struct fake_nic *nic = test->priv;
-	struct myna_cq *cq = make_cq(nic, 15);
-	struct myna_qp *qp = make_qp(nic, IB_QPT_RC, cq, NULL);
+	struct myna_ib_cq *cq = make_cq(nic, 15);
+	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, cq, NULL);
 	void *raw;
 
 	for (int round = 0; round < 2; round++) {
@@ -84,7 +84,7 @@ static void srq_has_a_raw_dump(struct kunit *test)
 {
 #ifdef HAVE_SRQ_RESTRACK
 	struct fake_nic *nic = test->priv;
-	struct myna_srq *srq = make_srq(nic, 3);
+	struct myna_ib_srq *srq = make_srq(nic, 3);
 	void *raw;
 
 	fill_context(nic, 1);
@@ -115,7 +115,7 @@ static void kernel_region_hides_its_address(struct kunit *test)
 
 static void dct_is_dumped_without_its_key(struct kunit *test)
 {
-	struct myna_qp *qp = make_dct(test->priv, 0xd1d1d1d1d1d1d1d1);
+	struct myna_ib_qp *qp = make_dct(test->priv, 0xd1d1d1d1d1d1d1d1);
 	void *raw = RAW(&qp->ibqp, qp, myna_qpc);
 
 	KUNIT_EXPECT_EQ(test, MLX5_GET(myna_qpc, raw, st), MLX5_QP_ST_DCT);
@@ -127,7 +127,7 @@ static void dct_is_dumped_without_its_key(struct kunit *test)
 static void named_fields(struct kunit *test)
 {
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
 
 	MLX5_SET(myna_qpc, nic->context, last_cause, MYNA_CAUSE_NO_ACK);
 	MLX5_SET(qpc, nic->context, sw_sq_wqebb_counter, 1);
@@ -141,7 +141,7 @@ static void named_fields(struct kunit *test)
 
 static void full_message_is_left_as_it_was(struct kunit *test)
 {
-	struct myna_qp *qp = make_qp(test->priv, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_qp(test->priv, IB_QPT_RC, NULL, NULL);
 	struct sk_buff *msg = make_message(test, 48);
 
 	KUNIT_EXPECT_EQ(test, myna_restrack_ops.fill_res_qp_entry(msg, &qp->ibqp), -EMSGSIZE);
@@ -152,7 +152,7 @@ static void full_message_is_left_as_it_was(struct kunit *test)
 static void failed_query_does_not_end_a_listing(struct kunit *test)
 {
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
 	struct sk_buff *msg = make_message(test, ROOM);
 	void *raw;
 

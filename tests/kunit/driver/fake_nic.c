@@ -17,7 +17,7 @@ static void *pointer(__be64 address)
 
 static void raise(struct fake_nic *nic, unsigned int vector, u8 type, u32 id)
 {
-	struct myna_eq *eq = vector ? &nic->dev->comp_eqs[vector - 1] : &nic->dev->async_eq;
+	struct myna_ib_eq *eq = vector ? &nic->dev->comp_eqs[vector - 1] : &nic->dev->async_eq;
 	u32 size = eq->buf.npages * PAGE_SIZE / sizeof(struct mlx5_eqe);
 	struct mlx5_eqe *eqe;
 	u32 index;
@@ -51,7 +51,7 @@ void fake_nic_settle(struct fake_nic *nic)
 }
 
 /* Write an entry, and take an arm for any entry as hardware.rst describes. */
-void fake_nic_complete(struct fake_nic *nic, struct myna_cq *cq, const struct mlx5_cqe64 *cqe)
+void fake_nic_complete(struct fake_nic *nic, struct myna_ib_cq *cq, const struct mlx5_cqe64 *cqe)
 {
 	__be32 *arm = &cq->record.cpu[MYNA_CQ_DBR_ARM];
 	struct mlx5_cqe64 *slot;
@@ -287,7 +287,7 @@ int fake_nic_init(struct kunit *test)
 	nic->bus.netdev = alloc_etherdev(0);
 	if (!nic->bus.netdev || kunit_add_action_or_reset(test, free_port, nic->bus.netdev))
 		return -ENOMEM;
-	nic->dev = ib_alloc_device(myna_dev, ibdev);
+	nic->dev = ib_alloc_device(myna_ib_dev, ibdev);
 	if (!nic->dev || kunit_add_action_or_reset(test, free_device, &nic->dev->ibdev))
 		return -ENOMEM;
 

@@ -19,7 +19,7 @@
 struct fake_nic {
 	struct myna_bus bus;
 	struct kunit *test;
-	struct myna_dev *dev;
+	struct myna_ib_dev *dev;
 	struct mlx5_cmd_layout *ring;
 	void (*interrupt)(void *data, unsigned int vector);
 	void *interrupt_data;
@@ -54,7 +54,7 @@ int fake_nic_init(struct kunit *test);
 void fake_nic_answer(struct fake_nic *nic, unsigned int slot);
 void fake_nic_event(struct fake_nic *nic, u8 type, u32 id);
 void fake_nic_settle(struct fake_nic *nic);
-void fake_nic_complete(struct fake_nic *nic, struct myna_cq *cq, const struct mlx5_cqe64 *cqe);
+void fake_nic_complete(struct fake_nic *nic, struct myna_ib_cq *cq, const struct mlx5_cqe64 *cqe);
 void fake_nic_expect(struct fake_nic *nic, const u16 *opcodes, unsigned int count);
 
 /* These, and no other commands, have come since the last look or fake_nic_forget(). */
@@ -67,17 +67,17 @@ static inline void fake_nic_forget(struct fake_nic *nic)
 }
 
 /* objects.c */
-struct myna_cq *make_cq(struct fake_nic *nic, int entries);
-struct myna_srq *make_srq(struct fake_nic *nic, u32 entries);
+struct myna_ib_cq *make_cq(struct fake_nic *nic, int entries);
+struct myna_ib_srq *make_srq(struct fake_nic *nic, u32 entries);
 struct ib_mr *make_fast_mr(struct fake_nic *nic);
 struct ib_udata *make_udata(struct fake_nic *nic, const void *req, size_t inlen, size_t outlen);
-struct myna_qp *make_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_cq *cq,
-			struct myna_srq *srq);
-struct myna_qp *make_ready_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_cq *cq,
-			      struct myna_srq *srq);
-struct myna_qp *make_dct(struct fake_nic *nic, u64 key);
-int move_qp(struct myna_qp *qp, enum ib_qp_state state);
-void destroy_qp(struct fake_nic *nic, struct myna_qp *qp);
+struct myna_ib_qp *make_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_ib_cq *cq,
+			   struct myna_ib_srq *srq);
+struct myna_ib_qp *make_ready_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_ib_cq *cq,
+				 struct myna_ib_srq *srq);
+struct myna_ib_qp *make_dct(struct fake_nic *nic, u64 key);
+int move_qp(struct myna_ib_qp *qp, enum ib_qp_state state);
+void destroy_qp(struct fake_nic *nic, struct myna_ib_qp *qp);
 
 /* The limits of each QP */
 #define QP_DEPTH	4

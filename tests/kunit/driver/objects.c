@@ -25,9 +25,9 @@ static void drop_pd(void *pd)
 	myna_dealloc_pd(pd, NULL);
 }
 
-static struct myna_pd *make_pd(struct fake_nic *nic)
+static struct myna_ib_pd *make_pd(struct fake_nic *nic)
 {
-	struct myna_pd *pd = zeroed(nic, sizeof(*pd));
+	struct myna_ib_pd *pd = zeroed(nic, sizeof(*pd));
 
 	pd->ibpd.device = &nic->dev->ibdev;
 	return keep(nic, myna_alloc_pd(&pd->ibpd, NULL), drop_pd, pd);
@@ -38,10 +38,10 @@ static void drop_cq(void *cq)
 	myna_destroy_cq(cq, NULL);
 }
 
-struct myna_cq *make_cq(struct fake_nic *nic, int entries)
+struct myna_ib_cq *make_cq(struct fake_nic *nic, int entries)
 {
 	struct ib_cq_init_attr attr = { .cqe = entries };
-	struct myna_cq *cq = zeroed(nic, sizeof(*cq));
+	struct myna_ib_cq *cq = zeroed(nic, sizeof(*cq));
 
 	KUNIT_ASSERT_LT(nic->test, nic->cqs + 1, MAX_CQS);
 	cq->ibcq.device = &nic->dev->ibdev;
@@ -53,10 +53,10 @@ static void drop_srq(void *srq)
 	myna_destroy_srq(srq, NULL);
 }
 
-struct myna_srq *make_srq(struct fake_nic *nic, u32 entries)
+struct myna_ib_srq *make_srq(struct fake_nic *nic, u32 entries)
 {
 	struct ib_srq_init_attr init = { .attr = { .max_wr = entries, .max_sge = 1 } };
-	struct myna_srq *srq = zeroed(nic, sizeof(*srq));
+	struct myna_ib_srq *srq = zeroed(nic, sizeof(*srq));
 
 	srq->ibsrq.device = &nic->dev->ibdev;
 	srq->ibsrq.pd = &make_pd(nic)->ibpd;
@@ -99,13 +99,14 @@ static void drop_qp(void *qp)
 	kfree(qp);
 }
 
-void destroy_qp(struct fake_nic *nic, struct myna_qp *qp)
+void destroy_qp(struct fake_nic *nic, struct myna_ib_qp *qp)
 {
 	kunit_release_action(nic->test, drop_qp, qp);
 }
 
-static struct myna_qp *create_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_cq *cq,
-				 struct myna_srq *srq, struct ib_udata *udata)
+static struct myna_ib_qp *create_qp(struct fake_nic *nic, enum ib_qp_type type,
+				    struct myna_ib_cq *cq, struct myna_ib_srq *srq,
+				    struct ib_udata *udata)
 {
 	struct ib_qp_init_attr init = {
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
@@ -114,8 +115,8 @@ static struct myna_qp *create_qp(struct fake_nic *nic, enum ib_qp_type type, str
 			.max_recv_wr = QP_DEPTH, .max_recv_sge = 2, .max_inline_data = QP_INLINE,
 		},
 	};
-	struct myna_pd *pd = make_pd(nic);
-	struct myna_qp *qp;
+	struct myna_ib_pd *pd = make_pd(nic);
+	struct myna_ib_qp *qp;
 
 	qp = kzalloc(sizeof(*qp), GFP_KERNEL);
 	KUNIT_ASSERT_NOT_NULL(nic->test, qp);
@@ -128,13 +129,13 @@ static struct myna_qp *create_qp(struct fake_nic *nic, enum ib_qp_type type, str
 	return keep(nic, myna_create_qp(&qp->ibqp, &init, udata), drop_qp, qp);
 }
 
-struct myna_qp *make_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_cq *cq,
-			struct myna_srq *srq)
+struct myna_ib_qp *make_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_ib_cq *cq,
+			   struct myna_ib_srq *srq)
 {
 	return create_qp(nic, type, cq ?: make_cq(nic, 15), srq, NULL);
 }
 
-struct myna_qp *make_dct(struct fake_nic *nic, u64 key)
+struct myna_ib_qp *make_dct(struct fake_nic *nic, u64 key)
 {
 	struct mlx5_ib_create_qp req = { .flags = MLX5_QP_FLAG_TYPE_DCT, .access_key = key };
 	struct ib_udata *udata = make_udata(nic, &req, sizeof(req), 0);
@@ -162,7 +163,7 @@ static int required(enum ib_qp_type type, enum ib_qp_state state)
 	}
 }
 
-int move_qp(struct myna_qp *qp, enum ib_qp_state state)
+int move_qp(struct myna_ib_qp *qp, enum ib_qp_state state)
 {
 	struct ib_qp_attr attr = {
 		.qp_state = state, .port_num = 1, .path_mtu = IB_MTU_1024, .dest_qp_num = 0x300,
@@ -173,10 +174,10 @@ int move_qp(struct myna_qp *qp, enum ib_qp_state state)
 			      NULL);
 }
 
-struct myna_qp *make_ready_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_cq *cq,
-			      struct myna_srq *srq)
+struct myna_ib_qp *make_ready_qp(struct fake_nic *nic, enum ib_qp_type type, struct myna_ib_cq *cq,
+				 struct myna_ib_srq *srq)
 {
-	struct myna_qp *qp = make_qp(nic, type, cq, srq);
+	struct myna_ib_qp *qp = make_qp(nic, type, cq, srq);
 
 	for (int state = IB_QPS_INIT; state <= IB_QPS_RTS; state++)
 		KUNIT_ASSERT_EQ(nic->test, move_qp(qp, state), 0);

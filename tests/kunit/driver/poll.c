@@ -6,8 +6,8 @@
 
 struct poller {
 	struct fake_nic *nic;
-	struct myna_cq *cq;
-	struct myna_qp *qp;
+	struct myna_ib_cq *cq;
+	struct myna_ib_qp *qp;
 	struct ib_wc wc[8];
 	struct completion called;
 	struct work_struct work;
@@ -23,7 +23,7 @@ static void wake_poller(struct ib_cq *ibcq, void *context)
 	complete(&p->called);
 }
 
-static struct poller *setup(struct kunit *test, enum ib_qp_type type, struct myna_srq *srq)
+static struct poller *setup(struct kunit *test, enum ib_qp_type type, struct myna_ib_srq *srq)
 {
 	struct poller *p = kunit_kzalloc(test, sizeof(*p), GFP_KERNEL);
 
@@ -37,7 +37,7 @@ static struct poller *setup(struct kunit *test, enum ib_qp_type type, struct myn
 	return p;
 }
 
-static int post_recv(struct myna_qp *qp, u64 wr_id)
+static int post_recv(struct myna_ib_qp *qp, u64 wr_id)
 {
 	struct ib_recv_wr wr = { .wr_id = wr_id };
 	const struct ib_recv_wr *bad;
@@ -46,7 +46,7 @@ static int post_recv(struct myna_qp *qp, u64 wr_id)
 			      myna_post_recv(&qp->ibqp, &wr, &bad);
 }
 
-static int post_send(struct myna_qp *qp, u64 wr_id)
+static int post_send(struct myna_ib_qp *qp, u64 wr_id)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .wr_id = wr_id };
 	const struct ib_send_wr *bad;
@@ -54,7 +54,7 @@ static int post_send(struct myna_qp *qp, u64 wr_id)
 	return myna_post_send(&qp->ibqp, &wr, &bad);
 }
 
-static struct mlx5_cqe64 entry(const struct myna_qp *qp, u8 opcode, u16 index)
+static struct mlx5_cqe64 entry(const struct myna_ib_qp *qp, u8 opcode, u16 index)
 {
 	return (struct mlx5_cqe64){
 		.op_own = opcode << 4, .sop_drop_qpn = cpu_to_be32(0x0a000000 | qp->ibqp.qp_num),
@@ -63,7 +63,7 @@ static struct mlx5_cqe64 entry(const struct myna_qp *qp, u8 opcode, u16 index)
 	};
 }
 
-static void receive(struct poller *p, const struct myna_qp *qp, u16 index)
+static void receive(struct poller *p, const struct myna_ib_qp *qp, u16 index)
 {
 	struct mlx5_cqe64 cqe = entry(qp, MLX5_CQE_RESP_SEND, index);
 
@@ -194,7 +194,7 @@ static void budget_and_consumer_record(struct kunit *test)
 
 static void shared_receives_finish_in_any_order(struct kunit *test)
 {
-	struct myna_srq *srq = make_srq(test->priv, 3);
+	struct myna_ib_srq *srq = make_srq(test->priv, 3);
 	struct poller *p = setup(test, IB_QPT_RC, srq);
 	struct mlx5_wqe_srq_next_seg *links = srq->buf.cpu;
 
@@ -222,9 +222,9 @@ static void shared_receives_finish_in_any_order(struct kunit *test)
 }
 
 /* Leave entries of two QPs in turn, across the end of the ring. */
-static struct myna_qp *interleave(struct kunit *test, struct poller *p)
+static struct myna_ib_qp *interleave(struct kunit *test, struct poller *p)
 {
-	struct myna_qp *other = make_ready_qp(p->nic, IB_QPT_RC, p->cq, NULL);
+	struct myna_ib_qp *other = make_ready_qp(p->nic, IB_QPT_RC, p->cq, NULL);
 
 	for (int i = 0; i < 5; i++) {
 		post_recv(p->qp, 0);
@@ -261,7 +261,7 @@ static void destroyed_qp_leaves_no_entry(struct kunit *test)
 static void reset_qp_leaves_no_entry(struct kunit *test)
 {
 	struct poller *p = setup(test, IB_QPT_RC, NULL);
-	struct myna_qp *other = interleave(test, p);
+	struct myna_ib_qp *other = interleave(test, p);
 
 	KUNIT_ASSERT_EQ(test, move_qp(other, IB_QPS_RESET), 0);
 	expect_survivors(test, p);

@@ -74,9 +74,9 @@ static const struct vector {
 KUNIT_ARRAY_PARAM_DESC(vector, vectors, name);
 
 /* Whatever the builder leaves unwritten then shows. */
-static struct myna_qp *dirty_qp(struct kunit *test, enum ib_qp_type type)
+static struct myna_ib_qp *dirty_qp(struct kunit *test, enum ib_qp_type type)
 {
-	struct myna_qp *qp = make_ready_qp(test->priv, type, NULL, NULL);
+	struct myna_ib_qp *qp = make_ready_qp(test->priv, type, NULL, NULL);
 
 	memset(qp->draft, 0xee, myna_max_send_wqe(qp->st, &qp->cap));
 	memset(qp->sq.ring, 0xee, qp->sq.size << qp->sq.log_stride);
@@ -84,20 +84,20 @@ static struct myna_qp *dirty_qp(struct kunit *test, enum ib_qp_type type)
 	return qp;
 }
 
-static int post(struct myna_qp *qp, const struct ib_send_wr *wr)
+static int post(struct myna_ib_qp *qp, const struct ib_send_wr *wr)
 {
 	const struct ib_send_wr *bad;
 
 	return myna_post_send(&qp->ibqp, wr, &bad);
 }
 
-static u32 record(const struct myna_qp *qp, int counter)
+static u32 record(const struct myna_ib_qp *qp, int counter)
 {
 	return be32_to_cpu(qp->record.cpu[counter]);
 }
 
 /* Complete the send WQE that starts at @index, and poll it. */
-static struct ib_wc finish(struct kunit *test, struct myna_qp *qp, u16 index)
+static struct ib_wc finish(struct kunit *test, struct myna_ib_qp *qp, u16 index)
 {
 	struct mlx5_cqe64 cqe = {
 		.sop_drop_qpn = cpu_to_be32(qp->ibqp.qp_num), .wqe_counter = cpu_to_be16(index),
@@ -112,7 +112,7 @@ static struct ib_wc finish(struct kunit *test, struct myna_qp *qp, u16 index)
 static void each_opcode(struct kunit *test)
 {
 	const struct vector *vector = test->param_value;
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 	union request req;
 	size_t size;
 
@@ -130,7 +130,7 @@ static void inline_data(struct kunit *test)
 	struct ib_send_wr wr = {
 		.opcode = IB_WR_SEND, .send_flags = IB_SEND_INLINE, .sg_list = parts, .num_sge = 2,
 	};
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 
 	KUNIT_ASSERT_EQ(test, post(qp, &wr), 0);
 	expect_bytes(test, qp->sq.ring,
@@ -153,7 +153,7 @@ static void registration(struct kunit *test)
 		.wr.opcode = IB_WR_REG_MR, .mr = make_fast_mr(test->priv), .key = 0xc1c2c3c4,
 		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_ATOMIC,
 	};
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 	struct scatterlist sg;
 	size_t size;
 
@@ -177,8 +177,8 @@ static void datagram(struct kunit *test)
 	struct rdma_ah_attr attr = { .sl = 3, .roce.dmac = { 2, 3, 4, 5, 6, 7 } };
 	union ib_gid gid = { .raw = { 0x20, 0x01, 0x0d, 0xb8, [15] = 9 } };
 	struct rdma_ah_init_attr init = { .ah_attr = &attr };
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_UD);
-	struct myna_ah ah = {};
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_UD);
+	struct myna_ib_ah ah = {};
 	struct ib_ud_wr wr = {
 		.wr = { .opcode = IB_WR_SEND, .sg_list = sges, .num_sge = 1 },
 		.ah = &ah.ibah, .remote_qpn = 0x123456, .remote_qkey = 0x11223344,
@@ -200,7 +200,7 @@ static void datagram(struct kunit *test)
 static void wqe_wraps_in_the_middle(struct kunit *test)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .sg_list = sges };
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 
 	KUNIT_ASSERT_EQ(test, qp->sq.size, 16);
 	for (int i = 0; i < 15; i++) {
@@ -219,7 +219,7 @@ static void wqe_wraps_in_the_middle(struct kunit *test)
 static void counters_wrap(struct kunit *test)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .sg_list = sges, .num_sge = 5 };
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 
 	qp->sq.head = U16_MAX;
 	qp->sq.tail = U16_MAX;
@@ -249,7 +249,7 @@ static struct ib_send_wr *chain(struct kunit *test, int length, int num_sge)
 static void full_queue(struct kunit *test)
 {
 	const struct ib_send_wr *wrs = chain(test, QP_DEPTH + 3, QP_SGES), *bad;
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 	struct fake_nic *nic = test->priv;
 
 	KUNIT_EXPECT_EQ(test, myna_post_send(&qp->ibqp, wrs, &bad), -ENOMEM);
@@ -268,7 +268,7 @@ static void depth_is_cut_to_the_largest_ring(struct kunit *test)
 {
 	const struct ib_send_wr *wrs = chain(test, 3, QP_SGES), *bad;
 	struct fake_nic *nic = test->priv;
-	struct myna_qp *qp;
+	struct myna_ib_qp *qp;
 
 	/* These requests take three blocks each. */
 	nic->dev->attr.max_qp_wr = 8;
@@ -281,7 +281,7 @@ static void depth_is_cut_to_the_largest_ring(struct kunit *test)
 
 static void bad_request_stops_a_chain(struct kunit *test)
 {
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 	struct ib_send_wr *wrs = chain(test, 4, 1);
 	struct fake_nic *nic = test->priv;
 	const struct ib_send_wr *bad;
@@ -296,7 +296,7 @@ static void bad_request_stops_a_chain(struct kunit *test)
 
 static void bad_requests(struct kunit *test)
 {
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_UC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_UC);
 	struct ib_sge huge = { .length = BIT(31) };
 	union request req;
 
@@ -322,7 +322,7 @@ static void bad_requests(struct kunit *test)
 static void drain_can_post_a_write_to_ud(struct kunit *test)
 {
 	struct ib_rdma_wr wr = { .wr.opcode = IB_WR_RDMA_WRITE };
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_UD);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_UD);
 
 	KUNIT_EXPECT_EQ(test, post(qp, &wr.wr), -EINVAL);
 	KUNIT_ASSERT_EQ(test, move_qp(qp, IB_QPS_ERR), 0);
@@ -334,7 +334,7 @@ static void receives(struct kunit *test)
 {
 	struct ib_recv_wr second = { .sg_list = sges, .num_sge = 2 };
 	struct ib_recv_wr first = { .sg_list = sges, .num_sge = 1, .next = &second };
-	struct myna_qp *qp = dirty_qp(test, IB_QPT_RC);
+	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 	const struct ib_recv_wr *bad;
 
 	KUNIT_ASSERT_EQ(test, myna_post_recv(&qp->ibqp, &first, &bad), 0);

@@ -2,7 +2,7 @@
 obj-$(CONFIG_INFINIBAND_MYNA) += myna_ib.o
 
 myna_ib-y := ah.o buf.o cmd.o cmdq.o context.o counters.o cq.o dct.o device.o dm.o eq.o \
-	     gid.o main.o mcast.o mmap.o mr.o pd.o poll.o port.o qp.o qp_state.o \
+	     gid.o health.o main.o mcast.o mmap.o mr.o pd.o poll.o port.o qp.o qp_state.o \
 	     restrack.o srq.o wr.o
 
 # define_trace.h includes trace.h by name.

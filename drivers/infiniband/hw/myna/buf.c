@@ -6,7 +6,7 @@
 #define PAGE_SIZES	GENMASK(30, PAGE_SHIFT)
 #define RECORD_SIZE	(2 * sizeof(__be32))
 
-int myna_buf_alloc(struct myna_buf *buf, size_t size)
+int myna_buf_alloc(struct myna_ib_buf *buf, size_t size)
 {
 	buf->npages = DIV_ROUND_UP(size, PAGE_SIZE);
 	buf->page_shift = PAGE_SHIFT;
@@ -15,7 +15,7 @@ int myna_buf_alloc(struct myna_buf *buf, size_t size)
 }
 
 /* The first byte lies at @addr modulo the page size in the first page. */
-int myna_buf_pin(struct myna_dev *dev, struct myna_buf *buf, u64 addr, u64 size, int access)
+int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64 size, int access)
 {
 	unsigned long page_size;
 	struct ib_umem *umem;
@@ -41,7 +41,8 @@ int myna_buf_pin(struct myna_dev *dev, struct myna_buf *buf, u64 addr, u64 size,
  * page, it is listed in pages of PAGE_SIZE. The adapter ignores page
  * protection, so it is pinned writable.
  */
-int myna_buf_pin_ring(struct myna_dev *dev, struct myna_buf *buf, u64 addr, size_t size, u32 align)
+int myna_buf_pin_ring(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, size_t size,
+		      u32 align)
 {
 	int err;
 
@@ -56,7 +57,7 @@ int myna_buf_pin_ring(struct myna_dev *dev, struct myna_buf *buf, u64 addr, size
 	return err;
 }
 
-void myna_buf_list_pages(const struct myna_buf *buf, __be64 *list)
+void myna_buf_list_pages(const struct myna_ib_buf *buf, __be64 *list)
 {
 	struct ib_block_iter iter;
 	size_t i = 0;
@@ -74,22 +75,22 @@ void myna_buf_list_pages(const struct myna_buf *buf, __be64 *list)
 	}
 }
 
-void myna_buf_release(struct myna_buf *buf)
+void myna_buf_release(struct myna_ib_buf *buf)
 {
 	ib_umem_release(buf->umem);
 	vfree(buf->cpu);
-	*buf = (struct myna_buf){};
+	*buf = (struct myna_ib_buf){};
 }
 
 /* It has a cache line to itself, as the adapter polls it. */
-int myna_record_alloc(struct myna_record *record)
+int myna_record_alloc(struct myna_ib_record *record)
 {
 	record->cpu = kzalloc(SMP_CACHE_BYTES, GFP_KERNEL);
 	record->dma = myna_dma_addr(record->cpu);
 	return record->cpu ? 0 : -ENOMEM;
 }
 
-int myna_record_pin(struct myna_dev *dev, struct myna_record *record, u64 addr)
+int myna_record_pin(struct myna_ib_dev *dev, struct myna_ib_record *record, u64 addr)
 {
 	struct ib_umem *umem;
 
@@ -105,9 +106,9 @@ int myna_record_pin(struct myna_dev *dev, struct myna_record *record, u64 addr)
 	return 0;
 }
 
-void myna_record_release(struct myna_record *record)
+void myna_record_release(struct myna_ib_record *record)
 {
 	ib_umem_release(record->umem);
 	kfree(record->cpu);
-	*record = (struct myna_record){};
+	*record = (struct myna_ib_record){};
 }

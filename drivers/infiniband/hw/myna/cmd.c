@@ -10,7 +10,7 @@ void myna_cmd_header(void *in, u16 opcode, u16 op_mod, u32 id)
 }
 
 /* A command whose reply holds at most a new object's number, which goes to @id if given. */
-int myna_cmd_run(struct myna_dev *dev, const void *in, u32 inlen, u32 *id)
+int myna_cmd_run(struct myna_ib_dev *dev, const void *in, u32 inlen, u32 *id)
 {
 	u32 out[MLX5_ST_SZ_DW(myna_obj_out)] = {};
 	int err;
@@ -22,8 +22,8 @@ int myna_cmd_run(struct myna_dev *dev, const void *in, u32 inlen, u32 *id)
 }
 
 /* Likewise, with the page list of @buf appended to @in. */
-int myna_cmd_run_pages(struct myna_dev *dev, const void *in, u32 inlen, const struct myna_buf *buf,
-		       u32 *id)
+int myna_cmd_run_pages(struct myna_ib_dev *dev, const void *in, u32 inlen,
+		       const struct myna_ib_buf *buf, u32 *id)
 {
 	size_t size = size_add(inlen, array_size(buf->npages, sizeof(__be64)));
 	void *whole;
@@ -43,7 +43,7 @@ int myna_cmd_run_pages(struct myna_dev *dev, const void *in, u32 inlen, const st
 	return err;
 }
 
-int myna_cmd_alloc(struct myna_dev *dev, u16 opcode, u16 op_mod, u32 *id)
+int myna_cmd_alloc(struct myna_ib_dev *dev, u16 opcode, u16 op_mod, u32 *id)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 
@@ -51,7 +51,7 @@ int myna_cmd_alloc(struct myna_dev *dev, u16 opcode, u16 op_mod, u32 *id)
 	return myna_cmd_run(dev, in, sizeof(in), id);
 }
 
-int myna_cmd_query(struct myna_dev *dev, u16 opcode, u32 id, void *out, u32 outlen)
+int myna_cmd_query(struct myna_ib_dev *dev, u16 opcode, u32 id, void *out, u32 outlen)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 
@@ -63,7 +63,7 @@ int myna_cmd_query(struct myna_dev *dev, u16 opcode, u32 id, void *out, u32 outl
  * A command that takes something away from the adapter. The caller is about to
  * free the memory behind it, so an adapter that refuses is reset.
  */
-void myna_cmd_undo(struct myna_dev *dev, const void *in, u32 inlen)
+void myna_cmd_undo(struct myna_ib_dev *dev, const void *in, u32 inlen)
 {
 	int err = myna_cmd_run(dev, in, inlen, NULL);
 
@@ -75,7 +75,7 @@ void myna_cmd_undo(struct myna_dev *dev, const void *in, u32 inlen)
 	myna_dev_fail(dev);
 }
 
-void myna_cmd_destroy(struct myna_dev *dev, u16 opcode, u32 id)
+void myna_cmd_destroy(struct myna_ib_dev *dev, u16 opcode, u32 id)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 

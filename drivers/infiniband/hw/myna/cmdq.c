@@ -7,7 +7,7 @@
 
 #define COMMAND_TIMEOUT		(3 * HZ)
 
-int myna_cmdq_init(struct myna_cmdq *cmdq)
+int myna_cmdq_init(struct myna_ib_cmdq *cmdq)
 {
 	sema_init(&cmdq->credits, MYNA_CMD_SLOTS);
 	init_waitqueue_head(&cmdq->done);
@@ -16,7 +16,7 @@ int myna_cmdq_init(struct myna_cmdq *cmdq)
 	return cmdq->ring ? 0 : -ENOMEM;
 }
 
-void myna_cmdq_cleanup(struct myna_cmdq *cmdq)
+void myna_cmdq_cleanup(struct myna_ib_cmdq *cmdq)
 {
 	kfree(cmdq->ring);
 }
@@ -45,7 +45,7 @@ int myna_cmd_errno(u8 status)
 	}
 }
 
-static unsigned int take_slot(struct myna_cmdq *cmdq)
+static unsigned int take_slot(struct myna_ib_cmdq *cmdq)
 {
 	unsigned int slot = 0;
 
@@ -55,7 +55,7 @@ static unsigned int take_slot(struct myna_cmdq *cmdq)
 	return slot;
 }
 
-static void give_slot(struct myna_cmdq *cmdq, unsigned int slot)
+static void give_slot(struct myna_ib_cmdq *cmdq, unsigned int slot)
 {
 	clear_bit_unlock(slot, cmdq->busy);
 	up(&cmdq->credits);
@@ -67,9 +67,9 @@ static bool answered(const struct mlx5_cmd_layout *entry)
 	return !(smp_load_acquire(&entry->status_own) & MYNA_CMD_OWNER_NIC);
 }
 
-static int await_reply(struct myna_dev *dev, const struct mlx5_cmd_layout *entry, const void *in)
+static int await_reply(struct myna_ib_dev *dev, const struct mlx5_cmd_layout *entry, const void *in)
 {
-	struct myna_cmdq *cmdq = &dev->cmdq;
+	struct myna_ib_cmdq *cmdq = &dev->cmdq;
 
 	if (wait_event_timeout(cmdq->done, answered(entry) || myna_is_dead(dev), cmdq->timeout))
 		return answered(entry) ? 0 : -EIO;
@@ -81,7 +81,7 @@ static int await_reply(struct myna_dev *dev, const struct mlx5_cmd_layout *entry
 }
 
 /* Whatever the outcome, the adapter has finished with @in and @out on return. */
-int myna_cmd_exec(struct myna_dev *dev, const void *in, u32 inlen, void *out, u32 outlen)
+int myna_cmd_exec(struct myna_ib_dev *dev, const void *in, u32 inlen, void *out, u32 outlen)
 {
 	struct mlx5_cmd_layout *entry;
 	unsigned int slot;

@@ -27,7 +27,7 @@ int myna_udata_write(struct ib_udata *udata, const void *resp, size_t size)
 	return udata ? ib_copy_to_udata(udata, (void *)resp, min(size, udata->outlen)) : 0;
 }
 
-static void describe(const struct myna_dev *dev, struct mlx5_ib_alloc_ucontext_resp *resp)
+static void describe(const struct myna_ib_dev *dev, struct mlx5_ib_alloc_ucontext_resp *resp)
 {
 	/* With no BlueFlame registers here, the library allocates doorbell pages as objects. */
 	*resp = (struct mlx5_ib_alloc_ucontext_resp){

@@ -17,7 +17,7 @@ static struct rdma_hw_stats *alloc_port_stats(struct ib_device *ibdev, u32 port)
 }
 
 /* A dead adapter's counters keep their last values. */
-static int read_set(struct myna_dev *dev, u32 set, struct rdma_hw_stats *stats)
+static int read_set(struct myna_ib_dev *dev, u32 set, struct rdma_hw_stats *stats)
 {
 	__be64 out[MLX5_ST_SZ_QW(myna_counters_out)];
 	const __be64 *values = MLX5_ADDR_OF(myna_counters_out, out, value);
@@ -50,9 +50,9 @@ static int update_counter(struct rdma_counter *counter)
 }
 
 /* A DCT that the adapter does not hold yet joins the set when it is created. */
-int myna_qp_count_in(struct myna_qp *qp, u32 set)
+int myna_qp_count_in(struct myna_ib_qp *qp, u32 set)
 {
-	struct myna_dev *dev = to_myna_dev(qp->ibqp.device);
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 	u32 in[MLX5_ST_SZ_DW(myna_qp_cmd)] = {};
 	int err = 0;
 
@@ -69,7 +69,7 @@ int myna_qp_count_in(struct myna_qp *qp, u32 set)
 /* Without a counter, to the port's set. ib_core leaves it to us to note where a QP counts. */
 static int move_qp(struct ib_qp *ibqp, struct rdma_counter *counter)
 {
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	int err;
 
 	mutex_lock(&qp->mutex);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Completion queues: their commands and events. */
+/* Completion queues: their commands. */
 #include "verbs.h"
 
 #define CREATE_FLAGS	(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | \
@@ -11,9 +11,9 @@ static u32 ring_size(u32 cqe)
 	return roundup_pow_of_two(cqe + 1);
 }
 
-static int take_user_ring(struct myna_cq *cq, u32 size, struct ib_udata *udata)
+static int take_user_ring(struct myna_ib_cq *cq, u32 size, struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(cq->ibcq.device);
+	struct myna_ib_dev *dev = to_myna_dev(cq->ibcq.device);
 	struct mlx5_ib_create_cq req;
 	int err;
 
@@ -35,7 +35,7 @@ static int take_user_ring(struct myna_cq *cq, u32 size, struct ib_udata *udata)
 	       myna_record_pin(dev, &cq->record, req.db_addr);
 }
 
-static int make_kernel_ring(struct myna_cq *cq, u32 size)
+static int make_kernel_ring(struct myna_ib_cq *cq, u32 size)
 {
 	struct mlx5_cqe64 *ring;
 	int err;
@@ -53,20 +53,20 @@ static int make_kernel_ring(struct myna_cq *cq, u32 size)
 	return myna_record_alloc(&cq->record);
 }
 
-static void release_ring(struct myna_cq *cq)
+static void release_ring(struct myna_ib_cq *cq)
 {
 	myna_record_release(&cq->record);
 	myna_buf_release(&cq->buf);
 	myna_uar_put(cq->uar);
 }
 
-static int create_in_nic(struct myna_cq *cq, u32 size, u32 flags)
+static int create_in_nic(struct myna_ib_cq *cq, u32 size, u32 flags)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_cq_cmd)] = {};
 	void *ctx = MYNA_CTX(cq, in);
 	u16 op_mod = 0;
 
-	/* Its worker runs where the interrupt comes, and would displace whoever feeds it. */
+	/* The poll worker runs on the interrupted CPU, where it would preempt the sender. */
 	if (cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE)
 		op_mod = MYNA_CQ_OPMOD_STEER;
 
@@ -81,7 +81,7 @@ static int create_in_nic(struct myna_cq *cq, u32 size, u32 flags)
 	return myna_cmd_run_pages(cq->eq->dev, in, sizeof(in), &cq->buf, &cq->cqn);
 }
 
-static void leave_eq(struct myna_cq *cq, struct myna_eq *eq)
+static void leave_eq(struct myna_ib_cq *cq, struct myna_ib_eq *eq)
 {
 	xa_cmpxchg(&eq->cqs, cq->cqn, cq, NULL, 0);
 	myna_eq_sync(eq);
@@ -89,10 +89,10 @@ static void leave_eq(struct myna_cq *cq, struct myna_eq *eq)
 
 int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_cq_caller *caller)
 {
-	struct myna_dev *dev = to_myna_dev(ibcq->device);
+	struct myna_ib_dev *dev = to_myna_dev(ibcq->device);
 	struct ib_udata *udata = myna_cq_udata(caller);
 	struct mlx5_ib_create_cq_resp resp = {};
-	struct myna_cq *cq = to_myna_cq(ibcq);
+	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 	u32 size;
 	int err;
 
@@ -128,10 +128,10 @@ int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_
 
 int myna_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(ibcq->device);
-	struct myna_cq *cq = to_myna_cq(ibcq);
+	struct myna_ib_dev *dev = to_myna_dev(ibcq->device);
+	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 
-	/* These come first, as the adapter may give the number out again at once. */
+	/* Leave the tables first: the adapter may reuse the CQ number at once. */
 	leave_eq(cq, cq->eq);
 	leave_eq(cq, &dev->async_eq);
 	myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_CQ, cq->cqn);
@@ -141,7 +141,7 @@ int myna_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 int myna_modify_cq(struct ib_cq *ibcq, u16 count, u16 period)
 {
-	struct myna_dev *dev = to_myna_dev(ibcq->device);
+	struct myna_ib_dev *dev = to_myna_dev(ibcq->device);
 	u32 in[MLX5_ST_SZ_DW(myna_cq_cmd)] = {};
 	void *ctx = MYNA_CTX(cq, in);
 
@@ -157,11 +157,11 @@ int myna_modify_cq(struct ib_cq *ibcq, u16 count, u16 period)
 /* The library moves the unpolled entries afterwards, from the old ring that it still maps. */
 int myna_resize_cq(struct ib_cq *ibcq, myna_cqe_count cqe, struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(ibcq->device);
+	struct myna_ib_dev *dev = to_myna_dev(ibcq->device);
 	u32 in[MLX5_ST_SZ_DW(myna_cq_cmd)] = {};
-	struct myna_cq *cq = to_myna_cq(ibcq);
+	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 	struct mlx5_ib_resize_cq req;
-	struct myna_buf buf = {};
+	struct myna_ib_buf buf = {};
 	u32 size;
 	int err;
 
@@ -194,23 +194,4 @@ int myna_resize_cq(struct ib_cq *ibcq, myna_cqe_count cqe, struct ib_udata *udat
 
 	myna_buf_release(&buf);
 	return err;
-}
-
-void myna_cq_notify(struct myna_cq *cq)
-{
-	struct ib_cq *ibcq = &cq->ibcq;
-
-	lockdep_assert_held(&cq->eq->lock);
-	WRITE_ONCE(cq->armed, false);
-	if (ibcq->comp_handler)
-		ibcq->comp_handler(ibcq, ibcq->cq_context);
-}
-
-void myna_cq_event(struct myna_cq *cq, enum ib_event_type type)
-{
-	struct ib_cq *ibcq = &cq->ibcq;
-	struct ib_event event = { .device = ibcq->device, .element.cq = ibcq, .event = type };
-
-	if (ibcq->event_handler)
-		ibcq->event_handler(&event, ibcq->cq_context);
 }

@@ -16,7 +16,7 @@ static void encode_access(void *ctx, int access)
 }
 
 /* The context of a DCT that the adapter does not hold, and which so takes no requests */
-void myna_dct_describe(const struct myna_qp *qp, void *ctx)
+void myna_dct_describe(const struct myna_ib_qp *qp, void *ctx)
 {
 	MLX5_SET(dctc, ctx, state, MLX5_DCTC_STATE_DRAINED);
 	MLX5_SET(dctc, ctx, user_index, qp->user_index);
@@ -24,7 +24,7 @@ void myna_dct_describe(const struct myna_qp *qp, void *ctx)
 	encode_access(ctx, qp->dct.access);
 }
 
-static int create(struct myna_qp *qp, const struct ib_qp_attr *attr)
+static int create(struct myna_ib_qp *qp, const struct ib_qp_attr *attr)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(&attr->ah_attr);
 	u32 in[MLX5_ST_SZ_DW(myna_qp_cmd)] = {};
@@ -55,7 +55,7 @@ static int create(struct myna_qp *qp, const struct ib_qp_attr *attr)
 }
 
 /* The library learns the number only now. */
-static int reply(const struct myna_qp *qp, struct ib_udata *udata)
+static int reply(const struct myna_ib_qp *qp, struct ib_udata *udata)
 {
 	struct mlx5_ib_modify_qp_resp resp = { .dctn = qp->ibqp.qp_num };
 
@@ -66,7 +66,7 @@ static int reply(const struct myna_qp *qp, struct ib_udata *udata)
 	return myna_udata_write(udata, &resp, sizeof(resp));
 }
 
-int myna_dct_modify(struct myna_qp *qp, const struct ib_qp_attr *attr, int mask,
+int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata)
 {
 	int err = 0;
@@ -88,9 +88,9 @@ int myna_dct_modify(struct myna_qp *qp, const struct ib_qp_attr *attr, int mask,
  * A drain lets the requests in progress end. It is a courtesy to initiators:
  * it is the destroy, or the reset if that fails, that makes memory safe to free.
  */
-void myna_dct_destroy(struct myna_qp *qp)
+void myna_dct_destroy(struct myna_ib_qp *qp)
 {
-	struct myna_dev *dev = to_myna_dev(qp->ibqp.device);
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 	u32 dctn = qp->ibqp.qp_num;
 
@@ -106,7 +106,7 @@ void myna_dct_destroy(struct myna_qp *qp)
 }
 
 /* @attr is zeroed. */
-void myna_dct_decode(const struct myna_qp *qp, const void *ctx, struct ib_qp_attr *attr)
+void myna_dct_decode(const struct myna_ib_qp *qp, const void *ctx, struct ib_qp_attr *attr)
 {
 	attr->qp_state = qp->state;
 	attr->qp_access_flags = (MLX5_GET(dctc, ctx, rre) ? IB_ACCESS_REMOTE_READ : 0) |

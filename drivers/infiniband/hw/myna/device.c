@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The adapter as a whole: bringing it up, learning its limits, and giving up on it. */
+/* The adapter as a whole: bringing it up and learning its limits. */
 #include <net/addrconf.h>
 #include "verbs.h"
 
@@ -9,9 +9,9 @@
 #define CAP(field)		MLX5_GET(cmd_hca_cap, cap, field)
 #define FIELD_LIMIT(type, field) (BIT(__mlx5_bit_sz(type, field)) - 1)
 
-static void read_general_caps(struct myna_dev *dev, const void *cap)
+static void read_general_caps(struct myna_ib_dev *dev, const void *cap)
 {
-	struct myna_limits *limits = &dev->limits;
+	struct myna_ib_limits *limits = &dev->limits;
 	struct ib_device_attr *attr = &dev->attr;
 
 	limits->max_eqs = BIT(CAP(log_max_eq));
@@ -49,7 +49,7 @@ static void read_general_caps(struct myna_dev *dev, const void *cap)
 	}
 }
 
-static void read_atomic_caps(struct myna_dev *dev, const void *cap)
+static void read_atomic_caps(struct myna_ib_dev *dev, const void *cap)
 {
 	u32 ops = MLX5_GET(atomic_caps, cap, atomic_operations);
 
@@ -61,13 +61,13 @@ static void read_atomic_caps(struct myna_dev *dev, const void *cap)
 		dev->attr.masked_atomic_cap = IB_ATOMIC_HCA;
 }
 
-static void read_roce_caps(struct myna_dev *dev, const void *cap)
+static void read_roce_caps(struct myna_ib_dev *dev, const void *cap)
 {
 	dev->limits.max_gids = MLX5_GET(roce_cap, cap, roce_address_table_size);
 }
 
-static int read_caps(struct myna_dev *dev, u16 group,
-		     void (*read)(struct myna_dev *dev, const void *cap))
+static int read_caps(struct myna_ib_dev *dev, u16 group,
+		     void (*read)(struct myna_ib_dev *dev, const void *cap))
 {
 	u32 outlen = MLX5_ST_SZ_BYTES(query_hca_cap_out);
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
@@ -87,13 +87,13 @@ static int read_caps(struct myna_dev *dev, u16 group,
 }
 
 /* What depends on the driver or the bus, and not on the firmware */
-static void set_fixed_attr(struct myna_dev *dev)
+static void set_fixed_attr(struct myna_ib_dev *dev)
 {
 	struct myna_bus *bus = dev->bus;
 
-	/* This differs even between ipvlans, which share a MAC address. */
+	/* The interface ID includes dev_id, so ipvlans that share a MAC address differ. */
 	addrconf_ifid_eui48((u8 *)&dev->ibdev.node_guid, bus->netdev);
-	/* Those of each VLAN are numbered afresh. */
+	/* An ipvlan's dev_id is unique only on its parent, so mix in the parent's index. */
 	if (bus->netdev->dev_id)
 		((u8 *)&dev->ibdev.node_guid)[3] ^= dev_get_iflink(bus->netdev);
 	dev->attr = (struct ib_device_attr){
@@ -129,44 +129,8 @@ int myna_query_device(struct ib_device *ibdev, struct ib_device_attr *attr, stru
 	return myna_udata_read(udata, NULL, 0, 0) ?: myna_udata_write(udata, &resp, sizeof(resp));
 }
 
-/* ib_core cannot take an event for a device that is not registered. Any context. */
-void myna_dev_event(struct myna_dev *dev, enum ib_event_type type)
-{
-	struct ib_event event = {
-		.device = &dev->ibdev,
-		.element.port_num = MYNA_PORT,
-		.event = type,
-	};
-
-	if (!ib_device_try_get(&dev->ibdev))
-		return;
-
-	ib_dispatch_event(&event);
-	ib_device_put(&dev->ibdev);
-}
-
-/*
- * Give up on the adapter. From here on commands fail at once, objects can be
- * destroyed without it, and the poller flushes the kernel's work requests.
- */
-void myna_dev_fail(struct myna_dev *dev)
-{
-	mutex_lock(&dev->reset_mutex);
-	if (!dev->dead) {
-		dev->bus->ops->reset(dev->bus);
-		/* Pairs with myna_is_dead(), whose caller may free what the adapter used. */
-		smp_store_release(&dev->dead, true);
-		wake_up_all(&dev->cmdq.done);
-		for (int i = 0; i < dev->ibdev.num_comp_vectors; i++)
-			if (dev->comp_eqs[i].dev)
-				tasklet_schedule(&dev->comp_eqs[i].tasklet);
-		myna_dev_event(dev, IB_EVENT_DEVICE_FATAL);
-	}
-	mutex_unlock(&dev->reset_mutex);
-}
-
 /* Make a zeroed @dev ready for verbs. */
-int myna_dev_start(struct myna_dev *dev, struct myna_bus *bus)
+int myna_dev_start(struct myna_ib_dev *dev, struct myna_bus *bus)
 {
 	int err;
 
@@ -194,7 +158,7 @@ int myna_dev_start(struct myna_dev *dev, struct myna_bus *bus)
 }
 
 /* No verbs object is left. The reset destroys the driver's own: the EQs and the clock. */
-void myna_dev_stop(struct myna_dev *dev)
+void myna_dev_stop(struct myna_ib_dev *dev)
 {
 	dev->bus->ops->reset(dev->bus);
 	myna_eqs_free(dev);

@@ -11,7 +11,7 @@
 #define FIRST_PGOFF	MYNA_PGOFF(MLX5_IB_MMAP_DEVICE_MEM)
 #define LAST_PGOFF	(FIRST_PGOFF + U8_MAX)
 
-static int put_location(struct uverbs_attr_bundle *attrs, const struct myna_mapping *mapping,
+static int put_location(struct uverbs_attr_bundle *attrs, const struct myna_ib_mapping *mapping,
 			u16 index_attr, u16 offset_attr)
 {
 	u16 index = mapping->entry.start_pgoff - FIRST_PGOFF;
@@ -20,9 +20,9 @@ static int put_location(struct uverbs_attr_bundle *attrs, const struct myna_mapp
 	return myna_put_attr(attrs, index_attr, index) ?: myna_put_attr(attrs, offset_attr, offset);
 }
 
-static struct myna_mapping *create_mapping(struct ib_ucontext *context, size_t length)
+static struct myna_ib_mapping *create_mapping(struct ib_ucontext *context, size_t length)
 {
-	struct myna_mapping *mapping;
+	struct myna_ib_mapping *mapping;
 	int err;
 
 	mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
@@ -43,7 +43,7 @@ static struct myna_mapping *create_mapping(struct ib_ucontext *context, size_t l
 struct ib_dm *myna_alloc_dm(struct ib_device *ibdev, struct ib_ucontext *context,
 			    struct ib_dm_alloc_attr *attr, struct uverbs_attr_bundle *attrs)
 {
-	struct myna_dm *dm;
+	struct myna_ib_dm *dm;
 	u32 type;
 	int err;
 
@@ -81,7 +81,7 @@ err_free:
 
 int myna_dealloc_dm(struct ib_dm *ibdm, struct uverbs_attr_bundle *attrs)
 {
-	struct myna_dm *dm = to_myna_dm(ibdm);
+	struct myna_ib_dm *dm = to_myna_dm(ibdm);
 
 	rdma_user_mmap_entry_remove(&dm->mapping->entry);
 	kfree(dm);

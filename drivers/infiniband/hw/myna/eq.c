@@ -8,13 +8,68 @@
 #define ASYNC_EVENTS	(~BIT_ULL(MLX5_EVENT_TYPE_COMP))
 
 /* Wait for the handler, if any, that found an object before it left its table. */
-void myna_eq_sync(struct myna_eq *eq)
+void myna_eq_sync(struct myna_ib_eq *eq)
 {
 	spin_lock_bh(&eq->lock);
 	spin_unlock_bh(&eq->lock);
 }
 
-static void *find(struct myna_eq *eq, struct xarray *table, u8 type, __be32 number)
+/* Create the QP or DCT that @in describes, and let its events find it. @undo destroys it. */
+int myna_qp_publish(struct myna_ib_qp *qp, const void *in, u16 undo)
+{
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+	u32 qpn = qp->ibqp.qp_num;
+	int err;
+
+	err = myna_cmd_run_pages(dev, in, MLX5_ST_SZ_BYTES(myna_qp_cmd), &qp->buf, NULL);
+	if (err)
+		return err;
+
+	err = xa_insert(&dev->qps, qpn, qp, GFP_KERNEL_ACCOUNT);
+	if (err)
+		myna_cmd_destroy(dev, undo, qpn);
+	qp->in_nic = !err;
+	return err;
+}
+
+static void myna_cq_notify(struct myna_ib_cq *cq)
+{
+	struct ib_cq *ibcq = &cq->ibcq;
+
+	lockdep_assert_held(&cq->eq->lock);
+	WRITE_ONCE(cq->armed, false);
+	if (ibcq->comp_handler)
+		ibcq->comp_handler(ibcq, ibcq->cq_context);
+}
+
+static void myna_cq_event(struct myna_ib_cq *cq, enum ib_event_type type)
+{
+	struct ib_cq *ibcq = &cq->ibcq;
+	struct ib_event event = { .device = ibcq->device, .element.cq = ibcq, .event = type };
+
+	if (ibcq->event_handler)
+		ibcq->event_handler(&event, ibcq->cq_context);
+}
+
+void myna_qp_event(struct myna_ib_qp *qp, enum ib_event_type type)
+{
+	struct ib_qp *ibqp = &qp->ibqp;
+	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp, .event = type };
+
+	if (ibqp->event_handler)
+		ibqp->event_handler(&event, ibqp->qp_context);
+}
+
+static void myna_srq_event(struct myna_ib_srq *srq, enum ib_event_type type)
+{
+	struct ib_srq *ibsrq = &srq->ibsrq;
+	struct ib_event event = { .device = ibsrq->device, .element.srq = ibsrq, .event = type };
+
+	if (ibsrq->event_handler)
+		ibsrq->event_handler(&event, ibsrq->srq_context);
+}
+
+static void *find(struct myna_ib_eq *eq, struct xarray *table, u8 type, __be32 number)
 {
 	u32 id = be32_to_cpu(number) & MYNA_24BIT;
 
@@ -23,26 +78,26 @@ static void *find(struct myna_eq *eq, struct xarray *table, u8 type, __be32 numb
 	return xa_load(table, id);
 }
 
-static void qp_event(struct myna_eq *eq, const struct mlx5_eqe *eqe, enum ib_event_type type)
+static void qp_event(struct myna_ib_eq *eq, const struct mlx5_eqe *eqe, enum ib_event_type type)
 {
-	struct myna_qp *qp = find(eq, &eq->dev->qps, eqe->type, eqe->data.qp_srq.qp_srq_n);
+	struct myna_ib_qp *qp = find(eq, &eq->dev->qps, eqe->type, eqe->data.qp_srq.qp_srq_n);
 
 	if (qp)
 		myna_qp_event(qp, type);
 }
 
-static void srq_event(struct myna_eq *eq, const struct mlx5_eqe *eqe, enum ib_event_type type)
+static void srq_event(struct myna_ib_eq *eq, const struct mlx5_eqe *eqe, enum ib_event_type type)
 {
-	struct myna_srq *srq = find(eq, &eq->dev->srqs, eqe->type, eqe->data.qp_srq.qp_srq_n);
+	struct myna_ib_srq *srq = find(eq, &eq->dev->srqs, eqe->type, eqe->data.qp_srq.qp_srq_n);
 
 	if (srq)
 		myna_srq_event(srq, type);
 }
 
-static void adapter_event(struct myna_eq *eq, const struct mlx5_eqe *eqe)
+static void adapter_event(struct myna_ib_eq *eq, const struct mlx5_eqe *eqe)
 {
 	bool up = eqe->sub_type == MLX5_PORT_CHANGE_SUBTYPE_ACTIVE;
-	struct myna_dev *dev = eq->dev;
+	struct myna_ib_dev *dev = eq->dev;
 
 	trace_myna_ib_event(eq, eqe->type, eqe->sub_type);
 	switch (eqe->type) {
@@ -59,11 +114,11 @@ static void adapter_event(struct myna_eq *eq, const struct mlx5_eqe *eqe)
 	}
 }
 
-static void dispatch(struct myna_eq *eq, const struct mlx5_eqe *eqe)
+static void dispatch(struct myna_ib_eq *eq, const struct mlx5_eqe *eqe)
 {
-	struct myna_dev *dev = eq->dev;
-	struct myna_cq *cq;
-	struct myna_qp *qp;
+	struct myna_ib_dev *dev = eq->dev;
+	struct myna_ib_cq *cq;
+	struct myna_ib_qp *qp;
 
 	switch (eqe->type) {
 	case MLX5_EVENT_TYPE_COMP:
@@ -111,9 +166,9 @@ static void dispatch(struct myna_eq *eq, const struct mlx5_eqe *eqe)
 }
 
 /* A dead adapter raises no events, so wake the kernel's consumers to collect their flushes. */
-static void notify_survivors(struct myna_eq *eq)
+static void notify_survivors(struct myna_ib_eq *eq)
 {
-	struct myna_cq *cq;
+	struct myna_ib_cq *cq;
 	unsigned long cqn;
 
 	spin_lock(&eq->lock);
@@ -123,7 +178,7 @@ static void notify_survivors(struct myna_eq *eq)
 	spin_unlock(&eq->lock);
 }
 
-static const struct mlx5_eqe *next_eqe(const struct myna_eq *eq)
+static const struct mlx5_eqe *next_eqe(const struct myna_ib_eq *eq)
 {
 	const struct mlx5_eqe *eqe = (struct mlx5_eqe *)eq->buf.cpu + eq->consumer % EQ_SIZE;
 	bool odd_pass = eq->consumer & EQ_SIZE;
@@ -135,7 +190,7 @@ static const struct mlx5_eqe *next_eqe(const struct myna_eq *eq)
 /* This ends within one pass, as the adapter reuses no entry until the doorbell rings. */
 static void consume(struct tasklet_struct *tasklet)
 {
-	struct myna_eq *eq = container_of(tasklet, struct myna_eq, tasklet);
+	struct myna_ib_eq *eq = container_of(tasklet, struct myna_ib_eq, tasklet);
 	struct myna_bus *bus = eq->dev->bus;
 	const struct mlx5_eqe *eqe;
 
@@ -153,12 +208,12 @@ static void consume(struct tasklet_struct *tasklet)
 
 void myna_interrupt(void *data, unsigned int vector)
 {
-	struct myna_dev *dev = data;
+	struct myna_ib_dev *dev = data;
 
 	tasklet_schedule(vector ? &dev->comp_eqs[vector - 1].tasklet : &dev->async_eq.tasklet);
 }
 
-static int create_eq(struct myna_dev *dev, struct myna_eq *eq, unsigned int vector)
+static int create_eq(struct myna_ib_dev *dev, struct myna_ib_eq *eq, unsigned int vector)
 {
 	u32 in[MLX5_ST_SZ_DW(create_eq_in)] = {};
 	struct mlx5_eqe *ring;
@@ -193,7 +248,7 @@ static int create_eq(struct myna_dev *dev, struct myna_eq *eq, unsigned int vect
 }
 
 /* After a failure too, the caller resets the adapter and calls myna_eqs_free(). */
-int myna_eqs_create(struct myna_dev *dev)
+int myna_eqs_create(struct myna_ib_dev *dev)
 {
 	u32 count = min(num_online_cpus(), dev->limits.max_eqs - 1);
 	int err;
@@ -209,7 +264,7 @@ int myna_eqs_create(struct myna_dev *dev)
 	return err;
 }
 
-static void free_eq(struct myna_eq *eq)
+static void free_eq(struct myna_ib_eq *eq)
 {
 	if (!eq->buf.cpu)
 		return;
@@ -218,7 +273,7 @@ static void free_eq(struct myna_eq *eq)
 	myna_buf_release(&eq->buf);
 }
 
-void myna_eqs_free(struct myna_dev *dev)
+void myna_eqs_free(struct myna_ib_dev *dev)
 {
 	free_eq(&dev->async_eq);
 	for (int i = 0; i < dev->ibdev.num_comp_vectors; i++)

@@ -25,9 +25,9 @@ static bool is_above(struct net_device *upper, struct net_device *lower)
 }
 
 /* Whether an adapter between @dev and @netdev has the better claim to its addresses */
-static bool belongs_above(const struct myna_dev *dev, struct net_device *netdev)
+static bool belongs_above(const struct myna_ib_dev *dev, struct net_device *netdev)
 {
-	const struct myna_dev *other;
+	const struct myna_ib_dev *other;
 
 	list_for_each_entry_rcu(other, &devs, node) {
 		struct net_device *between = other->bus->netdev;
@@ -45,7 +45,7 @@ static int delete_gids(struct net_device *netdev, struct netdev_nested_priv *pri
 	return 0;
 }
 
-static void take_from(struct myna_dev *lower, struct net_device *netdev)
+static void take_from(struct myna_ib_dev *lower, struct net_device *netdev)
 {
 	struct netdev_nested_priv priv = { .data = &lower->ibdev };
 
@@ -55,16 +55,16 @@ static void take_from(struct myna_dev *lower, struct net_device *netdev)
 	rtnl_unlock();
 }
 
-static void give_back(struct myna_dev *lower, struct net_device *netdev)
+static void give_back(struct myna_ib_dev *lower, struct net_device *netdev)
 {
 	rdma_roce_rescan_device(&lower->ibdev);
 }
 
-static void visit_lower(struct myna_dev *dev,
-			void (*act)(struct myna_dev *lower, struct net_device *netdev))
+static void visit_lower(struct myna_ib_dev *dev,
+			void (*act)(struct myna_ib_dev *lower, struct net_device *netdev))
 {
 	struct net_device *netdev = dev->bus->netdev;
-	struct myna_dev *other;
+	struct myna_ib_dev *other;
 
 	lockdep_assert_held(&devs_mutex);
 	list_for_each_entry(other, &devs, node) {
@@ -76,7 +76,7 @@ static void visit_lower(struct myna_dev *dev,
 }
 
 /* @dev has just been registered. */
-void myna_gids_claim(struct myna_dev *dev)
+void myna_gids_claim(struct myna_ib_dev *dev)
 {
 	mutex_lock(&devs_mutex);
 	list_add_tail_rcu(&dev->node, &devs);
@@ -84,7 +84,7 @@ void myna_gids_claim(struct myna_dev *dev)
 	mutex_unlock(&devs_mutex);
 }
 
-void myna_gids_release(struct myna_dev *dev)
+void myna_gids_release(struct myna_ib_dev *dev)
 {
 	mutex_lock(&devs_mutex);
 	list_del_rcu(&dev->node);
@@ -109,7 +109,7 @@ static void *start_address_command(void *in, const struct ib_gid_attr *attr)
 int myna_add_gid(const struct ib_gid_attr *attr, void **context)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_set_address_in)] = {};
-	struct myna_dev *dev = to_myna_dev(attr->device);
+	struct myna_ib_dev *dev = to_myna_dev(attr->device);
 	void *addr = start_address_command(in, attr);
 	struct net_device *netdev;
 	u16 vlan;

@@ -36,7 +36,7 @@ static void myna_get_dev_fw_str(struct ib_device *ibdev, char *str)
 /* This is the only sign of "rdma link delete". The adapter leaves later, by myna_remove(). */
 static void myna_dealloc_driver(struct ib_device *ibdev)
 {
-	struct myna_dev *dev = to_myna_dev(ibdev);
+	struct myna_ib_dev *dev = to_myna_dev(ibdev);
 
 	if (!READ_ONCE(dev->removing))
 		dev->bus->ops->unplug(dev->bus);
@@ -113,14 +113,14 @@ static const struct ib_device_ops myna_ops = {
 	.rereg_user_mr = myna_rereg_user_mr,
 	.MYNA_RESIZE_CQ = myna_resize_cq,
 
-	INIT_RDMA_OBJ_SIZE(ib_ah, myna_ah, ibah),
-	INIT_RDMA_OBJ_SIZE(ib_cq, myna_cq, ibcq),
-	INIT_RDMA_OBJ_SIZE(ib_mw, myna_mw, ibmw),
-	INIT_RDMA_OBJ_SIZE(ib_pd, myna_pd, ibpd),
-	INIT_RDMA_OBJ_SIZE(ib_qp, myna_qp, ibqp),
-	INIT_RDMA_OBJ_SIZE(ib_srq, myna_srq, ibsrq),
-	INIT_RDMA_OBJ_SIZE(ib_ucontext, myna_ucontext, ibucontext),
-	INIT_RDMA_OBJ_SIZE(ib_xrcd, myna_xrcd, ibxrcd),
+	INIT_RDMA_OBJ_SIZE(ib_ah, myna_ib_ah, ibah),
+	INIT_RDMA_OBJ_SIZE(ib_cq, myna_ib_cq, ibcq),
+	INIT_RDMA_OBJ_SIZE(ib_mw, myna_ib_mw, ibmw),
+	INIT_RDMA_OBJ_SIZE(ib_pd, myna_ib_pd, ibpd),
+	INIT_RDMA_OBJ_SIZE(ib_qp, myna_ib_qp, ibqp),
+	INIT_RDMA_OBJ_SIZE(ib_srq, myna_ib_srq, ibsrq),
+	INIT_RDMA_OBJ_SIZE(ib_ucontext, myna_ib_ucontext, ibucontext),
+	INIT_RDMA_OBJ_SIZE(ib_xrcd, myna_ib_xrcd, ibxrcd),
 };
 
 static const struct uapi_definition myna_uapi[] = {
@@ -131,7 +131,7 @@ static const struct uapi_definition myna_uapi[] = {
 	{}
 };
 
-static int register_device(struct myna_dev *dev)
+static int register_device(struct myna_ib_dev *dev)
 {
 	struct ib_device *ibdev = &dev->ibdev;
 	struct myna_bus *bus = dev->bus;
@@ -152,10 +152,10 @@ static int register_device(struct myna_dev *dev)
 
 static int attach(struct myna_bus *bus)
 {
-	struct myna_dev *dev;
+	struct myna_ib_dev *dev;
 	int err;
 
-	dev = ib_alloc_device(myna_dev, ibdev);
+	dev = ib_alloc_device(myna_ib_dev, ibdev);
 	if (!dev)
 		return -ENOMEM;
 
@@ -194,7 +194,7 @@ static int myna_probe(struct auxiliary_device *adev, const struct auxiliary_devi
 
 static void myna_remove(struct auxiliary_device *adev)
 {
-	struct myna_dev *dev = auxiliary_get_drvdata(adev);
+	struct myna_ib_dev *dev = auxiliary_get_drvdata(adev);
 
 	WRITE_ONCE(dev->removing, true);
 	/* If "rdma link delete" came first, this only waits for it to finish. */

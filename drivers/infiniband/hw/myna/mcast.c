@@ -34,7 +34,7 @@ static int set_joined(struct net_device *netdev, const struct in6_addr *addr, bo
 	return err;
 }
 
-static struct membership *find(struct myna_qp *qp, const union ib_gid *gid)
+static struct membership *find(struct myna_ib_qp *qp, const union ib_gid *gid)
 {
 	struct membership *member;
 
@@ -54,9 +54,9 @@ static void group_command(u32 *in, u16 opcode, const struct ib_qp *ibqp, const u
 
 int myna_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	struct myna_dev *dev = to_myna_dev(ibqp->device);
+	struct myna_ib_dev *dev = to_myna_dev(ibqp->device);
 	u32 in[MLX5_ST_SZ_DW(attach_to_mcg_in)] = {};
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	struct membership *member;
 	int err;
 
@@ -90,9 +90,9 @@ err_free:
 
 int myna_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	struct myna_dev *dev = to_myna_dev(ibqp->device);
+	struct myna_ib_dev *dev = to_myna_dev(ibqp->device);
 	u32 in[MLX5_ST_SZ_DW(detach_from_mcg_in)] = {};
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	struct membership *member;
 
 	group_command(in, MLX5_CMD_OP_DETACH_FROM_MCG, ibqp, gid);

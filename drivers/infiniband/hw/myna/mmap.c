@@ -17,7 +17,7 @@
 /* The adapter polls every page that is awake, and all contexts draw on one supply. */
 #define MAX_CONTEXT_UARS	1024
 
-int myna_clock_init(struct myna_dev *dev)
+int myna_clock_init(struct myna_ib_dev *dev)
 {
 	struct mlx5_ib_clock_info *info;
 
@@ -33,7 +33,7 @@ int myna_clock_init(struct myna_dev *dev)
 	return myna_cmd_alloc(dev, MLX5_CMD_OP_ALLOC_UAR, MYNA_UAR_OPMOD_CLOCK, &dev->clock_uarn);
 }
 
-static int map_clock(struct myna_dev *dev, struct vm_area_struct *vma)
+static int map_clock(struct myna_ib_dev *dev, struct vm_area_struct *vma)
 {
 	struct mlx5_ib_clock_info *info = page_address(dev->clock_info);
 
@@ -50,7 +50,7 @@ static int map_clock(struct myna_dev *dev, struct vm_area_struct *vma)
 	return vm_insert_page(vma, vma->vm_start, dev->clock_info);
 }
 
-static int map_buf(const struct myna_buf *buf, struct vm_area_struct *vma)
+static int map_buf(const struct myna_ib_buf *buf, struct vm_area_struct *vma)
 {
 	int err = 0;
 
@@ -61,9 +61,9 @@ static int map_buf(const struct myna_buf *buf, struct vm_area_struct *vma)
 
 int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
-	struct myna_dev *dev = to_myna_dev(context->device);
+	struct myna_ib_dev *dev = to_myna_dev(context->device);
 	struct rdma_user_mmap_entry *entry;
-	struct myna_mapping *mapping;
+	struct myna_ib_mapping *mapping;
 	int err;
 
 	if (vma->vm_pgoff == MYNA_PGOFF(MLX5_IB_MMAP_CORE_CLOCK) ||
@@ -74,7 +74,7 @@ int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	if (!entry)
 		return -EINVAL;
 
-	mapping = container_of(entry, struct myna_mapping, entry);
+	mapping = container_of(entry, struct myna_ib_mapping, entry);
 	if (mapping->uarn)
 		err = dev->bus->ops->map_uar(dev->bus, mapping->uarn, vma);
 	else
@@ -85,7 +85,7 @@ int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 
 static atomic_t *uar_count(struct ib_ucontext *context)
 {
-	return &container_of(context, struct myna_ucontext, ibucontext)->uars;
+	return &container_of(context, struct myna_ib_ucontext, ibucontext)->uars;
 }
 
 static int alloc_uar(struct ib_ucontext *context, u32 *uarn)
@@ -101,7 +101,7 @@ static int alloc_uar(struct ib_ucontext *context, u32 *uarn)
 	return err;
 }
 
-static void free_mapping(struct ib_ucontext *context, struct myna_mapping *mapping)
+static void free_mapping(struct ib_ucontext *context, struct myna_ib_mapping *mapping)
 {
 	if (mapping->uarn) {
 		myna_cmd_destroy(to_myna_dev(context->device), MLX5_CMD_OP_DEALLOC_UAR,
@@ -114,24 +114,24 @@ static void free_mapping(struct ib_ucontext *context, struct myna_mapping *mappi
 
 void myna_mmap_free(struct rdma_user_mmap_entry *entry)
 {
-	free_mapping(entry->ucontext, container_of(entry, struct myna_mapping, entry));
+	free_mapping(entry->ucontext, container_of(entry, struct myna_ib_mapping, entry));
 }
 
 /* Hold a doorbell page for a queue. Returns NULL unless it is the caller's own. */
-struct myna_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn)
+struct myna_ib_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn)
 {
 	struct rdma_user_mmap_entry *entry;
-	struct myna_ucontext *context;
+	struct myna_ib_ucontext *context;
 
 	if (uarn > MYNA_24BIT)
 		return NULL;
 
-	context = rdma_udata_to_drv_context(udata, struct myna_ucontext, ibucontext);
+	context = rdma_udata_to_drv_context(udata, struct myna_ib_ucontext, ibucontext);
 	entry = rdma_user_mmap_entry_get_pgoff(&context->ibucontext, UAR_PGOFF(uarn));
-	return entry ? container_of(entry, struct myna_mapping, entry) : NULL;
+	return entry ? container_of(entry, struct myna_ib_mapping, entry) : NULL;
 }
 
-void myna_uar_put(struct myna_mapping *uar)
+void myna_uar_put(struct myna_ib_mapping *uar)
 {
 	if (uar)
 		rdma_user_mmap_entry_put(&uar->entry);
@@ -141,7 +141,7 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_UAR_OBJ_ALLOC)(struct uverbs_attr_bundl
 {
 	struct ib_ucontext *context = ib_uverbs_get_ucontext(attrs);
 	u32 length = PAGE_SIZE, type;
-	struct myna_mapping *uar;
+	struct myna_ib_mapping *uar;
 	u64 offset;
 	int err;
 
@@ -179,7 +179,7 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_UAR_OBJ_ALLOC)(struct uverbs_attr_bundl
 static int destroy_uar(struct ib_uobject *uobject, enum rdma_remove_reason why,
 		       struct uverbs_attr_bundle *attrs)
 {
-	struct myna_mapping *uar = uobject->object;
+	struct myna_ib_mapping *uar = uobject->object;
 
 	rdma_user_mmap_entry_remove(&uar->entry);
 	return 0;

@@ -24,9 +24,9 @@ static void *start_key(u32 *in, struct ib_pd *pd, u8 mode, int access)
 }
 
 /* @buf is NULL for a key that starts with no pages. */
-static int create_key(struct ib_pd *pd, const u32 *in, const struct myna_buf *buf, u32 *key)
+static int create_key(struct ib_pd *pd, const u32 *in, const struct myna_ib_buf *buf, u32 *key)
 {
-	struct myna_dev *dev = to_myna_dev(pd->device);
+	struct myna_ib_dev *dev = to_myna_dev(pd->device);
 	u32 inlen = MLX5_ST_SZ_BYTES(myna_mkey_cmd);
 	u32 index;
 	int err;
@@ -47,7 +47,7 @@ static void destroy_key(struct ib_device *ibdev, u32 key)
  * A key for @length bytes of @buf. Of @first, only the offset in a page counts.
  * If there is a *@key already, it takes on the new meaning and keeps its value.
  */
-static int create_region(struct ib_pd *pd, const struct myna_buf *buf, u64 first, u64 length,
+static int create_region(struct ib_pd *pd, const struct myna_ib_buf *buf, u64 first, u64 length,
 			 u64 iova, int access, u32 *key)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_mkey_cmd)] = {};
@@ -64,7 +64,7 @@ static int create_region(struct ib_pd *pd, const struct myna_buf *buf, u64 first
 	return create_key(pd, in, buf, key);
 }
 
-static void free_mr(struct myna_mr *mr)
+static void free_mr(struct myna_ib_mr *mr)
 {
 	myna_buf_release(&mr->buf);
 	kvfree(mr->pages);
@@ -72,7 +72,7 @@ static void free_mr(struct myna_mr *mr)
 }
 
 /* The end of each way to make a region: it has its lkey, unless @err says why not. */
-static struct ib_mr *finish_mr(struct myna_mr *mr, int err)
+static struct ib_mr *finish_mr(struct myna_ib_mr *mr, int err)
 {
 	if (err) {
 		free_mr(mr);
@@ -87,7 +87,7 @@ static struct ib_mr *finish_mr(struct myna_mr *mr, int err)
 struct ib_mr *myna_get_dma_mr(struct ib_pd *pd, int access)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_mkey_cmd)] = {};
-	struct myna_mr *mr;
+	struct myna_ib_mr *mr;
 	void *ctx;
 
 	if (access & REMOTE_ACCESS)
@@ -105,7 +105,7 @@ struct ib_mr *myna_get_dma_mr(struct ib_pd *pd, int access)
 struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
 			       MYNA_DMAH_PARAM struct ib_udata *udata)
 {
-	struct myna_mr *mr;
+	struct myna_ib_mr *mr;
 	int err;
 
 	if (access & IB_ACCESS_ON_DEMAND)
@@ -125,10 +125,10 @@ struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova
 struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata)
 {
-	struct myna_mr *mr = to_myna_mr(ibmr);
+	struct myna_ib_mr *mr = to_myna_mr(ibmr);
 	bool moves = flags & IB_MR_REREG_TRANS;
 	struct ib_umem *umem = mr->buf.umem;
-	struct myna_buf fresh = {};
+	struct myna_ib_buf fresh = {};
 	int err = 0;
 
 	if (!(flags & IB_MR_REREG_ACCESS))
@@ -160,8 +160,8 @@ struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_mr_attr *attr,
 			     struct uverbs_attr_bundle *attrs)
 {
-	struct myna_buf part = to_myna_dm(ibdm)->mapping->buf;
-	struct myna_mr *mr;
+	struct myna_ib_buf part = to_myna_dm(ibdm)->mapping->buf;
+	struct myna_ib_mr *mr;
 
 	if (attr->offset > ibdm->length || attr->length > ibdm->length - attr->offset)
 		return ERR_PTR(-EINVAL);
@@ -180,7 +180,7 @@ struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_
 struct ib_mr *myna_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_mkey_cmd)] = {};
-	struct myna_mr *mr;
+	struct myna_ib_mr *mr;
 	void *ctx;
 
 	if (type != IB_MR_TYPE_MEM_REG)
@@ -205,7 +205,7 @@ struct ib_mr *myna_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_page
 
 static int add_page(struct ib_mr *ibmr, u64 addr)
 {
-	struct myna_mr *mr = to_myna_mr(ibmr);
+	struct myna_ib_mr *mr = to_myna_mr(ibmr);
 
 	if (mr->npages == mr->max_pages)
 		return -ENOMEM;

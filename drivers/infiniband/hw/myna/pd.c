@@ -8,8 +8,8 @@
 
 int myna_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(ibpd->device);
-	struct myna_pd *pd = to_myna_pd(ibpd);
+	struct myna_ib_dev *dev = to_myna_dev(ibpd->device);
+	struct myna_ib_pd *pd = to_myna_pd(ibpd);
 	struct mlx5_ib_alloc_pd_resp resp;
 	int err;
 

@@ -4,12 +4,12 @@
 #include "verbs.h"
 #include "trace.h"
 
-static struct mlx5_cqe64 *cqe_at(const struct myna_cq *cq, u32 index)
+static struct mlx5_cqe64 *cqe_at(const struct myna_ib_cq *cq, u32 index)
 {
 	return (struct mlx5_cqe64 *)cq->buf.cpu + (index & (cq->size - 1));
 }
 
-static bool is_written(const struct myna_cq *cq, u32 index)
+static bool is_written(const struct myna_ib_cq *cq, u32 index)
 {
 	/* Pairs with the adapter's release of the entry, which follows the data too. */
 	u8 op_own = smp_load_acquire(&cqe_at(cq, index)->op_own);
@@ -17,7 +17,7 @@ static bool is_written(const struct myna_cq *cq, u32 index)
 	return (op_own & MLX5_CQE_OWNER_MASK) == !!(index & cq->size);
 }
 
-static void publish_consumer(struct myna_cq *cq)
+static void publish_consumer(struct myna_ib_cq *cq)
 {
 	/* Pairs with the adapter's acquire, after which it may overwrite what we have read. */
 	smp_store_release(&cq->record.cpu[MYNA_CQ_DBR_CONSUMER],
@@ -37,9 +37,9 @@ static bool is_send(const struct mlx5_cqe64 *cqe)
 }
 
 /* Complete the request that starts at @index, and with it the unsignaled ones before it. */
-static void retire(struct myna_wq *wq, u16 index, struct ib_wc *wc)
+static void retire(struct myna_ib_wq *wq, u16 index, struct ib_wc *wc)
 {
-	const struct myna_slot *slot = &wq->slots[index & (wq->size - 1)];
+	const struct myna_ib_slot *slot = &wq->slots[index & (wq->size - 1)];
 
 	wc->wr_id = slot->wr_id;
 	wc->opcode = slot->opcode;
@@ -90,7 +90,7 @@ static void decode_datagram(const struct mlx5_cqe64 *cqe, struct ib_wc *wc)
 	}
 }
 
-static void decode(struct myna_qp *qp, const struct mlx5_cqe64 *cqe, struct ib_wc *wc)
+static void decode(struct myna_ib_qp *qp, const struct mlx5_cqe64 *cqe, struct ib_wc *wc)
 {
 	const struct mlx5_err_cqe *error = (const void *)cqe;
 	u16 index = be16_to_cpu(cqe->wqe_counter);
@@ -127,10 +127,10 @@ static void decode(struct myna_qp *qp, const struct mlx5_cqe64 *cqe, struct ib_w
 		decode_datagram(cqe, wc);
 }
 
-static int poll_ring(struct myna_cq *cq, int budget, struct ib_wc *wc)
+static int poll_ring(struct myna_ib_cq *cq, int budget, struct ib_wc *wc)
 {
-	struct myna_dev *dev = to_myna_dev(cq->ibcq.device);
-	struct myna_qp *qp = NULL;
+	struct myna_ib_dev *dev = to_myna_dev(cq->ibcq.device);
+	struct myna_ib_qp *qp = NULL;
 	u32 first = cq->consumer;
 	int count = 0;
 
@@ -149,7 +149,7 @@ static int poll_ring(struct myna_cq *cq, int budget, struct ib_wc *wc)
 }
 
 /* The queue's lock orders this with a post: either we see it, or it sees a dead device. */
-static bool has_unfinished(struct myna_wq *wq)
+static bool has_unfinished(struct myna_ib_wq *wq)
 {
 	bool unfinished;
 
@@ -159,9 +159,9 @@ static bool has_unfinished(struct myna_wq *wq)
 	return unfinished;
 }
 
-static struct myna_wq *next_to_flush(struct myna_cq *cq)
+static struct myna_ib_wq *next_to_flush(struct myna_ib_cq *cq)
 {
-	struct myna_wq *wq;
+	struct myna_ib_wq *wq;
 
 	lockdep_assert_held(&cq->lock);
 	list_for_each_entry(wq, &cq->queues, node)
@@ -171,9 +171,9 @@ static struct myna_wq *next_to_flush(struct myna_cq *cq)
 }
 
 /* Stand in for a dead adapter, so that consumers get their buffers back and drains end. */
-static int flush(struct myna_cq *cq, int budget, struct ib_wc *wc)
+static int flush(struct myna_ib_cq *cq, int budget, struct ib_wc *wc)
 {
-	struct myna_wq *wq;
+	struct myna_ib_wq *wq;
 	int count;
 
 	for (count = 0; count < budget && (wq = next_to_flush(cq)); count++) {
@@ -191,7 +191,7 @@ int myna_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	/* Read first: if it is set, the ring holds all that it ever will. */
 	bool dead = myna_is_dead(to_myna_dev(ibcq->device));
-	struct myna_cq *cq = to_myna_cq(ibcq);
+	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 	unsigned long flags;
 	int count;
 
@@ -215,7 +215,7 @@ int myna_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 {
 	bool solicited = (notify & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	u32 arm = solicited ? MLX5_CQ_DB_REQ_NOT_SOL : MLX5_CQ_DB_REQ_NOT;
-	struct myna_cq *cq = to_myna_cq(ibcq);
+	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 	__be32 *record = &cq->record.cpu[MYNA_CQ_DBR_ARM];
 	unsigned long flags;
 	bool missed;
@@ -241,7 +241,7 @@ int myna_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
  * Drop the entries of a QP that the adapter has reset or destroyed. The adapter
  * may be appending others, so those that stay close up towards the newest.
  */
-void myna_cq_forget_qp(struct myna_cq *cq, struct myna_qp *qp)
+void myna_cq_forget_qp(struct myna_ib_cq *cq, struct myna_ib_qp *qp)
 {
 	u32 from = cq->consumer, to;
 

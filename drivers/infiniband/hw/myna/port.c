@@ -6,12 +6,12 @@
 #include <rdma/ib_mad.h>
 #include "myna_ib.h"
 
-enum ib_mtu myna_active_mtu(const struct myna_dev *dev)
+enum ib_mtu myna_active_mtu(const struct myna_ib_dev *dev)
 {
 	return iboe_get_mtu(READ_ONCE(dev->bus->netdev->mtu)) ?: IB_MTU_256;
 }
 
-static bool port_is_up(const struct myna_dev *dev)
+static bool port_is_up(const struct myna_ib_dev *dev)
 {
 	const struct net_device *netdev = dev->bus->netdev;
 
@@ -19,7 +19,7 @@ static bool port_is_up(const struct myna_dev *dev)
 }
 
 /* An event that came in mid-registration was dropped, and ib_core's cache may be behind. */
-void myna_port_catch_up(struct myna_dev *dev)
+void myna_port_catch_up(struct myna_ib_dev *dev)
 {
 	enum ib_port_state cached;
 	bool up;
@@ -36,7 +36,7 @@ void myna_port_catch_up(struct myna_dev *dev)
 
 int myna_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
-	struct myna_dev *dev = to_myna_dev(ibdev);
+	struct myna_ib_dev *dev = to_myna_dev(ibdev);
 	struct net_device *netdev = dev->bus->netdev;
 
 	*attr = (struct ib_port_attr){

@@ -13,7 +13,7 @@
 			 MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
 
 /* Numbers go round, so that late packets and events seldom find a new owner. */
-static int alloc_qpn(struct myna_dev *dev, u8 st)
+static int alloc_qpn(struct myna_ib_dev *dev, u8 st)
 {
 	u32 from = max_t(u32, READ_ONCE(dev->next_qpn), FIRST_QPN);
 	int qpn;
@@ -59,25 +59,25 @@ static int service_type(enum ib_qp_type type, const struct mlx5_ib_create_qp *re
 	}
 }
 
-static bool has_own_rq(const struct myna_qp *qp)
+static bool has_own_rq(const struct myna_ib_qp *qp)
 {
 	return !qp->ibqp.srq && qp->st != MLX5_QP_ST_XRC && qp->st != MLX5_QP_ST_DCI;
 }
 
-static size_t wq_bytes(const struct myna_wq *wq)
+static size_t wq_bytes(const struct myna_ib_wq *wq)
 {
 	return (size_t)wq->size << wq->log_stride;
 }
 
-static bool valid_user_size(const struct myna_dev *dev, u32 size, const struct ib_cq *cq)
+static bool valid_user_size(const struct myna_ib_dev *dev, u32 size, const struct ib_cq *cq)
 {
 	return !size || (cq && is_power_of_2(size) && size <= dev->attr.max_qp_wr);
 }
 
-static int take_user_rings(struct myna_qp *qp, const struct mlx5_ib_create_qp *req,
+static int take_user_rings(struct myna_ib_qp *qp, const struct mlx5_ib_create_qp *req,
 			   struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(qp->ibqp.device);
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 
 	if (!(req->flags & MLX5_QP_FLAG_UAR_PAGE_INDEX))
 		return -EOPNOTSUPP;
@@ -108,9 +108,9 @@ static int take_user_rings(struct myna_qp *qp, const struct mlx5_ib_create_qp *r
 }
 
 /* Each queue takes at least one request, which a drain needs. */
-static int size_kernel_rings(struct myna_qp *qp)
+static int size_kernel_rings(struct myna_ib_qp *qp)
 {
-	struct myna_dev *dev = to_myna_dev(qp->ibqp.device);
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 	struct ib_qp_cap *cap = &qp->cap;
 	u32 wqe_size, span;
 
@@ -144,7 +144,7 @@ static int size_kernel_rings(struct myna_qp *qp)
 	return 0;
 }
 
-static int init_kernel_wq(struct myna_qp *qp, struct myna_wq *wq, size_t offset)
+static int init_kernel_wq(struct myna_ib_qp *qp, struct myna_ib_wq *wq, size_t offset)
 {
 	if (!wq->size)
 		return 0;
@@ -154,7 +154,7 @@ static int init_kernel_wq(struct myna_qp *qp, struct myna_wq *wq, size_t offset)
 	return wq->slots ? 0 : -ENOMEM;
 }
 
-static int make_kernel_rings(struct myna_qp *qp)
+static int make_kernel_rings(struct myna_ib_qp *qp)
 {
 	int err;
 
@@ -175,7 +175,7 @@ static int make_kernel_rings(struct myna_qp *qp)
 	       myna_record_alloc(&qp->record);
 }
 
-static void release_rings(struct myna_qp *qp)
+static void release_rings(struct myna_ib_qp *qp)
 {
 	myna_record_release(&qp->record);
 	myna_buf_release(&qp->buf);
@@ -185,7 +185,7 @@ static void release_rings(struct myna_qp *qp)
 	kfree(qp->draft);
 }
 
-static int prepare_user(struct myna_qp *qp, struct ib_udata *udata)
+static int prepare_user(struct myna_ib_qp *qp, struct ib_udata *udata)
 {
 	struct mlx5_ib_create_qp req;
 	int err, st;
@@ -213,7 +213,7 @@ static int prepare_user(struct myna_qp *qp, struct ib_udata *udata)
 	       0 : -EINVAL;
 }
 
-static int prepare_kernel(struct myna_qp *qp)
+static int prepare_kernel(struct myna_ib_qp *qp)
 {
 	int st = service_type(qp->ibqp.qp_type, NULL);
 
@@ -224,25 +224,7 @@ static int prepare_kernel(struct myna_qp *qp)
 	return qp->ibqp.qp_type == IB_QPT_XRC_TGT ? 0 : make_kernel_rings(qp);
 }
 
-/* Create the QP or DCT that @in describes, and let its events find it. @undo destroys it. */
-int myna_qp_publish(struct myna_qp *qp, const void *in, u16 undo)
-{
-	struct myna_dev *dev = to_myna_dev(qp->ibqp.device);
-	u32 qpn = qp->ibqp.qp_num;
-	int err;
-
-	err = myna_cmd_run_pages(dev, in, MLX5_ST_SZ_BYTES(myna_qp_cmd), &qp->buf, NULL);
-	if (err)
-		return err;
-
-	err = xa_insert(&dev->qps, qpn, qp, GFP_KERNEL_ACCOUNT);
-	if (err)
-		myna_cmd_destroy(dev, undo, qpn);
-	qp->in_nic = !err;
-	return err;
-}
-
-static int create_in_nic(struct myna_qp *qp, const struct ib_qp_init_attr *init)
+static int create_in_nic(struct myna_ib_qp *qp, const struct ib_qp_init_attr *init)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_qp_cmd)] = {};
 	struct ib_qp *ibqp = &qp->ibqp;
@@ -283,25 +265,25 @@ static int create_in_nic(struct myna_qp *qp, const struct ib_qp_init_attr *init)
 	return myna_qp_publish(qp, in, MLX5_CMD_OP_DESTROY_QP);
 }
 
-static void init_wq(struct myna_qp *qp, struct myna_wq *wq)
+static void init_wq(struct myna_ib_qp *qp, struct myna_ib_wq *wq)
 {
 	wq->qp = qp;
 	spin_lock_init(&wq->lock);
 	INIT_LIST_HEAD(&wq->node);
 }
 
-static void join_cq(struct myna_wq *wq, struct ib_cq *ibcq)
+static void join_cq(struct myna_ib_wq *wq, struct ib_cq *ibcq)
 {
-	struct myna_cq *cq = to_myna_cq(ibcq);
+	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 
 	spin_lock_irq(&cq->lock);
 	list_add_tail(&wq->node, &cq->queues);
 	spin_unlock_irq(&cq->lock);
 }
 
-static void leave_cq(struct myna_wq *wq, struct ib_cq *ibcq)
+static void leave_cq(struct myna_ib_wq *wq, struct ib_cq *ibcq)
 {
-	struct myna_cq *cq = to_myna_cq(ibcq);
+	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 
 	spin_lock_irq(&cq->lock);
 	myna_cq_forget_qp(cq, wq->qp);
@@ -309,9 +291,9 @@ static void leave_cq(struct myna_wq *wq, struct ib_cq *ibcq)
 	spin_unlock_irq(&cq->lock);
 }
 
-static void rewind_wq(struct myna_wq *wq, struct ib_cq *ibcq, __be32 *counter)
+static void rewind_wq(struct myna_ib_wq *wq, struct ib_cq *ibcq, __be32 *counter)
 {
-	struct myna_cq *cq = to_myna_cq(ibcq);
+	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 
 	spin_lock_irq(&cq->lock);
 	myna_cq_forget_qp(cq, wq->qp);
@@ -326,7 +308,7 @@ static void rewind_wq(struct myna_wq *wq, struct ib_cq *ibcq, __be32 *counter)
 }
 
 /* Empty the queues of a QP that has been reset. The library does this for a user's. */
-void myna_qp_rewind(struct myna_qp *qp)
+void myna_qp_rewind(struct myna_ib_qp *qp)
 {
 	if (!qp->buf.cpu)
 		return;
@@ -337,9 +319,9 @@ void myna_qp_rewind(struct myna_qp *qp)
 
 int myna_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(ibqp->device);
+	struct myna_ib_dev *dev = to_myna_dev(ibqp->device);
 	struct mlx5_ib_create_qp_resp resp = {};
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	int err, qpn;
 
 	if (init->create_flags || init->rwq_ind_tbl)
@@ -387,8 +369,8 @@ err_release:
 
 int myna_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(ibqp->device);
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_dev *dev = to_myna_dev(ibqp->device);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 
 	/* restrack can still query the QP, until after we return. */
 	mutex_lock(&qp->mutex);
@@ -408,13 +390,4 @@ int myna_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	ida_free(&dev->qpns, ibqp->qp_num);
 	release_rings(qp);
 	return 0;
-}
-
-void myna_qp_event(struct myna_qp *qp, enum ib_event_type type)
-{
-	struct ib_qp *ibqp = &qp->ibqp;
-	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp, .event = type };
-
-	if (ibqp->event_handler)
-		ibqp->event_handler(&event, ibqp->qp_context);
 }

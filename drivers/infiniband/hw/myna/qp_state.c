@@ -11,7 +11,7 @@ static bool exceeds(int mask, int bit, u32 value, u32 limit)
 }
 
 /* The checks that hold in any state and for any type */
-int myna_qp_check_attr(const struct myna_dev *dev, const struct ib_qp_attr *attr, int mask)
+int myna_qp_check_attr(const struct myna_ib_dev *dev, const struct ib_qp_attr *attr, int mask)
 {
 	const struct ib_device_attr *caps = &dev->attr;
 
@@ -183,9 +183,9 @@ void myna_qp_decode(const void *ctx, struct ib_qp_attr *attr)
  * Fill @out, a myna_qp_cmd, with the context as it is now. If the adapter does
  * not hold the QP, yet or any longer, the driver says what it knows.
  */
-int myna_qp_read(struct myna_qp *qp, void *out)
+int myna_qp_read(struct myna_ib_qp *qp, void *out)
 {
-	struct myna_dev *dev = to_myna_dev(qp->ibqp.device);
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 	u32 outlen = MLX5_ST_SZ_BYTES(myna_qp_cmd);
 	bool dct = qp->st == MLX5_QP_ST_DCT;
 	void *ctx = MYNA_CTX(qp, out);
@@ -214,7 +214,7 @@ int myna_qp_read(struct myna_qp *qp, void *out)
 	return 0;
 }
 
-static bool transition_allowed(const struct myna_qp *qp, enum ib_qp_state from,
+static bool transition_allowed(const struct myna_ib_qp *qp, enum ib_qp_state from,
 			       enum ib_qp_state to, int mask)
 {
 	if (qp->st != MLX5_QP_ST_DCI)
@@ -253,9 +253,9 @@ static u16 transition_opcode(enum ib_qp_state from, enum ib_qp_state to)
 }
 
 /* What a consumer that moves a QP to the error state would otherwise wait for in vain */
-static void finish_for_dead_adapter(struct myna_qp *qp)
+static void finish_for_dead_adapter(struct myna_ib_qp *qp)
 {
-	struct myna_eq *eq = &to_myna_dev(qp->ibqp.device)->async_eq;
+	struct myna_ib_eq *eq = &to_myna_dev(qp->ibqp.device)->async_eq;
 
 	if (!qp->ibqp.srq)
 		return;
@@ -265,9 +265,9 @@ static void finish_for_dead_adapter(struct myna_qp *qp)
 	spin_unlock_bh(&eq->lock);
 }
 
-static int modify(struct myna_qp *qp, const struct ib_qp_attr *attr, int mask)
+static int modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
-	struct myna_dev *dev = to_myna_dev(qp->ibqp.device);
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 	u32 cmd[MLX5_ST_SZ_DW(myna_qp_cmd)];
 	void *ctx = MYNA_CTX(qp, cmd);
 	u32 qpn = qp->ibqp.qp_num;
@@ -314,7 +314,7 @@ static int modify(struct myna_qp *qp, const struct ib_qp_attr *attr, int mask)
 
 int myna_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
 {
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	int err;
 
 	/* All that a request can hold is rate limits and ECE options. */
@@ -336,7 +336,7 @@ int myna_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct
 int myna_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		  struct ib_qp_init_attr *init)
 {
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	u32 out[MLX5_ST_SZ_DW(myna_qp_cmd)];
 	int err;
 

@@ -74,7 +74,7 @@ static int put_raw(struct sk_buff *msg, const void *ctx, size_t size)
 
 static int read_qp(struct ib_qp *ibqp, u32 *out)
 {
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	int err;
 
 	mutex_lock(&qp->mutex);

@@ -2,20 +2,20 @@
 /* Shared receive queues. Their WQEs complete in any order, so the free ones form a list. */
 #include "verbs.h"
 
-static struct mlx5_wqe_srq_next_seg *wqe_at(const struct myna_srq *srq, u16 index)
+static struct mlx5_wqe_srq_next_seg *wqe_at(const struct myna_ib_srq *srq, u16 index)
 {
 	return srq->buf.cpu + ((size_t)index << srq->log_stride);
 }
 
 /* A WQE's link takes the room of one entry. */
-static u32 max_sge(const struct myna_srq *srq)
+static u32 max_sge(const struct myna_ib_srq *srq)
 {
 	return BIT(srq->log_stride) / sizeof(struct mlx5_wqe_data_seg) - 1;
 }
 
-static int take_user_ring(struct myna_srq *srq, struct ib_udata *udata, void *ctx)
+static int take_user_ring(struct myna_ib_srq *srq, struct ib_udata *udata, void *ctx)
 {
-	struct myna_dev *dev = to_myna_dev(srq->ibsrq.device);
+	struct myna_ib_dev *dev = to_myna_dev(srq->ibsrq.device);
 	struct mlx5_ib_create_srq req;
 	int err;
 
@@ -33,7 +33,7 @@ static int take_user_ring(struct myna_srq *srq, struct ib_udata *udata, void *ct
 	       myna_record_pin(dev, &srq->record, req.db_addr);
 }
 
-static int make_kernel_ring(struct myna_srq *srq)
+static int make_kernel_ring(struct myna_ib_srq *srq)
 {
 	int err;
 
@@ -51,14 +51,14 @@ static int make_kernel_ring(struct myna_srq *srq)
 	return myna_record_alloc(&srq->record);
 }
 
-static void release_ring(struct myna_srq *srq)
+static void release_ring(struct myna_ib_srq *srq)
 {
 	myna_record_release(&srq->record);
 	myna_buf_release(&srq->buf);
 	kvfree(srq->wr_ids);
 }
 
-static int create_in_nic(struct myna_srq *srq, const struct ib_srq_init_attr *init, u32 *in)
+static int create_in_nic(struct myna_ib_srq *srq, const struct ib_srq_init_attr *init, u32 *in)
 {
 	void *ctx = MYNA_CTX(srq, in);
 
@@ -78,10 +78,10 @@ static int create_in_nic(struct myna_srq *srq, const struct ib_srq_init_attr *in
 
 int myna_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(ibsrq->device);
+	struct myna_ib_dev *dev = to_myna_dev(ibsrq->device);
 	u32 in[MLX5_ST_SZ_DW(myna_srq_cmd)] = {};
 	struct mlx5_ib_create_srq_resp resp = {};
-	struct myna_srq *srq = to_myna_srq(ibsrq);
+	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
 	struct ib_srq_attr *attr = &init->attr;
 	int err;
 
@@ -117,8 +117,8 @@ int myna_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct 
 
 int myna_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
-	struct myna_dev *dev = to_myna_dev(ibsrq->device);
-	struct myna_srq *srq = to_myna_srq(ibsrq);
+	struct myna_ib_dev *dev = to_myna_dev(ibsrq->device);
+	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
 
 	/* This comes first, as the adapter may give the number out again at once. */
 	xa_cmpxchg(&dev->srqs, srq->srqn, srq, NULL, 0);
@@ -131,7 +131,7 @@ int myna_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 int myna_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
 		    struct ib_udata *udata)
 {
-	struct myna_srq *srq = to_myna_srq(ibsrq);
+	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
 	u32 in[MLX5_ST_SZ_DW(arm_rq_in)] = {};
 
 	if (mask & ~IB_SRQ_LIMIT)
@@ -148,7 +148,7 @@ int myna_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_
 
 int myna_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 {
-	struct myna_srq *srq = to_myna_srq(ibsrq);
+	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
 	u32 out[MLX5_ST_SZ_DW(myna_srq_cmd)];
 	int err;
 
@@ -163,7 +163,7 @@ int myna_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 	return 0;
 }
 
-static int post_one(struct myna_srq *srq, const struct ib_recv_wr *wr)
+static int post_one(struct myna_ib_srq *srq, const struct ib_recv_wr *wr)
 {
 	struct mlx5_wqe_srq_next_seg *link = wqe_at(srq, srq->first_free);
 	int err;
@@ -184,7 +184,7 @@ static int post_one(struct myna_srq *srq, const struct ib_recv_wr *wr)
 int myna_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr)
 {
-	struct myna_srq *srq = to_myna_srq(ibsrq);
+	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
 	unsigned long flags;
 	int err = 0;
 
@@ -203,7 +203,7 @@ int myna_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 }
 
 /* Free a completed WQE and return its id. The caller's CQ lock has interrupts off. */
-u64 myna_srq_retire(struct myna_srq *srq, u16 index)
+u64 myna_srq_retire(struct myna_ib_srq *srq, u16 index)
 {
 	u64 wr_id;
 
@@ -214,13 +214,4 @@ u64 myna_srq_retire(struct myna_srq *srq, u16 index)
 	srq->last_free = index;
 	spin_unlock(&srq->lock);
 	return wr_id;
-}
-
-void myna_srq_event(struct myna_srq *srq, enum ib_event_type type)
-{
-	struct ib_srq *ibsrq = &srq->ibsrq;
-	struct ib_event event = { .device = ibsrq->device, .element.srq = ibsrq, .event = type };
-
-	if (ibsrq->event_handler)
-		ibsrq->event_handler(&event, ibsrq->srq_context);
 }

@@ -10,7 +10,7 @@
 #include "verbs.h"
 
 TRACE_EVENT(myna_ib_command,
-	    TP_PROTO(const struct myna_dev *dev, unsigned int slot, const void *in, int err),
+	    TP_PROTO(const struct myna_ib_dev *dev, unsigned int slot, const void *in, int err),
 	    TP_ARGS(dev, slot, in, err),
 	    TP_STRUCT__entry(__field(u32, dev)
 			     __field(u32, id)
@@ -26,7 +26,7 @@ TRACE_EVENT(myna_ib_command,
 		      __entry->dev, __entry->slot, __entry->opcode, __entry->id, __entry->err));
 
 TRACE_EVENT(myna_ib_event,
-	    TP_PROTO(const struct myna_eq *eq, u8 type, u32 id),
+	    TP_PROTO(const struct myna_ib_eq *eq, u8 type, u32 id),
 	    TP_ARGS(eq, type, id),
 	    TP_STRUCT__entry(__field(u32, dev)
 			     __field(u32, eqn)
@@ -40,7 +40,7 @@ TRACE_EVENT(myna_ib_event,
 		      __entry->dev, __entry->eqn, __entry->type, __entry->id));
 
 TRACE_EVENT(myna_ib_post,
-	    TP_PROTO(const struct myna_wq *wq, u8 opcode, u8 span),
+	    TP_PROTO(const struct myna_ib_wq *wq, u8 opcode, u8 span),
 	    TP_ARGS(wq, opcode, span),
 	    TP_STRUCT__entry(__field(u32, dev)
 			     __field(u32, qpn)
@@ -56,7 +56,7 @@ TRACE_EVENT(myna_ib_post,
 		      __entry->dev, __entry->qpn, __entry->index, __entry->span, __entry->opcode));
 
 TRACE_EVENT(myna_ib_poll,
-	    TP_PROTO(const struct myna_cq *cq, const struct ib_wc *wc),
+	    TP_PROTO(const struct myna_ib_cq *cq, const struct ib_wc *wc),
 	    TP_ARGS(cq, wc),
 	    TP_STRUCT__entry(__field(u32, dev)
 			     __field(u32, cqn)

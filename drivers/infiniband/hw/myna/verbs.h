@@ -11,42 +11,42 @@
 #include <rdma/mlx5-abi.h>
 #include "myna_ib.h"
 
-struct myna_ucontext {
+struct myna_ib_ucontext {
 	struct ib_ucontext ibucontext;
 	atomic_t uars;
 };
 
 /* Memory that a context may map: a doorbell page if @uarn is set, or else device memory */
-struct myna_mapping {
+struct myna_ib_mapping {
 	struct rdma_user_mmap_entry entry;
 	u32 uarn;
-	struct myna_buf buf;
+	struct myna_ib_buf buf;
 };
 
-struct myna_dm {
+struct myna_ib_dm {
 	struct ib_dm ibdm;
-	struct myna_mapping *mapping;
+	struct myna_ib_mapping *mapping;
 };
 
-struct myna_pd {
+struct myna_ib_pd {
 	struct ib_pd ibpd;
 	u32 pdn;
 };
 
-struct myna_xrcd {
+struct myna_ib_xrcd {
 	struct ib_xrcd ibxrcd;
 	u32 xrcdn;
 };
 
-struct myna_ah {
+struct myna_ib_ah {
 	struct ib_ah ibah;
 	struct mlx5_av av;
 };
 
-struct myna_mr {
+struct myna_ib_mr {
 	struct ib_mr ibmr;
 	/* Of a user's region */
-	struct myna_buf buf;
+	struct myna_ib_buf buf;
 	int access;
 	/* Of a fast-registered one */
 	__be64 *pages;
@@ -54,16 +54,16 @@ struct myna_mr {
 	u32 max_pages;
 };
 
-struct myna_mw {
+struct myna_ib_mw {
 	struct ib_mw ibmw;
 };
 
-struct myna_cq {
+struct myna_ib_cq {
 	struct ib_cq ibcq;
-	struct myna_eq *eq;
-	struct myna_mapping *uar;
-	struct myna_buf buf;
-	struct myna_record record;
+	struct myna_ib_eq *eq;
+	struct myna_ib_mapping *uar;
+	struct myna_ib_buf buf;
+	struct myna_ib_record record;
 	/* Serializes the replacement of @buf. */
 	struct mutex resize_mutex;
 	u32 cqn;
@@ -71,14 +71,14 @@ struct myna_cq {
 
 	/* The rest is for the kernel's CQs. */
 	spinlock_t lock;		/* protects these, and the tails of @queues */
-	struct list_head queues;	/* each myna_wq that completes here */
+	struct list_head queues;	/* each work queue that completes here */
 	u32 size;
 	u32 consumer;
 	bool armed;			/* read only once the device is dead */
 };
 
 /* What the completion of a kernel work request needs, kept at its first ring entry */
-struct myna_slot {
+struct myna_ib_slot {
 	u64 wr_id;
 	u32 serial;	/* the queue's count of requests, this one included */
 	u8 span;	/* ring entries */
@@ -86,14 +86,14 @@ struct myna_slot {
 };
 
 /* A send or receive queue. The driver knows only the size and stride of a user's. */
-struct myna_wq {
+struct myna_ib_wq {
 	u32 size;			/* ring entries */
 	u8 log_stride;
 
-	struct myna_qp *qp;
+	struct myna_ib_qp *qp;
 	struct list_head node;		/* in its CQ */
 	void *ring;
-	struct myna_slot *slots;
+	struct myna_ib_slot *slots;
 	u32 max_wr;
 
 	spinlock_t lock;		/* serializes posting, and protects these two */
@@ -105,13 +105,13 @@ struct myna_wq {
 	u32 completed;
 };
 
-struct myna_qp {
+struct myna_ib_qp {
 	struct ib_qp ibqp;
-	struct myna_mapping *uar;
-	struct myna_buf buf;
-	struct myna_record record;
-	struct myna_wq sq;
-	struct myna_wq rq;
+	struct myna_ib_mapping *uar;
+	struct myna_ib_buf buf;
+	struct myna_ib_record record;
+	struct myna_ib_wq sq;
+	struct myna_ib_wq rq;
 	struct ib_qp_cap cap;
 	void *draft;			/* a kernel WQE being built, under sq.lock */
 	u32 user_index;
@@ -132,10 +132,10 @@ struct myna_qp {
 	} dct;
 };
 
-struct myna_srq {
+struct myna_ib_srq {
 	struct ib_srq ibsrq;
-	struct myna_buf buf;
-	struct myna_record record;
+	struct myna_ib_buf buf;
+	struct myna_ib_record record;
 	u32 srqn;
 	u32 size;
 	u8 log_stride;
@@ -148,14 +148,14 @@ struct myna_srq {
 	u16 posted;
 };
 
-#define to_myna_dm(ptr)		container_of(ptr, struct myna_dm, ibdm)
-#define to_myna_pd(ptr)		container_of(ptr, struct myna_pd, ibpd)
-#define to_myna_xrcd(ptr)	container_of(ptr, struct myna_xrcd, ibxrcd)
-#define to_myna_ah(ptr)		container_of(ptr, struct myna_ah, ibah)
-#define to_myna_mr(ptr)		container_of(ptr, struct myna_mr, ibmr)
-#define to_myna_cq(ptr)		container_of(ptr, struct myna_cq, ibcq)
-#define to_myna_qp(ptr)		container_of(ptr, struct myna_qp, ibqp)
-#define to_myna_srq(ptr)	container_of(ptr, struct myna_srq, ibsrq)
+#define to_myna_dm(ptr)		container_of(ptr, struct myna_ib_dm, ibdm)
+#define to_myna_pd(ptr)		container_of(ptr, struct myna_ib_pd, ibpd)
+#define to_myna_xrcd(ptr)	container_of(ptr, struct myna_ib_xrcd, ibxrcd)
+#define to_myna_ah(ptr)		container_of(ptr, struct myna_ib_ah, ibah)
+#define to_myna_mr(ptr)		container_of(ptr, struct myna_ib_mr, ibmr)
+#define to_myna_cq(ptr)		container_of(ptr, struct myna_ib_cq, ibcq)
+#define to_myna_qp(ptr)		container_of(ptr, struct myna_ib_qp, ibqp)
+#define to_myna_srq(ptr)	container_of(ptr, struct myna_ib_srq, ibsrq)
 
 /* The context in a QP, CQ, key or SRQ command */
 #define MYNA_CTX(kind, cmd)	((void *)MLX5_ADDR_OF(myna_##kind##_cmd, cmd, ctx))
@@ -167,6 +167,10 @@ struct myna_srq {
 #define MYNA_ATTR_OUT(id, type)	UVERBS_ATTR_PTR_OUT(id, UVERBS_ATTR_TYPE(type), UA_MANDATORY)
 #define myna_put_attr(attrs, id, var) uverbs_copy_to(attrs, id, &(var), sizeof(var))
 
+/* eq.c */
+int myna_qp_publish(struct myna_ib_qp *qp, const void *in, u16 undo);
+void myna_qp_event(struct myna_ib_qp *qp, enum ib_event_type type);
+
 /* context.c */
 extern const struct uapi_definition myna_context_defs[];
 int myna_udata_read(struct ib_udata *udata, void *req, size_t size, size_t required);
@@ -177,9 +181,9 @@ void myna_leave_ucontext(struct ib_ucontext *context);
 
 /* mmap.c */
 extern const struct uapi_definition myna_mmap_defs[];
-struct myna_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn);
-void myna_uar_put(struct myna_mapping *uar);
-int myna_clock_init(struct myna_dev *dev);
+struct myna_ib_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn);
+void myna_uar_put(struct myna_ib_mapping *uar);
+int myna_clock_init(struct myna_ib_dev *dev);
 int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
 void myna_mmap_free(struct rdma_user_mmap_entry *entry);
 
@@ -220,13 +224,11 @@ int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_
 int myna_modify_cq(struct ib_cq *ibcq, u16 count, u16 period);
 int myna_resize_cq(struct ib_cq *ibcq, myna_cqe_count cqe, struct ib_udata *udata);
 int myna_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
-void myna_cq_notify(struct myna_cq *cq);
-void myna_cq_event(struct myna_cq *cq, enum ib_event_type type);
 
 /* poll.c */
 int myna_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 int myna_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
-void myna_cq_forget_qp(struct myna_cq *cq, struct myna_qp *qp);
+void myna_cq_forget_qp(struct myna_ib_cq *cq, struct myna_ib_qp *qp);
 
 /* srq.c */
 int myna_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata);
@@ -236,35 +238,32 @@ int myna_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
 int myna_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
 int myna_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr);
-u64 myna_srq_retire(struct myna_srq *srq, u16 index);
-void myna_srq_event(struct myna_srq *srq, enum ib_event_type type);
+u64 myna_srq_retire(struct myna_ib_srq *srq, u16 index);
 
 /* qp.c */
 int myna_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);
 int myna_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
-int myna_qp_publish(struct myna_qp *qp, const void *in, u16 undo);
-void myna_qp_rewind(struct myna_qp *qp);
-void myna_qp_event(struct myna_qp *qp, enum ib_event_type type);
+void myna_qp_rewind(struct myna_ib_qp *qp);
 
 /* qp_state.c */
-int myna_qp_check_attr(const struct myna_dev *dev, const struct ib_qp_attr *attr, int mask);
+int myna_qp_check_attr(const struct myna_ib_dev *dev, const struct ib_qp_attr *attr, int mask);
 u32 myna_qp_encode(void *ctx, const struct ib_qp_attr *attr, int mask, u32 qpn, u32 remote_qpn);
 void myna_qp_decode(const void *ctx, struct ib_qp_attr *attr);
-int myna_qp_read(struct myna_qp *qp, void *out);
+int myna_qp_read(struct myna_ib_qp *qp, void *out);
 int myna_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata);
 int myna_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		  struct ib_qp_init_attr *init);
 
 /* dct.c */
-int myna_dct_modify(struct myna_qp *qp, const struct ib_qp_attr *attr, int mask,
+int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
-void myna_dct_destroy(struct myna_qp *qp);
-void myna_dct_describe(const struct myna_qp *qp, void *ctx);
-void myna_dct_decode(const struct myna_qp *qp, const void *ctx, struct ib_qp_attr *attr);
+void myna_dct_destroy(struct myna_ib_qp *qp);
+void myna_dct_describe(const struct myna_ib_qp *qp, void *ctx);
+void myna_dct_decode(const struct myna_ib_qp *qp, const void *ctx, struct ib_qp_attr *attr);
 
 /* wr.c */
 u32 myna_max_send_wqe(u8 st, const struct ib_qp_cap *cap);
-int myna_build_send(const struct myna_qp *qp, const struct ib_send_wr *wr, void *wqe);
+int myna_build_send(const struct myna_ib_qp *qp, const struct ib_send_wr *wr, void *wqe);
 int myna_build_recv(const struct ib_recv_wr *wr, struct mlx5_wqe_data_seg *list, u32 room);
 int myna_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		   const struct ib_send_wr **bad_wr);
@@ -277,7 +276,7 @@ int myna_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 
 /* counters.c */
 extern const struct ib_device_ops myna_counter_ops;
-int myna_qp_count_in(struct myna_qp *qp, u32 set);
+int myna_qp_count_in(struct myna_ib_qp *qp, u32 set);
 
 /* restrack.c */
 extern const struct ib_device_ops myna_restrack_ops;

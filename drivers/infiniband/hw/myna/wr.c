@@ -164,7 +164,7 @@ static u8 permissions(int access)
 static void *put_key_change(struct myna_umr_wqe *wqe, const struct ib_send_wr *wr)
 {
 	const struct ib_reg_wr *reg = reg_wr(wr);
-	const struct myna_mr *mr;
+	const struct myna_ib_mr *mr;
 
 	memset_after(wqe, 0, ctrl);
 	if (wr->opcode == IB_WR_LOCAL_INV) {
@@ -188,7 +188,7 @@ static void *put_key_change(struct myna_umr_wqe *wqe, const struct ib_send_wr *w
 	return wqe + 1;
 }
 
-static void *put_transfer(struct mlx5_wqe_ctrl_seg *ctrl, const struct myna_qp *qp,
+static void *put_transfer(struct mlx5_wqe_ctrl_seg *ctrl, const struct myna_ib_qp *qp,
 			  const struct ib_send_wr *wr, u8 traits)
 {
 	void *at = ctrl + 1;
@@ -213,7 +213,7 @@ static void *put_transfer(struct mlx5_wqe_ctrl_seg *ctrl, const struct myna_qp *
 	return put_list(at, wr->sg_list, wr->num_sge);
 }
 
-static u8 control_flags(const struct myna_qp *qp, unsigned int flags)
+static u8 control_flags(const struct myna_ib_qp *qp, unsigned int flags)
 {
 	return (qp->signal_all || flags & IB_SEND_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0) |
 	       (flags & IB_SEND_SOLICITED ? MLX5_WQE_CTRL_SOLICITED : 0) |
@@ -221,7 +221,7 @@ static u8 control_flags(const struct myna_qp *qp, unsigned int flags)
 }
 
 /* Draft @wr at @wqe, for the head of the send queue. Returns its size, or an errno. */
-int myna_build_send(const struct myna_qp *qp, const struct ib_send_wr *wr, void *wqe)
+int myna_build_send(const struct myna_ib_qp *qp, const struct ib_send_wr *wr, void *wqe)
 {
 	struct mlx5_wqe_ctrl_seg *ctrl = wqe;
 	const struct operation *op;
@@ -276,22 +276,22 @@ int myna_build_recv(const struct ib_recv_wr *wr, struct mlx5_wqe_data_seg *list,
 }
 
 /* The ring has room for max_wr of the longest requests, so counting them is enough. */
-static bool is_full(const struct myna_wq *wq)
+static bool is_full(const struct myna_ib_wq *wq)
 {
 	/* Pairs with retire() in poll.c. */
 	return wq->posted - smp_load_acquire(&wq->completed) >= wq->max_wr;
 }
 
-static u32 head_index(const struct myna_wq *wq)
+static u32 head_index(const struct myna_ib_wq *wq)
 {
 	return wq->head & (wq->size - 1);
 }
 
-static void advance(struct myna_wq *wq, u64 wr_id, u8 wc_opcode, u8 span)
+static void advance(struct myna_ib_wq *wq, u64 wr_id, u8 wc_opcode, u8 span)
 {
 	lockdep_assert_held(&wq->lock);
 	trace_myna_ib_post(wq, wc_opcode, span);
-	wq->slots[head_index(wq)] = (struct myna_slot){
+	wq->slots[head_index(wq)] = (struct myna_ib_slot){
 		.wr_id = wr_id,
 		.serial = ++wq->posted,
 		.span = span,
@@ -300,9 +300,9 @@ static void advance(struct myna_wq *wq, u64 wr_id, u8 wc_opcode, u8 span)
 	wq->head += span;
 }
 
-static int post_one_send(struct myna_qp *qp, const struct ib_send_wr *wr)
+static int post_one_send(struct myna_ib_qp *qp, const struct ib_send_wr *wr)
 {
-	struct myna_wq *sq = &qp->sq;
+	struct myna_ib_wq *sq = &qp->sq;
 	u32 index, before_wrap;
 	int size;
 
@@ -324,9 +324,9 @@ static int post_one_send(struct myna_qp *qp, const struct ib_send_wr *wr)
 	return 0;
 }
 
-static int post_one_recv(struct myna_qp *qp, const struct ib_recv_wr *wr)
+static int post_one_recv(struct myna_ib_qp *qp, const struct ib_recv_wr *wr)
 {
-	struct myna_wq *rq = &qp->rq;
+	struct myna_ib_wq *rq = &qp->rq;
 	int err;
 
 	if (!rq->size || READ_ONCE(qp->state) == IB_QPS_RESET)
@@ -341,16 +341,16 @@ static int post_one_recv(struct myna_qp *qp, const struct ib_recv_wr *wr)
 	return err;
 }
 
-static void publish(struct myna_wq *wq, int counter)
+static void publish(struct myna_ib_wq *wq, int counter)
 {
 	/* Pairs with the adapter's acquire, after which it reads the WQEs. */
 	smp_store_release(&wq->qp->record.cpu[counter], cpu_to_be32(wq->head));
 }
 
 /* With the adapter dead, it is the poller of @cq that completes the requests. */
-static void ring(struct myna_qp *qp, struct ib_cq *cq)
+static void ring(struct myna_ib_qp *qp, struct ib_cq *cq)
 {
-	struct myna_dev *dev = to_myna_dev(qp->ibqp.device);
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 
 	if (unlikely(myna_is_dead(dev)))
 		tasklet_schedule(&to_myna_cq(cq)->eq->tasklet);
@@ -361,7 +361,7 @@ static void ring(struct myna_qp *qp, struct ib_cq *cq)
 int myna_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		   const struct ib_send_wr **bad_wr)
 {
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	const struct ib_send_wr *first = wr;
 	unsigned long flags;
 	int err = 0;
@@ -383,7 +383,7 @@ int myna_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 int myna_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		   const struct ib_recv_wr **bad_wr)
 {
-	struct myna_qp *qp = to_myna_qp(ibqp);
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	const struct ib_recv_wr *first = wr;
 	unsigned long flags;
 	int err = 0;
