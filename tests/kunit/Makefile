@@ -8,18 +8,23 @@ units = $(patsubst %.c,$(1)_%.o,$(filter-out main.c %.mod.c,$(notdir $(wildcard 
 
 myna_ib_kunit-y := $(call units,ib,$(ib)) \
 	$(addprefix driver/,fake_nic.o objects.o attr.o cmdq.o dct.o dump.o poll.o wr.o)
-myna_nic_kunit-y := $(call units,engine,$(nic)/engine) nic_crc.o \
+layers := fw transport queue mem wire
+myna_nic_kunit-y := $(foreach layer,$(layers),$(call units,$(layer),$(nic)/engine/$(layer))) \
+	nic_crc.o \
 	$(addprefix engine/,fake_env.o command.o dump.o event.o key.o wire.o)
 
 # The product's tracepoints may be registered at the same time.
-ccflags-y += -DNOTRACE -I$(src) -I$(nic) -I$(ib)/..
+ccflags-y += -DNOTRACE -I$(src) -I$(nic)/engine -I$(nic)/kernel -I$(ib)/..
 CFLAGS_ib_cmdq.o := -iquote $(ib)
 
 $(obj)/ib_%.o: $(ib)/%.c FORCE
 	$(call if_changed_rule,cc_o_c)
 
-$(obj)/nic_%.o: $(nic)/%.c FORCE
+$(obj)/nic_%.o: $(nic)/kernel/%.c FORCE
 	$(call if_changed_rule,cc_o_c)
 
-$(obj)/engine_%.o: $(nic)/engine/%.c FORCE
-	$(call if_changed_rule,cc_o_c)
+define layer_rule
+$$(obj)/$(1)_%.o: $$(nic)/engine/$(1)/%.c FORCE
+	$$(call if_changed_rule,cc_o_c)
+endef
+$(foreach layer,$(layers),$(eval $(call layer_rule,$(layer))))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* DC at scale, and where exactly-once delivery is hardest: reclaim, restarts and clocks. */
 #include "cases.h"
-#include "qp.h"
+#include "transport/transport.h"
 
 #define MANY		1000
 #define ADDS_EACH	3

@@ -9,7 +9,7 @@ NATIVE_FLAGS := -std=gnu11 -g -Wall -Wno-pointer-sign -Wno-address-of-packed-mem
 	-Itests/sim -I$(ENGINE) -Iinclude -isystem $(NATIVE_HEADERS)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-NATIVE_BASE := $(wildcard $(ENGINE)/*.c) \
+NATIVE_BASE := $(wildcard $(ENGINE)/*/*.c) \
 	$(addprefix tests/sim/,platform.c world.c memory.c host.c driver.c queues.c)
 
 # native FLAVOUR, COMMAND: compile any source into build/native/FLAVOUR
@@ -17,7 +17,7 @@ define native
 build/native/$(1)/%.o: %.c | $(NATIVE_HEADERS)/rdma/ib_pack.h
 	@mkdir -p $$(@D)
 	@$(2) $(NATIVE_FLAGS) -c $$< -o $$@
--include $(wildcard build/native/$(1)/$(ENGINE)/*.d build/native/$(1)/tests/*/*.d)
+-include $(wildcard build/native/$(1)/$(ENGINE)/*/*.d build/native/$(1)/tests/*/*.d)
 endef
 native_objects = $(patsubst %.c,build/native/$(1)/%.o,$(2))
 

@@ -30,7 +30,7 @@ struct rcu_head {
 
 #include <linux/list.h>
 
-/* Locks exclude nobody here. They check the order that engine.h states. */
+/* Locks exclude nobody here. They check the order that architecture.rst states. */
 struct mutex {
 	int rank;
 	bool held;
@@ -228,11 +228,6 @@ extern u8 *sim_dma;
 extern u64 sim_dma_mask;
 
 #define myna_now()		sim_now
-#define trace_myna_cqe(...)	((void)0)
-#define trace_myna_wqe(...)	((void)0)
-#define trace_myna_state(...)	((void)0)
-#define trace_myna_tx(...)	((void)0)
-#define trace_myna_rx(...)	((void)0)
 
 u64 myna_wall_clock(void);
 

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include "engine.h"
+#include "queue/queue.h"
 
 #define US		((u64)NSEC_PER_USEC)
 #define MS		((u64)NSEC_PER_MSEC)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rules of the verbs that random traffic does not reach, or cannot judge exactly. */
 #include "cases.h"
-#include "qp.h"
+#include "transport/transport.h"
 
 #define TIMEOUT_UNIT	4096ULL
 
@@ -93,7 +93,7 @@ static u32 write_with_holes(u64 lost)
 	expect_true(sim_now - start < 5 * net.latency);
 	expect_true(counter(a.host, MYNA_CNT_RETRANSMITS) <= 2U * __builtin_popcountll(lost));
 	qp = myna_find(&a.host->eng, MYNA_QP, a.qp->qpn);
-	return qp->sq.window.size;
+	return qp->sq.cwnd.size;
 }
 
 static void holes(void)

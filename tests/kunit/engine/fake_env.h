@@ -5,7 +5,7 @@
 
 #include <kunit/test.h>
 
-#include "engine/qp.h"
+#include "fw/fw.h"
 
 #define COMMAND_BYTES	1024
 #define PAGE_4K		4096

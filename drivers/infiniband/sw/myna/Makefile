@@ -1,17 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-$(CONFIG_RDMA_MYNA_NIC) += myna_nic.o
 
-myna_nic-y := addr.o bus.o crc.o debugfs.o irq.o main.o route.o rx.o sched.o trace.o tx.o \
-	uar.o wake.o
-myna_nic-y += $(addprefix engine/, \
-	buf.o caps.o completer.o counters.o cq.o dci.o dct.o doorbell.o early.o eq.o \
-	execute.o fw.o group.o ip.o link.o mkey.o object.o qp.o qp_cmd.o qp_modify.o \
-	qp_query.o recovery.o reply.o requester.o responder.o rq.o srq.o ud.o umr.o window.o \
-	wire.o wqe.o)
+myna_nic-y := $(addprefix kernel/, \
+	bus.o crc.o debugfs.o gid.o irq.o main.o route.o rx.o sched.o socket.o trace.o tx.o \
+	uar.o wake.o)
+myna_nic-y += $(addprefix engine/fw/, \
+	adapter.o caps.o command.o counters.o cq.o domain.o eq.o gid.o group.o mkey.o object.o \
+	qp.o qp_modify.o qp_query.o srq.o uar.o)
+myna_nic-y += $(addprefix engine/transport/, \
+	completer.o congestion.o conn.o dci.o dct.o demux.o early.o execute.o local.o notice.o \
+	receive.o recovery.o reply.o requester.o responder.o retire.o rq.o state.o task.o \
+	transmit.o ud.o wqe.o)
+myna_nic-y += $(addprefix engine/queue/, cq.o doorbell.o eq.o srq.o)
+myna_nic-y += $(addprefix engine/mem/, copy.o mkey.o umr.o)
+myna_nic-y += $(addprefix engine/wire/, ip.o packet.o)
 
 # Each request clears a few small structures, and x86's string instructions are slow to start.
 small_blocks := unrolled_loop:256:noalign,libcall:-1:noalign
 ccflags-y += $(call cc-option,-mmemset-strategy=$(small_blocks) -mmemcpy-strategy=$(small_blocks))
 
-# For <platform.h> and the tracepoints
-ccflags-y += -I$(src)
+# The engine finds its environment's <platform.h> and <trace.h> in kernel/.
+ccflags-y += -I$(src)/engine -I$(src)/kernel

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The adapter's life cycle: set-up, fatal errors and reset. */
+#include "fw.h"
+
+void myna_engine_start(struct myna_engine *eng, u64 command_ring)
+{
+	mutex_lock(&eng->mutex);
+	eng->command_ring = myna_dma_ptr(command_ring, MYNA_CMD_SLOTS * sizeof(*eng->command_ring));
+	mutex_unlock(&eng->mutex);
+}
+
+/* A fatal error: every QP flushes, and nothing new can be made. */
+void myna_engine_fail(struct myna_engine *eng)
+{
+	struct myna_qp *qp;
+	unsigned long qpn;
+
+	mutex_lock(&eng->mutex);
+	if (!eng->failed) {
+		eng->failed = true;
+		xa_for_each(&eng->tables[MYNA_QP].xa, qpn, qp) {
+			myna_qp_abort(qp, MYNA_CAUSE_DEVICE_FATAL);
+			cond_resched();
+		}
+		local_bh_disable();
+		myna_async_event(eng, &eng->events, MLX5_EVENT_TYPE_INTERNAL_ERROR);
+		local_bh_enable();
+	}
+	mutex_unlock(&eng->mutex);
+}
+
+/* Move a QP to the error state, as a fault on demand. */
+int myna_engine_fail_qp(struct myna_engine *eng, u32 qpn)
+{
+	struct myna_qp *qp;
+
+	mutex_lock(&eng->mutex);
+	qp = myna_find(eng, MYNA_QP, qpn);
+	if (qp)
+		myna_qp_abort(qp, MYNA_CAUSE_INJECTED);
+	mutex_unlock(&eng->mutex);
+	return qp ? 0 : -ENOENT;
+}
+
+void myna_engine_reset(struct myna_engine *eng)
+{
+	mutex_lock(&eng->mutex);
+	eng->command_ring = NULL;
+	myna_tables_empty(eng);
+	myna_gids_clear(eng);
+	eng->failed = false;
+	mutex_unlock(&eng->mutex);
+}
+
+/* @eng is zeroed. */
+int myna_engine_init(struct myna_engine *eng)
+{
+	mutex_init(&eng->mutex);
+	spin_lock_init(&eng->event_lock);
+	spin_lock_init(&eng->watch_lock);
+	INIT_LIST_HEAD(&eng->watched);
+	myna_tables_init(eng);
+	myna_event_init(&eng->events, 0);
+	myna_event_init(&eng->commands, 0);
+	myna_task_init(&eng->watcher, myna_watcher_run);
+	eng->dc_limit = MYNA_MAX_DC_SESSIONS;
+	return myna_counters_init(&eng->counters);
+}
+
+void myna_engine_cleanup(struct myna_engine *eng)
+{
+	myna_engine_reset(eng);
+	myna_task_stop(&eng->watcher);
+	/* Packets that found the adapter before it lost its GIDs */
+	synchronize_rcu();
+	free_percpu(eng->counters.values);
+	mutex_destroy(&eng->mutex);
+}

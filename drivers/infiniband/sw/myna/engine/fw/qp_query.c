@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The context of a QP or DCT as it is now. It holds no address of a ring or record. */
+#include "fw.h"
+
+static u32 id_of(const void *obj)
+{
+	return obj ? ((const struct myna_obj *)obj)->id : 0;
+}
+
+static u32 mtu_code(const struct myna_qp *qp)
+{
+	return qp->log_mtu ? qp->log_mtu - MYNA_MTU_LOG_BASE : 0;
+}
+
+static void query_path(const struct myna_qp *qp, void *ads)
+{
+	const struct myna_path *path = &qp->path;
+
+	memcpy(MLX5_ADDR_OF(ads, ads, rgid_rip), &path->dgid, sizeof(path->dgid));
+	memcpy(MLX5_ADDR_OF(ads, ads, rmac_47_32), qp->dmac, sizeof(qp->dmac));
+	MLX5_SET(ads, ads, grh, !!path->sport);
+	MLX5_SET(ads, ads, src_addr_index, path->gid_index);
+	MLX5_SET(ads, ads, flow_label, path->flow_label);
+	MLX5_SET(ads, ads, udp_sport, path->sport);
+	MLX5_SET(ads, ads, tclass, path->tclass);
+	MLX5_SET(ads, ads, hop_limit, path->hop_limit);
+	MLX5_SET(ads, ads, sl, qp->sl);
+	MLX5_SET(ads, ads, ack_timeout, qp->timeout);
+	MLX5_SET(ads, ads, vhca_port_num, 1);
+}
+
+static void query_sq(const struct myna_qp *qp, void *ctx)
+{
+	const struct myna_sq *sq = &qp->sq;
+	u8 wait = sq->wait;
+
+	MLX5_SET(qpc, ctx, no_sq, !sq->size);
+	MLX5_SET(qpc, ctx, cqn_snd, id_of(qp->send_cq));
+	MLX5_SET(qpc, ctx, next_send_psn, sq->max);
+	MLX5_SET(qpc, ctx, last_acked_psn, sq->una - 1);
+	MLX5_SET(qpc, ctx, retry_count, qp->retry_count);
+	MLX5_SET(qpc, ctx, rnr_retry, qp->rnr_retry);
+	MLX5_SET(qpc, ctx, cur_retry_count, sq->retries);
+	MLX5_SET(qpc, ctx, cur_rnr_retry, sq->rnr_retries);
+	MLX5_SET(qpc, ctx, log_sra_max, qp->max_rd_atomic ? ilog2(qp->max_rd_atomic) : 0);
+	if (!sq->size)
+		return;
+
+	if (!wait && sq->una != sq->max)
+		wait = sq->paused ?: MYNA_WAIT_ACK;
+	MLX5_SET(qpc, ctx, log_sq_size, ilog2(sq->size));
+	MLX5_SET(qpc, ctx, hw_sq_wqebb_counter, sq->tail);
+	MLX5_SET(qpc, ctx, sw_sq_wqebb_counter, myna_qp_doorbell(qp, MLX5_SND_DBR));
+	MLX5_SET(myna_qpc, ctx, sq_completed, sq->head);
+	MLX5_SET(myna_qpc, ctx, wait, myna_qp_sends(qp) ? wait : MYNA_WAIT_NONE);
+	MLX5_SET(myna_qpc, ctx, rd_atomic_in_flight, sq->nreads);
+	MLX5_SET(myna_qpc, ctx, congestion_window, sq->cwnd.size);
+	MLX5_SET(myna_qpc, ctx, round_trip_us, sq->cwnd.srtt / NSEC_PER_USEC);
+	MLX5_SET(myna_qpc, ctx, rnr_naks_received, sq->rnr_naks);
+	MLX5_SET(myna_qpc, ctx, retransmitted_packets, sq->retransmits);
+}
+
+static void query_rq(const struct myna_qp *qp, void *ctx)
+{
+	const struct myna_rq *rq = &qp->rq;
+
+	MLX5_SET(qpc, ctx, rq_type,
+		 rq->size ? MLX5_NON_ZERO_RQ : qp->srq ? MLX5_SRQ_RQ : MLX5_ZERO_LEN_RQ);
+	MLX5_SET(qpc, ctx, cqn_rcv, id_of(qp->recv_cq));
+	MLX5_SET(qpc, ctx, srqn_rmpn_xrqn, id_of(qp->srq));
+	MLX5_SET(qpc, ctx, xrcd, id_of(qp->xrcd));
+	MLX5_SET(qpc, ctx, next_rcv_psn, rq->conn.epsn);
+	MLX5_SET(qpc, ctx, rmsn, rq->conn.msn);
+	MLX5_SET(qpc, ctx, min_rnr_nak, qp->min_rnr);
+	MLX5_SET(qpc, ctx, log_rra_max, qp->max_dest_rd_atomic ? ilog2(qp->max_dest_rd_atomic) : 0);
+	MLX5_SET(qpc, ctx, rre, !!(qp->access & MLX5_PERM_REMOTE_READ));
+	MLX5_SET(qpc, ctx, rwe, !!(qp->access & MLX5_PERM_REMOTE_WRITE));
+	MLX5_SET(qpc, ctx, rae, !!(qp->access & MLX5_PERM_ATOMIC));
+	MLX5_SET(qpc, ctx, atomic_mode, MLX5_QPC_ATOMIC_MODE_IB_SPEC);
+	MLX5_SET(myna_qpc, ctx, early_packets, rq->conn.num_early);
+	if (!rq->size)
+		return;
+
+	MLX5_SET(qpc, ctx, log_rq_size, ilog2(rq->size));
+	MLX5_SET(qpc, ctx, log_rq_stride, rq->log_sge);
+	MLX5_SET(qpc, ctx, hw_rq_counter, rq->head);
+	MLX5_SET(qpc, ctx, sw_rq_counter, myna_qp_doorbell(qp, MLX5_RCV_DBR));
+}
+
+static void query_qp(const struct myna_qp *qp, void *ctx)
+{
+	MLX5_SET(qpc, ctx, state, myna_qp_state(qp));
+	MLX5_SET(qpc, ctx, st, qp->st);
+	MLX5_SET(qpc, ctx, pm_state, MLX5_QPC_PM_STATE_MIGRATED);
+	MLX5_SET(qpc, ctx, pd, id_of(qp->pd));
+	MLX5_SET(qpc, ctx, rlky, qp->owner.privileged);
+	MLX5_SET(qpc, ctx, mtu, mtu_code(qp));
+	MLX5_SET(qpc, ctx, log_msg_max, qp->transport == MYNA_UD ? qp->log_mtu : MYNA_LOG_MAX_MSG);
+	MLX5_SET(qpc, ctx, counter_set_id, id_of(qp->counters));
+	MLX5_SET(qpc, ctx, uar_page, id_of(qp->watch.uar));
+	MLX5_SET(qpc, ctx, user_index, qp->user_index);
+	MLX5_SET(qpc, ctx, remote_qpn, qp->remote_qpn);
+	MLX5_SET(qpc, ctx, q_key, qp->qkey);
+	query_path(qp, MLX5_ADDR_OF(qpc, ctx, primary_address_path));
+	query_sq(qp, ctx);
+	query_rq(qp, ctx);
+}
+
+/* Its owner knows the key, and nobody else may, so it is left out. */
+static void query_dct(const struct myna_qp *qp, void *ctx)
+{
+	MLX5_SET(dctc, ctx, state,
+		 myna_qp_receives(qp) ? MLX5_DCTC_STATE_ACTIVE : MLX5_DCTC_STATE_DRAINED);
+	MLX5_SET(dctc, ctx, user_index, qp->user_index);
+	MLX5_SET(dctc, ctx, pd, id_of(qp->pd));
+	MLX5_SET(dctc, ctx, cqn, id_of(qp->recv_cq));
+	MLX5_SET(dctc, ctx, srqn_xrqn, id_of(qp->srq));
+	MLX5_SET(dctc, ctx, counter_set_id, id_of(qp->counters));
+	MLX5_SET(dctc, ctx, rre, !!(qp->access & MLX5_PERM_REMOTE_READ));
+	MLX5_SET(dctc, ctx, rwe, !!(qp->access & MLX5_PERM_REMOTE_WRITE));
+	MLX5_SET(dctc, ctx, rae, !!(qp->access & MLX5_PERM_ATOMIC));
+	MLX5_SET(dctc, ctx, atomic_mode, MLX5_QPC_ATOMIC_MODE_IB_SPEC);
+	MLX5_SET(dctc, ctx, min_rnr_nak, qp->min_rnr);
+	MLX5_SET(dctc, ctx, mtu, mtu_code(qp));
+	MLX5_SET(dctc, ctx, port, 1);
+	MLX5_SET(dctc, ctx, my_addr_index, qp->path.gid_index);
+	MLX5_SET(dctc, ctx, tclass, qp->path.tclass);
+	MLX5_SET(dctc, ctx, flow_label, qp->path.flow_label);
+	MLX5_SET(dctc, ctx, hop_limit, qp->path.hop_limit);
+	MLX5_SET(dctc, ctx, dc_access_key_violation_count, qp->dct->key_violations);
+	MLX5_SET(myna_qpc, ctx, dc_sessions, qp->dct->nsessions);
+}
+
+int myna_qp_query(struct myna_cmd *cmd)
+{
+	void *ctx = MLX5_ADDR_OF(myna_qp_cmd, cmd->out, ctx);
+	struct myna_qp *qp = cmd->obj;
+	const struct myna_gid *gid;
+
+	if (cmd->opcode != (qp->dct ? MLX5_CMD_OP_QUERY_DCT : MLX5_CMD_OP_QUERY_QP))
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	myna_qp_lock(qp);
+	if (qp->dct)
+		query_dct(qp, ctx);
+	else
+		query_qp(qp, ctx);
+
+	MLX5_SET(myna_qpc, ctx, version, MYNA_DUMP_VERSION);
+	MLX5_SET(myna_qpc, ctx, qpn, qp->obj.id);
+	MLX5_SET(myna_qpc, ctx, st, qp->st);
+	MLX5_SET(myna_qpc, ctx, max_rd_atomic, qp->max_rd_atomic);
+	MLX5_SET(myna_qpc, ctx, max_dest_rd_atomic, qp->max_dest_rd_atomic);
+	MLX5_SET(myna_qpc, ctx, last_syndrome, qp->last_syndrome);
+	MLX5_SET(myna_qpc, ctx, last_cause, qp->last_cause);
+	MLX5_SET(myna_qpc, ctx, local_copy, qp->local_copy);
+	MLX5_SET(myna_qpc, ctx, drained_event, qp->drained_event);
+	MLX5_SET(myna_qpc, ctx, rnr_naks_sent, qp->rq.rnr_naks);
+
+	gid = &qp->eng->gids[qp->path.gid_index];
+	if ((qp->dct || qp->path.sport) && gid->valid && gid->has_vlan) {
+		MLX5_SET(myna_qpc, ctx, vlan_valid, 1);
+		MLX5_SET(myna_qpc, ctx, vlan_id, gid->vlan_id);
+	}
+	myna_qp_unlock(qp);
+	return 0;
+}

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Access to registered memory. Every byte that a request moves passes through grant(). */
+#include "mem.h"
+
+/* Memory that has been granted, and stays so until revoke() */
+struct grant {
+	struct myna_mkey *region;
+	struct myna_mkey *window;
+	u64 offset;		/* into the region's pages, or a DMA address */
+};
+
+static void put_key(struct myna_mkey *mkey)
+{
+	/* Pairs with the acquire in myna_mkey_close(). */
+	atomic_dec_return_release(&mkey->state);
+}
+
+/* Hold the key if it is @owner's, covers the range, and has the rights in @access. */
+static __always_inline int get_key(const struct myna_owner *owner, u32 key, u64 addr, u64 len,
+				   u8 access, struct myna_mkey **held)
+{
+	struct myna_mkey *mkey = myna_find(owner->eng, MYNA_MKEY, key >> 8);
+	int cause = 0;
+
+	if (!mkey || !atomic_inc_unless_negative(&mkey->state))
+		return MYNA_CAUSE_KEY_UNKNOWN;
+
+	if (mkey->key != key)
+		cause = MYNA_CAUSE_KEY_UNKNOWN;
+	else if (mkey->pdn != owner->pd ||
+		 (mkey->type == MYNA_MKEY_WINDOW2 && mkey->qpn != owner->qpn) ||
+		 (mkey->type == MYNA_MKEY_DMA && !owner->privileged))
+		cause = MYNA_CAUSE_KEY_OWNER;
+	else if (access & ~mkey->access)
+		cause = MYNA_CAUSE_KEY_ACCESS;
+	else if (addr < mkey->start || len > mkey->len || addr - mkey->start > mkey->len - len)
+		cause = MYNA_CAUSE_KEY_RANGE;
+
+	if (cause)
+		put_key(mkey);
+	else
+		*held = mkey;
+	return cause;
+}
+
+/* Hold the region behind a window with the remote rights in @access. */
+static int get_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access,
+		      struct myna_mkey **held)
+{
+	bool writes = access & (MLX5_PERM_REMOTE_WRITE | MLX5_PERM_ATOMIC);
+	int cause;
+
+	cause = get_key(owner, key, addr, len,
+			writes ? MLX5_PERM_LOCAL_WRITE : MLX5_PERM_LOCAL_READ, held);
+	if (!cause && !(*held)->bindable) {
+		put_key(*held);
+		cause = MYNA_CAUSE_KEY_ACCESS;
+	}
+	return cause;
+}
+
+int myna_check_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access)
+{
+	struct myna_mkey *parent;
+	int cause;
+
+	cause = get_parent(owner, key, addr, len, access, &parent);
+	if (!cause)
+		put_key(parent);
+	return cause;
+}
+
+/**
+ * grant() - turn a key and a range into memory; nothing else in the engine does
+ * @buf: gives the owner, whose PD, QP and privilege the key must match, and the right needed
+ * @key: an lkey or rkey, from an untrusted WQE or packet
+ * @addr: the range's start, in the key's address space
+ * @len: the range's length
+ * @out: the memory, on success
+ *
+ * The key, and the region behind a window, are held until revoke(). Invalidation and
+ * destruction spin until then, so the caller takes no lock and does not sleep meanwhile.
+ *
+ * Return: 0, or the enum myna_cause for which access is refused.
+ */
+static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, u32 len,
+				 struct grant *out)
+{
+	struct myna_mkey *mkey, *window = NULL;
+	int cause;
+
+	cause = get_key(buf->owner, key, addr, len, buf->access, &mkey);
+	if (cause)
+		return cause;
+
+	if (mkey->type == MYNA_MKEY_WINDOW1 || mkey->type == MYNA_MKEY_WINDOW2) {
+		window = mkey;
+		addr += window->offset - window->start;
+		cause = get_parent(buf->owner, window->parent, addr, len, buf->access, &mkey);
+		if (cause) {
+			put_key(window);
+			return cause;
+		}
+	}
+
+	*out = (struct grant){ mkey, window, addr - mkey->start + mkey->offset };
+	return 0;
+}
+
+static __always_inline void revoke(struct grant *grant)
+{
+	if (grant->region)
+		put_key(grant->region);
+	if (grant->window)
+		put_key(grant->window);
+	*grant = (struct grant){};
+}
+
+/* The next contiguous piece of a grant. @len is the limit, and becomes the piece's length. */
+static __always_inline u8 *next_piece(struct grant *grant, u32 *len)
+{
+	const struct myna_mkey *mkey = grant->region;
+	u64 addr = grant->offset;
+
+	if (mkey->type != MYNA_MKEY_DMA) {
+		u64 page_size = BIT_ULL(mkey->page_shift);
+		u64 within = addr & (page_size - 1);
+
+		addr = mkey->pages[addr >> mkey->page_shift] + within;
+		*len = min_t(u64, *len, page_size - within);
+	}
+	grant->offset += *len;
+	return myna_dma_ptr(addr, *len);
+}
+
+/* A position in a buffer */
+struct cursor {
+	const struct myna_buf *buf;
+	struct grant grant;
+	u32 granted;		/* bytes of @grant beyond the current piece */
+	u32 skip;
+	u32 avail;		/* at @ptr */
+	u8 *ptr;
+	u8 next_sge;
+};
+
+static __always_inline void cursor_init(struct cursor *cur, const struct myna_buf *buf, u32 len)
+{
+	*cur = (struct cursor){ .buf = buf, .skip = buf->offset, .ptr = buf->flat };
+	if (buf->flat)
+		cur->avail = buf->nsge ? min_t(u32, buf->head, len) : len;
+}
+
+/* Move on to the next range, and have up to @len bytes of it granted. */
+static __always_inline int next_range(struct cursor *cur, u32 len)
+{
+	revoke(&cur->grant);
+	while (cur->next_sge < cur->buf->nsge) {
+		const struct mlx5_wqe_data_seg *sge = &cur->buf->sge[cur->next_sge++];
+		u32 size = be32_to_cpu(sge->byte_count);
+		u64 addr = be64_to_cpu(sge->addr) + cur->skip;
+
+		if (cur->skip >= size) {
+			cur->skip -= size;
+			continue;
+		}
+		cur->granted = min(size - cur->skip, len);
+		cur->skip = 0;
+		return grant(cur->buf, be32_to_cpu(sge->lkey), addr, cur->granted, &cur->grant);
+	}
+	return MYNA_CAUSE_TOO_LONG;
+}
+
+static __always_inline int refill(struct cursor *cur, u32 len)
+{
+	int cause = cur->granted ? 0 : next_range(cur, len);
+
+	if (cause)
+		return cause;
+
+	cur->avail = cur->granted;
+	cur->ptr = next_piece(&cur->grant, &cur->avail);
+	cur->granted -= cur->avail;
+	return 0;
+}
+
+/*
+ * Applications poll the end of a message, and may clear it at once. memmove()
+ * stores in any order, and some bytes twice, so the end gets a store of its own.
+ */
+static void copy_last(u8 *to, const u8 *from, u32 len)
+{
+	u32 tail = len >= 8 ? 8 : len >= 4 ? 4 : 1, head = len - tail;
+	u64 end = tail == 8 ? get_unaligned((const u64 *)(from + head)) :
+		  tail == 4 ? get_unaligned((const u32 *)(from + head)) : from[head];
+
+	if (head)
+		memmove(to, from, head);
+	/* Pairs with the application's read barrier after it sees the last byte. */
+	smp_wmb();
+	if (tail == 8)
+		put_unaligned(end, (u64 *)(to + head));
+	else if (tail == 4)
+		put_unaligned((u32)end, (u32 *)(to + head));
+	else
+		to[head] = end;
+}
+
+/**
+ * myna_copy() - copy between two buffers, checking every key on the way
+ * @dst: where to
+ * @src: where from
+ * @len: bytes
+ *
+ * A failed copy may have moved the bytes before the fault. The last word of keyed
+ * memory is stored last. No key is held on return.
+ *
+ * Context: bottom halves off, under rcu_read_lock(). Any of the engine's locks may be held.
+ * Return: 0, or an enum myna_cause, plus MYNA_SOURCE_FAULT if @src was refused.
+ */
+int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len)
+{
+	struct cursor to, from;
+	int cause = 0;
+
+	cursor_init(&to, dst, len);
+	cursor_init(&from, src, len);
+	while (len) {
+		u32 n;
+
+		cause = from.avail ? 0 : refill(&from, len);
+		if (cause) {
+			cause |= MYNA_SOURCE_FAULT;
+			break;
+		}
+		cause = to.avail ? 0 : refill(&to, len);
+		if (cause)
+			break;
+
+		n = min(to.avail, from.avail);
+		if (n == len && !dst->flat)
+			copy_last(to.ptr, from.ptr, n);
+		else
+			memmove(to.ptr, from.ptr, n);
+		to.ptr += n;
+		to.avail -= n;
+		from.ptr += n;
+		from.avail -= n;
+		len -= n;
+	}
+	revoke(&to.grant);
+	revoke(&from.grant);
+	return cause;
+}
+
+/* Whether @len bytes could be copied now, so that a request can fail before it acts */
+int myna_check(const struct myna_buf *buf, u32 len)
+{
+	struct cursor cur;
+	int cause = 0;
+
+	cursor_init(&cur, buf, len);
+	for (len -= cur.avail; len && !cause; len -= cur.granted)
+		cause = next_range(&cur, len);
+	revoke(&cur.grant);
+	return cause;
+}
+
+static u64 masked_result(u8 op, const struct myna_atomic *args, u64 old)
+{
+	u64 mask = args->swap_mask;
+
+	if (op == MYNA_OP_MASKED_ADD)
+		/* With the top bit of each field left out, no carry crosses to the next. */
+		return ((old & ~mask) + (args->swap_add & ~mask)) ^ ((old ^ args->swap_add) & mask);
+	if ((old ^ args->compare) & args->compare_mask)
+		return old;
+	return (old & ~mask) | (args->swap_add & mask);
+}
+
+static u64 apply(atomic64_t *word, u8 op, const struct myna_atomic *args)
+{
+	s64 old;
+
+	if (op == IB_OPCODE_FETCH_ADD)
+		return atomic64_fetch_add(args->swap_add, word);
+	if (op == IB_OPCODE_COMPARE_SWAP)
+		return atomic64_cmpxchg(word, args->compare, args->swap_add);
+
+	old = atomic64_read(word);
+	while (!atomic64_try_cmpxchg(word, &old, masked_result(op, args, old)))
+		;
+	return old;
+}
+
+int myna_atomic_apply(const struct myna_buf *buf, u8 op, const struct myna_atomic *args,
+		      u64 *original)
+{
+	struct cursor cur;
+	int cause;
+
+	cursor_init(&cur, buf, sizeof(u64));
+	cause = refill(&cur, sizeof(u64));
+	/* A key's addresses need not be aligned as its memory is. */
+	if (!cause && (cur.avail != sizeof(u64) || !IS_ALIGNED((uintptr_t)cur.ptr, sizeof(u64))))
+		cause = MYNA_CAUSE_MISALIGNED;
+	if (!cause)
+		*original = apply((atomic64_t *)cur.ptr, op, args);
+	revoke(&cur.grant);
+	return cause;
+}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Event queues. An event that finds its queue full waits in its object, so none is lost. */
+#include "queue.h"
+
+static void forget(struct myna_event_source *src)
+{
+	list_del_init(&src->node);
+	src->types = 0;
+	src->repeats = 0;
+}
+
+/* Drop the events that wait for room. Bottom halves are off. */
+void myna_eq_cancel_all(struct myna_eq *eq)
+{
+	spin_lock(&eq->lock);
+	while (!list_empty(&eq->backlog))
+		forget(list_first_entry(&eq->backlog, struct myna_event_source, node));
+	spin_unlock(&eq->lock);
+}
+
+static void write_eqe(struct myna_eq *eq, struct myna_event_source *src, u8 type)
+{
+	struct mlx5_eqe *eqe;
+
+	eqe = myna_ring_at(&eq->ring, (eq->producer & (eq->size - 1)) * sizeof(*eqe), sizeof(*eqe));
+	memset(eqe, 0, offsetof(struct mlx5_eqe, owner));
+	eqe->type = type;
+
+	switch (type) {
+	case MLX5_EVENT_TYPE_COMP:
+		eqe->data.comp.cqn = cpu_to_be32(src->id);
+		break;
+	case MLX5_EVENT_TYPE_CQ_ERROR:
+		eqe->data.cq_err.cqn = cpu_to_be32(src->id);
+		eqe->data.cq_err.syndrome = MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN;
+		break;
+	case MLX5_EVENT_TYPE_CMD:
+		eqe->data.cmd.vector = cpu_to_be32(src->id);
+		src->id = 0;
+		break;
+	case MLX5_EVENT_TYPE_PORT_CHANGE:
+		eqe->sub_type = src->id;
+		eqe->data.port.port = 1 << 4;
+		break;
+	case MLX5_EVENT_TYPE_DCT_DRAINED:
+		eqe->data.dct.dctn = cpu_to_be32(src->id);
+		break;
+	case MLX5_EVENT_TYPE_INTERNAL_ERROR:
+		break;
+	default:
+		eqe->data.qp_srq.qp_srq_n = cpu_to_be32(src->id);
+	}
+
+	/* Pairs with the driver's acquire of the owner bit. */
+	smp_store_release(&eqe->owner, eq->producer & eq->size ? MYNA_EQE_OWNER : 0);
+	eq->producer++;
+}
+
+static void drain_backlog(struct myna_engine *eng, struct myna_eq *eq)
+{
+	u32 before = eq->producer;
+	bool steer = false;
+
+	lockdep_assert_held(&eq->lock);
+	while (!list_empty(&eq->backlog) && eq->producer - eq->consumer < eq->size) {
+		struct myna_event_source *src;
+
+		src = list_first_entry(&eq->backlog, struct myna_event_source, node);
+		write_eqe(eq, src, __ffs(src->types));
+		steer |= src->steer;
+		if (src->repeats)
+			src->repeats--;
+		else
+			src->types &= src->types - 1;
+		if (!src->types)
+			list_del_init(&src->node);
+	}
+	if (eq->producer != before)
+		myna_env_interrupt(eng, eq->vector, steer);
+}
+
+static void enqueue(struct myna_engine *eng, struct myna_eq *eq, struct myna_event_source *src,
+		    u8 type)
+{
+	if (!src->types)
+		list_add_tail(&src->node, &eq->backlog);
+	else if (type == MLX5_EVENT_TYPE_COMP)
+		src->repeats++;
+	src->types |= BIT(type);
+	drain_backlog(eng, eq);
+}
+
+void myna_ring_eq(struct myna_engine *eng, u32 eqn, u32 index)
+{
+	struct myna_eq *eq = myna_find(eng, MYNA_EQ, eqn);
+
+	if (!eq)
+		return;
+
+	spin_lock(&eq->lock);
+	eq->consumer = index;
+	drain_backlog(eng, eq);
+	spin_unlock(&eq->lock);
+}
+
+void myna_event_init(struct myna_event_source *src, u32 id)
+{
+	INIT_LIST_HEAD(&src->node);
+	src->id = id;
+}
+
+void myna_event_post(struct myna_engine *eng, struct myna_eq *eq, struct myna_event_source *src,
+		     u8 type)
+{
+	spin_lock(&eq->lock);
+	enqueue(eng, eq, src, type);
+	spin_unlock(&eq->lock);
+}
+
+void myna_event_cancel(struct myna_eq *eq, struct myna_event_source *src)
+{
+	spin_lock_bh(&eq->lock);
+	forget(src);
+	spin_unlock_bh(&eq->lock);
+}
+
+/* Post to the asynchronous queue, if there is one, after changing the source's id. */
+static void post_async(struct myna_engine *eng, struct myna_event_source *src, u8 type,
+		       u32 keep, u32 set)
+{
+	struct myna_eq *eq;
+
+	spin_lock_bh(&eng->event_lock);
+	eq = eng->async_eq;
+	if (eq) {
+		spin_lock(&eq->lock);
+		src->id = (src->id & keep) | set;
+		enqueue(eng, eq, src, type);
+		spin_unlock(&eq->lock);
+	}
+	spin_unlock_bh(&eng->event_lock);
+}
+
+void myna_async_event(struct myna_engine *eng, struct myna_event_source *src, u8 type)
+{
+	post_async(eng, src, type, U32_MAX, 0);
+}
+
+void myna_command_event(struct myna_engine *eng, unsigned int slot)
+{
+	post_async(eng, &eng->commands, MLX5_EVENT_TYPE_CMD, U32_MAX, BIT(slot));
+}
+
+void myna_port_event(struct myna_engine *eng, bool up)
+{
+	post_async(eng, &eng->events, MLX5_EVENT_TYPE_PORT_CHANGE, 0,
+		   up ? MLX5_PORT_CHANGE_SUBTYPE_ACTIVE : MLX5_PORT_CHANGE_SUBTYPE_DOWN);
+}
+
+void myna_async_cancel(struct myna_engine *eng, struct myna_event_source *src)
+{
+	spin_lock_bh(&eng->event_lock);
+	if (eng->async_eq)
+		myna_event_cancel(eng->async_eq, src);
+	spin_unlock_bh(&eng->event_lock);
+}

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Rings that the adapter shares with its owner, and the doorbells that announce work.
+ *
+ * Rings and doorbell records are user memory. Whatever is read from them is read
+ * once, and is no more trusted than a packet.
+ *
+ * The firmware creates and destroys these objects under the command mutex. Functions
+ * that serve the data path run with bottom halves off, and take the object's own lock.
+ */
+#ifndef MYNA_QUEUE_H
+#define MYNA_QUEUE_H
+
+#include "mem/mem.h"
+
+/* A queue's buffer */
+struct myna_ring {
+	u64 *pages;
+	u32 start;		/* into the first page */
+	u8 page_shift;
+};
+
+struct myna_eq {
+	struct myna_obj obj;
+	struct myna_ring ring;
+	struct list_head backlog;
+	spinlock_t lock;	/* the ring, the indices and the backlog */
+	u32 size;
+	u32 producer;
+	u32 consumer;
+	u16 vector;
+};
+
+/* A doorbell record that a UAR watches. Its queue has rung if the record is not @seen. */
+struct myna_dbr {
+	struct list_head node;
+	struct myna_uar *uar;
+	const __be32 *record;
+	__be32 seen;
+	struct myna_task *task;	/* serves a send queue; NULL in a CQ */
+};
+
+#define MYNA_HOT_RECORDS		8
+#define MYNA_HINTS		3
+
+struct myna_uar {
+	struct myna_obj obj;
+	struct myna_engine *eng;
+	void *page;
+	void *env;
+	bool is_clock;
+	bool working;		/* since the last scan, a QP has sent part of a backlog */
+	spinlock_t lock;	/* all below, and each record's @uar */
+	struct list_head records;	/* in the order of the sweep */
+	struct myna_dbr *hot[MYNA_HOT_RECORDS];
+	unsigned int next_hot;
+	u32 num_records;
+	u64 hints[MYNA_HINTS];	/* what the page's registers last held */
+	u64 last_sweep;
+};
+
+enum myna_arm {
+	MYNA_ARM_NONE,
+	MYNA_ARM_SOLICITED,
+	MYNA_ARM_ANY,
+};
+
+struct myna_cq {
+	struct myna_obj obj;
+	struct myna_engine *eng;
+	struct myna_eq *eq;
+	struct myna_dbr watch;
+	struct myna_task moderator;
+	struct myna_event_source completions;
+	struct myna_event_source errors;
+	__be32 *dbr;
+	bool ignore_overrun;
+	u8 log_stride;
+
+	spinlock_t lock;	/* all below */
+	struct myna_ring ring;
+	u8 log_size;
+	u8 arm;
+	bool overrun;
+	u32 producer;
+	u32 consumer;		/* as last read */
+	u32 solicited;		/* the producer after the last such entry */
+	u16 period_us;
+	u16 max_count;
+	u32 held;		/* entries whose event moderation holds back */
+	u64 event_at;
+};
+
+struct myna_srq {
+	struct myna_obj obj;
+	struct myna_engine *eng;
+	struct myna_obj *pd;
+	struct myna_obj *xrcd;
+	struct myna_cq *cq;
+	struct myna_event_source events;
+	struct myna_ring ring;
+	const __be32 *dbr;
+	u32 user_index;
+	u8 log_size;
+	u8 log_sge;
+
+	spinlock_t lock;	/* all below */
+	u16 head;
+	u16 consumer;
+	u16 limit;
+	bool dead;
+};
+
+static inline void *myna_ring_at(const struct myna_ring *ring, u32 offset, u32 len)
+{
+	offset += ring->start;
+	return myna_dma_ptr(ring->pages[offset >> ring->page_shift] +
+			    (offset & (BIT(ring->page_shift) - 1)), len);
+}
+
+/* eq.c */
+void myna_eq_cancel_all(struct myna_eq *eq);
+void myna_event_init(struct myna_event_source *src, u32 id);
+void myna_event_post(struct myna_engine *eng, struct myna_eq *eq, struct myna_event_source *src,
+		     u8 type);
+void myna_event_cancel(struct myna_eq *eq, struct myna_event_source *src);
+void myna_async_event(struct myna_engine *eng, struct myna_event_source *src, u8 type);
+void myna_async_cancel(struct myna_engine *eng, struct myna_event_source *src);
+void myna_command_event(struct myna_engine *eng, unsigned int slot);
+
+/* cq.c */
+void myna_cq_init(struct myna_cq *cq, struct myna_engine *eng);
+bool myna_cq_post(struct myna_cq *cq, struct mlx5_cqe64 *cqe);
+void myna_cq_rung(struct myna_cq *cq);
+int myna_cq_resize(struct myna_cq *cq, struct myna_ring *ring, u8 log_size);
+
+/* srq.c */
+u16 myna_srq_producer(const struct myna_srq *srq);
+bool myna_srq_take(struct myna_srq *srq, struct mlx5_wqe_data_seg *sge, u16 *index);
+
+/* doorbell.c */
+void myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, const __be32 *record);
+void myna_dbr_unwatch(struct myna_dbr *watch);
+void myna_dbr_recheck(struct myna_dbr *watch);
+void myna_dbr_backlog(struct myna_dbr *watch);
+
+#endif

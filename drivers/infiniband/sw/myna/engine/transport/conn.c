@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A responder's connection with one requester: its start, and its fatal errors. */
+#include "responder.h"
+
+void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_data_seg *sge)
+{
+	memset(conn, 0, sizeof(*conn));
+	conn->qp = qp;
+	conn->recv.sge = sge;
+	INIT_LIST_HEAD(&conn->early);
+}
+
+static u8 receive_status(u8 nak, u8 cause)
+{
+	if (cause == MYNA_CAUSE_TOO_LONG)
+		return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
+	if (nak == MYNA_NAK_OPERATION)
+		return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;
+	if (nak == MYNA_NAK_ACCESS)
+		return MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR;
+	return MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR;
+}
+
+/* Refuse the expected request and all that follow it. Earlier ones still get their responses. */
+void myna_conn_fail(struct myna_conn *conn, u8 nak, u8 cause)
+{
+	conn->nak = nak;
+	conn->due = nak;
+	conn->cause = cause;
+	myna_early_purge(conn);
+}
+
+/* A fatal NAK is about to go out. An RC QP enters the error state; a DCT loses one session. */
+void myna_conn_report(struct myna_conn *conn)
+{
+	u8 status = receive_status(conn->nak, conn->cause);
+	u8 event = MLX5_EVENT_TYPE_WQ_INVAL_REQ_ERROR;
+	struct myna_qp *qp = conn->qp;
+
+	if (conn->recv.held)
+		event = MYNA_NO_EVENT;
+	else if (conn->nak == MYNA_NAK_ACCESS)
+		event = MLX5_EVENT_TYPE_WQ_ACCESS_ERROR;
+
+	if (qp->dct) {
+		qp->last_syndrome = status;
+		qp->last_cause = conn->cause;
+	} else {
+		myna_qp_fail(qp, status, conn->cause, event);
+	}
+	myna_recv_abort(conn, status, conn->cause);
+}

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The responder's entry: a request goes to the handler of its QP's transport. */
+#include "responder.h"
+
+static int serve(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	if (qp->dct)
+		return myna_dct_receive(qp, rx, pkt);
+	if (qp->transport == MYNA_UD)
+		return myna_receive_ud(qp, rx, pkt);
+
+	if (!myna_from_peer(qp, rx)) {
+		myna_count(qp->counters, DROP_SOURCE, 1);
+		return 0;
+	}
+	if (myna_qp_state(qp) == MLX5_QP_STATE_RTR && !qp->rq.established) {
+		qp->rq.established = true;
+		myna_async_event(qp->eng, &qp->events, MLX5_EVENT_TYPE_COMM_EST);
+	}
+	if (qp->transport == MYNA_UC)
+		return myna_respond_uc(&qp->rq.conn, rx, pkt);
+	return myna_respond(&qp->rq.conn, rx, pkt);
+}
+
+/*
+ * Take a request. Its replies wait, with @rx->owing set. Returns 0, or the cause for
+ * which the payload could not be read.
+ */
+int myna_responder_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	lockdep_assert_held(&qp->rq.lock);
+	if (myna_qp_accepts(qp, pkt))
+		return serve(qp, rx, pkt);
+
+	myna_count(qp->counters, DROP_STATE, 1);
+	myna_unclaimed(rx, qp->counters, pkt);
+	return 0;
+}
+
+/* Send what the responder owes. Returns true if the budget ran out first. */
+bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx)
+{
+	bool more = qp->dct ? myna_dct_reply(qp, rx) : myna_reply_all(&qp->rq.conn, rx);
+
+	/* Still under the lock, so that another CPU's replies cannot overtake these. */
+	myna_env_tx_flush(qp->eng);
+	return more;
+}
+
+/* Send the ACK that waits for the end of a batch, before a command ends the QP. */
+void myna_qp_flush_replies(struct myna_qp *qp)
+{
+	struct myna_rx rx;
+
+	lockdep_assert_held(&qp->rq.lock);
+	if (!myna_qp_receives(qp))
+		return;
+
+	myna_rx_begin(&rx, qp->eng, &qp->path, NULL);
+	rcu_read_lock();
+	myna_qp_reply(qp, &rx);
+	rcu_read_unlock();
+}

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What a requester does about loss: NAKs, RNR waits and timers.
+ *
+ * A myna responder keeps the packets that follow a hole (a gap in the PSNs), and
+ * other responders drop them. The requester need not know which kind it faces. It
+ * first retransmits only the hole. If the ACK covers just those packets, the later
+ * ones were dropped, and the requester goes back and sends everything. A myna
+ * responder also reports each later hole, so one round trip repairs them all.
+ *
+ * The QP's timeout and retry count decide when a peer is dead. They are far too
+ * slow to repair a lost tail or NAK, so a few probes go out before them.
+ */
+#include "requester.h"
+
+#define MAX_PROBES	6
+#define RNR_FOREVER	7
+#define TIMEOUT_UNIT	4096ULL		/* nanoseconds */
+
+static void end_repair(struct myna_sq *sq)
+{
+	sq->repair_len = 0;
+}
+
+/* Go back to the oldest unacknowledged PSN. */
+static void rewind_queue(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	end_repair(sq);
+	sq->cur = sq->head;
+	sq->nxt = sq->una;
+	sq->reported = sq->una;
+	sq->nreads = 0;
+	sq->rewound_psn = sq->una;
+	sq->rewound_at = sq->now;
+	sq->cwnd.sample_at = 0;
+}
+
+/* Packets that were in flight at the last rewind still draw NAKs for a round trip. */
+static bool just_rewound(const struct myna_sq *sq)
+{
+	return sq->rewound_at && sq->rewound_psn == sq->una &&
+	       sq->now - sq->rewound_at < myna_probe_timeout(sq);
+}
+
+static void start_repair(struct myna_qp *qp, u32 len)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	sq->repair_len = min(len, sq->nxt - sq->una);
+	sq->repair = sq->una;
+	sq->repair_end = sq->una + sq->repair_len;
+	if (sq->repair_len)
+		sq->cwnd.sample_at = 0;
+}
+
+/* Go back and wait for @delay: the responder is alive, but cannot take the oldest packet yet. */
+void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	rewind_queue(qp);
+	sq->wait = why;
+	sq->resume_at = sq->now + delay;
+	sq->paused = why;
+	sq->retries = qp->retry_count;
+	sq->probes = 0;
+}
+
+static void restart_probe(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	/* A retry count of 0 means that nothing is sent twice. */
+	if (qp->retry_count && sq->probes < MAX_PROBES)
+		sq->probe_at = sq->now + (myna_probe_timeout(sq) << sq->probes);
+	else
+		sq->probe_at = U64_MAX;
+}
+
+void myna_timers_restart(struct myna_qp *qp)
+{
+	u8 timeout = max_t(u8, qp->timeout, MYNA_LOG_MIN_TIMEOUT);
+
+	qp->sq.retry_at = qp->timeout ? qp->sq.now + (TIMEOUT_UNIT << timeout) : U64_MAX;
+	restart_probe(qp);
+}
+
+void myna_on_progress(struct myna_qp *qp, u32 acked)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (myna_before(sq->nxt, sq->una))
+		sq->nxt = sq->una;
+	if (myna_before(sq->reported, sq->una))
+		sq->reported = sq->una;
+	if (sq->repair_len && myna_before(sq->repair_end, sq->una))
+		end_repair(sq);
+	else if (myna_before(sq->repair, sq->una))
+		sq->repair = sq->una;
+
+	sq->retries = qp->retry_count;
+	sq->rnr_retries = qp->rnr_retry;
+	sq->probes = 0;
+	sq->wait = MYNA_WAIT_NONE;
+	sq->paused = MYNA_WAIT_NONE;
+	myna_cwnd_acked(sq, acked);
+	if (sq->una != sq->max)
+		myna_timers_restart(qp);
+}
+
+/* Retransmit everything in flight, which counts as the loss of a whole window. */
+void myna_go_back(struct myna_qp *qp)
+{
+	myna_cwnd_lost(&qp->sq, qp->sq.cwnd.size);
+	rewind_queue(qp);
+}
+
+void myna_on_ack(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (!sq->repair_len || sq->una != sq->repair_end)
+		return;
+
+	if (sq->una == sq->nxt)
+		end_repair(sq);
+	else
+		myna_go_back(qp);
+}
+
+static bool may_resend(struct myna_qp *qp)
+{
+	if (qp->sq.wait || just_rewound(&qp->sq))
+		return false;
+	if (!qp->retry_count) {
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
+		return false;
+	}
+	return true;
+}
+
+/* A NAK does not give the hole's length, so each further NAK doubles the packets resent. */
+void myna_on_sequence_nak(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (sq->repair_len && sq->una != sq->repair_end)
+		return;
+	if (!may_resend(qp))
+		return;
+
+	start_repair(qp, 2 * sq->repair_len ?: 1);
+	if (sq->reported == sq->una)
+		myna_cwnd_lost(sq, sq->repair_len);
+}
+
+/*
+ * Whether to retransmit a hole that the responder reports. Reports may repeat or be
+ * forged, so each packet is retransmitted for one report at most.
+ */
+bool myna_on_hole(struct myna_qp *qp, u32 psn, u32 missing)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (!qp->retry_count || psn - sq->reported >= sq->nxt - sq->reported ||
+	    missing > sq->nxt - psn)
+		return false;
+
+	sq->reported = psn + missing;
+	myna_cwnd_lost(sq, missing);
+	return true;
+}
+
+void myna_on_lost_response(struct myna_qp *qp)
+{
+	if (may_resend(qp))
+		myna_go_back(qp);
+}
+
+/* From 0.01 ms, each code is alternately 3/2 and 4/3 of the last. Code 0 is the longest. */
+static u64 rnr_delay(u8 code)
+{
+	u64 unit = 10 * NSEC_PER_USEC;
+
+	code = code ?: 32;
+	if (code == 1)
+		return unit;
+	return (code & 1 ? 3 * unit : 2 * unit) << (code / 2 - 1);
+}
+
+void myna_on_rnr_nak(struct myna_qp *qp, u8 timer)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (sq->wait)
+		return;
+
+	sq->rnr_naks++;
+	if (!sq->rnr_retries) {
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR, MYNA_CAUSE_NO_RECEIVE);
+		return;
+	}
+	if (qp->rnr_retry != RNR_FOREVER)
+		sq->rnr_retries--;
+	myna_pause(qp, MYNA_WAIT_RNR, rnr_delay(timer));
+}
+
+static void time_out(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	myna_count(qp->counters, TIMEOUTS, 1);
+	if (!sq->retries) {
+		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
+		return;
+	}
+	sq->retries--;
+	sq->paused = MYNA_WAIT_NONE;
+	myna_cwnd_timed_out(sq);
+	rewind_queue(qp);
+	myna_timers_restart(qp);
+}
+
+void myna_timers_expire(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (sq->wait) {
+		if (sq->now >= sq->resume_at) {
+			sq->wait = MYNA_WAIT_NONE;
+			myna_timers_restart(qp);
+		}
+	} else if (sq->una == sq->max) {
+		return;
+	} else if (sq->now >= sq->retry_at) {
+		time_out(qp);
+	} else if (sq->now >= sq->probe_at) {
+		myna_count(qp->counters, PROBES, 1);
+		sq->probes++;
+		start_repair(qp, 1);
+		restart_probe(qp);
+	}
+}
+
+void myna_timers_arm(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+	u64 when = U64_MAX;
+
+	if (sq->wait)
+		when = sq->resume_at;
+	else if (sq->una != sq->max)
+		when = min(sq->retry_at, sq->probe_at);
+	if (when != U64_MAX && myna_qp_sends(qp))
+		myna_task_wake_at(&qp->task, when);
+}

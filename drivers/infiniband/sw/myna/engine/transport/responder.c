@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The responder: puts requests in sequence, so that each runs once and in order. */
+#include "responder.h"
+
+static void refuse(struct myna_conn *conn, struct myna_verdict verdict)
+{
+	if (verdict.nak != MYNA_NAK_RNR) {
+		myna_conn_fail(conn, verdict.nak, verdict.cause);
+		return;
+	}
+
+	conn->qp->rq.rnr_naks++;
+	conn->nak = MYNA_NAK_RNR | conn->qp->min_rnr;
+	conn->due = conn->nak;
+	myna_early_purge(conn);
+}
+
+static bool may_queue(struct myna_conn *conn)
+{
+	if (conn->nresponses < MYNA_MAX_RD_ATOMIC)
+		return true;
+
+	myna_count(conn->qp->counters, DROP_BACKLOG, 1);
+	return false;
+}
+
+static void remember_atomic(struct myna_conn *conn, const struct myna_response *rsp)
+{
+	conn->atomic_psns[conn->next_atomic] = rsp->psn;
+	conn->atomic_results[conn->next_atomic] = rsp->va;
+	conn->next_atomic = (conn->next_atomic + 1) % MYNA_MAX_RD_ATOMIC;
+	if (conn->natomics < MYNA_MAX_RD_ATOMIC)
+		conn->natomics++;
+}
+
+/* Run the expected request. Returns the cause if its payload could not be read. */
+static int take_expected(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	bool fetches = pkt->flags & (MYNA_PKT_READ | MYNA_PKT_ATOMIC);
+	struct myna_response rsp = { .psn = conn->epsn };
+	struct myna_verdict verdict;
+	u32 npsn = pkt->npsn;
+
+	/* The specification lets a READ see a later WRITE, but programs do not expect that. */
+	if (conn->nresponses && !(pkt->flags & MYNA_PKT_READ) &&
+	    !conn->responses[conn->first_response].atomic) {
+		myna_reply_all(conn, rx);
+		myna_env_tx_flush(rx->eng);
+		if (myna_conn_failed(conn))
+			return 0;
+	}
+	if (fetches && !may_queue(conn))
+		return 0;
+
+	verdict = myna_execute(conn, pkt, &rsp);
+	if (verdict.source_fault)
+		return verdict.cause;
+	if (verdict.nak) {
+		refuse(conn, verdict);
+		return 0;
+	}
+
+	if (pkt->flags & MYNA_PKT_READ)
+		npsn = myna_packets(rsp.len, conn->log_mtu);
+	else if (fetches)
+		remember_atomic(conn, &rsp);
+	if (fetches)
+		myna_reply_queue(conn, &rsp);
+
+	conn->epsn += npsn;
+	conn->msn += !!(pkt->flags & MYNA_PKT_LAST);
+	conn->nak = 0;
+	conn->due = !fetches && (pkt->ack_req || conn->due) ? MYNA_ACK : 0;
+	return 0;
+}
+
+/* A hole has been filled: run the held requests that follow it, and NAK the next hole. */
+static void catch_up(struct myna_conn *conn, struct myna_rx *rx, bool asked)
+{
+	struct myna_early *early;
+
+	while (!conn->nak && myna_qp_receives(conn->qp) && (early = myna_early_take(conn))) {
+		take_expected(conn, rx, &early->pkt);
+		kfree(early);
+		asked = true;
+	}
+	if (conn->nak)
+		return;
+
+	if (conn->num_early)
+		conn->nak = MYNA_NAK_SEQUENCE;
+	if (asked)
+		conn->due = conn->nak ?: MYNA_ACK;
+}
+
+static void take_early(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	struct myna_counter_set *counters = conn->qp->counters;
+	u32 end = myna_early_end(conn);
+	s32 missing = myna_psn_diff(pkt->psn, end);
+
+	if (!conn->nak) {
+		conn->nak = MYNA_NAK_SEQUENCE;
+		conn->due = MYNA_NAK_SEQUENCE;
+	}
+	if (conn->nak != MYNA_NAK_SEQUENCE || rx->in_order || !myna_early_hold(conn, pkt)) {
+		myna_count(counters, DROP_SEQUENCE, 1);
+		return;
+	}
+
+	myna_count(counters, EARLY, 1);
+	if (missing > 0)
+		myna_reply_hole(conn, rx, end, missing);
+}
+
+/* A duplicate READ runs again, an atomic gets its saved result, and others get an ACK. */
+static void take_duplicate(struct myna_conn *conn, const struct myna_pkt *pkt, u32 psn)
+{
+	struct myna_response rsp = { .psn = psn, .repeated = true };
+	struct myna_verdict verdict;
+
+	myna_count(conn->qp->counters, DUPLICATES, 1);
+	if (pkt->flags & MYNA_PKT_READ) {
+		if (myna_packets(pkt->dma_len, conn->log_mtu) > conn->epsn - psn)
+			return;
+		/* A stray copy of a READ that completed long ago must not end the QP. */
+		verdict = myna_admit_read(conn, pkt, &rsp);
+		if (verdict.nak)
+			return;
+	} else if (pkt->flags & MYNA_PKT_ATOMIC) {
+		for (int i = 0; i < conn->natomics; i++) {
+			if (conn->atomic_psns[i] == psn) {
+				rsp.va = conn->atomic_results[i];
+				rsp.atomic = true;
+			}
+		}
+		if (!rsp.atomic)
+			return;
+	} else {
+		if (!conn->due && pkt->ack_req)
+			conn->due = (conn->nak & MYNA_AETH_KIND) == MYNA_NAK_RNR ?
+				    MYNA_ACK : conn->nak ?: MYNA_ACK;
+		return;
+	}
+
+	myna_reply_forget(conn, psn);
+	if (may_queue(conn))
+		myna_reply_queue(conn, &rsp);
+}
+
+/* Take a reliable request. Returns 0, or the cause for which its payload could not be read. */
+int myna_respond(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	s32 ahead = myna_psn_diff(pkt->psn, conn->epsn);
+	struct myna_qp *qp = conn->qp;
+	int cause = 0;
+
+	lockdep_assert_held(&qp->rq.lock);
+	if ((rx->from.tclass & MYNA_ECN_MASK) == MYNA_ECN_CONGESTED)
+		myna_reply_cnp(conn, rx);
+
+	if (ahead < 0) {
+		take_duplicate(conn, pkt, conn->epsn + ahead);
+	} else if (myna_conn_failed(conn)) {
+		conn->due = conn->nak;
+	} else if (ahead) {
+		take_early(conn, rx, pkt);
+	} else {
+		cause = take_expected(conn, rx, pkt);
+		if (conn->num_early)
+			catch_up(conn, rx, pkt->ack_req);
+	}
+
+	if (conn->due || conn->nresponses) {
+		rx->owes_ack = qp;
+		rx->owing = conn;
+	}
+	return cause;
+}
+
+/* UC repairs nothing: a message with a hole is dropped, and its receive serves the next. */
+int myna_respond_uc(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	struct myna_counter_set *counters = conn->qp->counters;
+	bool first = pkt->flags & MYNA_PKT_FIRST;
+	struct myna_verdict verdict;
+
+	if (first || myna_psn_diff(pkt->psn, conn->epsn))
+		conn->message = 0;
+	if (!first && !conn->message) {
+		myna_count(counters, DROP_SEQUENCE, 1);
+		return 0;
+	}
+
+	conn->epsn = pkt->psn + pkt->npsn;
+	verdict = myna_execute(conn, pkt, NULL);
+	if (!verdict.nak && !verdict.source_fault)
+		return 0;
+
+	conn->message = 0;
+	if (verdict.source_fault)
+		return verdict.cause;
+
+	if (verdict.nak == MYNA_NAK_RNR) {
+		myna_count(counters, DROP_NO_RECEIVE, 1);
+	} else if (verdict.nak == MYNA_NAK_OPERATION || verdict.cause == MYNA_CAUSE_TOO_LONG) {
+		myna_conn_fail(conn, verdict.nak, verdict.cause);
+		myna_conn_report(conn);
+	} else {
+		myna_count(counters, DROP_INVALID, 1);
+	}
+	return 0;
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The responder: the role that carries out requests and answers them. Callers hold rq.lock. */
+#ifndef MYNA_RESPONDER_H
+#define MYNA_RESPONDER_H
+
+#include "qp.h"
+
+static inline bool myna_conn_failed(const struct myna_conn *conn)
+{
+	return conn->nak > MYNA_NAK_SEQUENCE;
+}
+
+/* Whether the QP is of the request's transport, and in a state to take it */
+static inline bool myna_qp_accepts(const struct myna_qp *qp, const struct myna_pkt *pkt)
+{
+	return myna_qp_receives(qp) && pkt->transport == qp->transport && qp->st != MLX5_QP_ST_DCI;
+}
+
+/* receive.c */
+int myna_responder_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
+bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx);
+
+/* dct.c */
+int myna_dct_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
+bool myna_dct_reply(struct myna_qp *qp, struct myna_rx *rx);
+bool myna_dct_sweep(struct myna_qp *qp, struct myna_rx *rx);
+
+/* ud.c */
+int myna_receive_ud(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
+
+/* responder.c */
+int myna_respond(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt);
+int myna_respond_uc(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt);
+
+/* execute.c */
+struct myna_verdict {
+	u8 nak;		/* 0 if the request was carried out */
+	u8 cause;
+	bool source_fault;
+};
+
+struct myna_verdict myna_execute(struct myna_conn *conn, const struct myna_pkt *pkt,
+				 struct myna_response *rsp);
+struct myna_verdict myna_admit_read(struct myna_conn *conn, const struct myna_pkt *pkt,
+				    struct myna_response *rsp);
+
+/* reply.c */
+void myna_reply_cnp(struct myna_conn *conn, struct myna_rx *rx);
+void myna_reply_hole(struct myna_conn *conn, struct myna_rx *rx, u32 psn, u32 missing);
+void myna_reply_queue(struct myna_conn *conn, const struct myna_response *rsp);
+void myna_reply_forget(struct myna_conn *conn, u32 psn);
+bool myna_reply_all(struct myna_conn *conn, struct myna_rx *rx);
+
+/* conn.c */
+void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_data_seg *sge);
+void myna_conn_fail(struct myna_conn *conn, u8 nak, u8 cause);
+void myna_conn_report(struct myna_conn *conn);
+
+/* early.c */
+struct myna_early {
+	struct list_head node;
+	struct myna_pkt pkt;
+	u8 payload[];
+};
+
+bool myna_early_hold(struct myna_conn *conn, const struct myna_pkt *pkt);
+u32 myna_early_end(const struct myna_conn *conn);
+struct myna_early *myna_early_take(struct myna_conn *conn);
+void myna_early_purge(struct myna_conn *conn);
+
+/* rq.c */
+struct myna_srq *myna_xrc_srq(struct myna_qp *qp, u32 srqn);
+bool myna_recv_take(struct myna_conn *conn, u32 srqn);
+int myna_recv_scatter(struct myna_conn *conn, u32 offset, const struct myna_buf *src, u32 len);
+void myna_recv_complete(struct myna_conn *conn, struct mlx5_cqe64 *cqe,
+			const struct myna_pkt *last);
+void myna_recv_abort(struct myna_conn *conn, u8 syndrome, u8 cause);
+bool myna_rq_posted(const struct myna_qp *qp);
+bool myna_rq_flush(struct myna_qp *qp);
+
+#endif

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Packets on their way to the wire. */
+#include "qp.h"
+
+/* Returns 0, or the cause for which the payload could not be read. */
+int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
+		  const struct myna_path *path, const struct myna_pkt *pkt)
+{
+	u32 size = myna_wire_size(pkt);
+	struct myna_buf payload;
+	u8 *packet;
+	int cause;
+
+	packet = myna_env_tx_begin(eng, path, pkt->psn, size);
+	if (!packet)
+		return 0;
+
+	payload = myna_buf_flat(myna_wire_build(pkt, packet));
+	cause = pkt->len ? myna_copy(&payload, &pkt->data, pkt->len) : 0;
+	if (cause)
+		return cause & ~MYNA_SOURCE_FAULT;
+
+	myna_env_tx_commit(eng);
+	trace_myna_tx(pkt);
+	myna_count(counters, TX_PACKETS, 1);
+	myna_count(counters, TX_BYTES, size);
+	return 0;
+}
+
+static int reply_by_wire(struct myna_rx *rx, struct myna_counter_set *counters,
+			 const struct myna_path *path, const struct myna_pkt *pkt)
+{
+	struct myna_path back = *path;
+
+	/* Requesters slow down only for marked READ responses, so only those are ECN-capable. */
+	back.tclass &= ~MYNA_ECN_MASK;
+	if (pkt->flags & MYNA_PKT_PAYLOAD)
+		back.tclass |= MYNA_ECN_CAPABLE;
+	return myna_transmit(rx->eng, counters, &back, pkt);
+}
+
+/* Start a batch of packets from the wire, whose replies go back by the wire. */
+void myna_rx_begin(struct myna_rx *rx, struct myna_engine *eng, const struct myna_path *from,
+		   const union ib_gid *to)
+{
+	*rx = (struct myna_rx){
+		.eng = eng, .from = *from, .to = to, .now = myna_now(), .budget = MYNA_QUANTUM,
+		.reply = reply_by_wire, .burst = 1,
+	};
+}

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* myna_nic: the engine's environment in the kernel. No other folder includes this. */
+#ifndef MYNA_NIC_H
+#define MYNA_NIC_H
+
+#include <linux/pci.h>
+#include <myna/bus.h>
+#include <net/dst_cache.h>
+#include "engine.h"
+
+#undef pr_fmt
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+struct myna_vector {
+	call_single_data_t call;
+	struct myna_nic *nic;
+};
+
+/* The interface that a GID is on, or last was */
+struct myna_home {
+	u64 netns_cookie;
+	int ifindex;
+};
+
+struct myna_nic {
+	/* SMC takes any RDMA device's parent for a PCI device, and shows users its ids. */
+	u8 no_pci_ids[offsetof(struct pci_dev, dev)];
+	struct myna_bus bus;
+	struct myna_engine eng;
+	struct myna_addr __rcu *addrs[MYNA_MAX_GIDS];
+	struct myna_home homes[MYNA_MAX_GIDS];
+	void (*interrupt)(void *data, unsigned int vector);
+	void *interrupt_data;
+	struct myna_vector vectors[BIT(MYNA_LOG_MAX_EQ)];
+	struct work_struct removal;
+	atomic_t unplugged;
+	struct dentry *debugfs;
+	bool plugged;
+
+	/* Guarded by the RTNL */
+	struct list_head node;
+	struct kobject *net_dir;
+	char ifname[IFNAMSIZ];	/* of the link in @net_dir */
+	bool up;
+};
+
+/* A GID of an adapter, and where on this host it lives. Readers use RCU. */
+struct myna_addr {
+	struct hlist_node node;
+	struct myna_nic *nic;
+	struct net *net;
+	union ib_gid gid;
+	int ifindex;
+	u8 index;
+	bool routable;		/* its IP version is enabled */
+	struct dst_cache route;
+	struct myna_path __percpu *route_path;	/* what @route is for */
+};
+
+static inline __be32 myna_gid_ipv4(const union ib_gid *gid)
+{
+	return ((const struct in6_addr *)gid)->s6_addr32[3];
+}
+
+static inline bool myna_same_path(const struct myna_path *a, const struct myna_path *b)
+{
+	return myna_gid_equal(&a->dgid, &b->dgid) && a->sport == b->sport &&
+	       a->gid_index == b->gid_index && a->flow_label == b->flow_label &&
+	       a->tclass == b->tclass && a->hop_limit == b->hop_limit;
+}
+
+static inline struct myna_nic *myna_nic_of(struct myna_engine *eng)
+{
+	return container_of(eng, struct myna_nic, eng);
+}
+
+/* main.c */
+extern struct workqueue_struct *myna_wq;
+extern bool myna_local_copy;
+extern bool myna_gso;
+void myna_nic_unplug(struct myna_nic *nic);
+
+/* bus.c */
+int myna_bus_init(void);
+void myna_bus_exit(void);
+struct myna_nic *myna_nic_alloc(const char *name, struct net_device *netdev, bool neutral);
+int myna_nic_plug(struct myna_nic *nic);
+void myna_nic_show_netdev(struct myna_nic *nic);
+void myna_nic_pull(struct myna_nic *nic);
+void myna_nic_put(struct myna_nic *nic);
+
+/* irq.c */
+void myna_irq_start(struct myna_nic *nic, void (*handler)(void *data, unsigned int vector),
+		    void *data);
+void myna_irq_sync(void);
+
+/* socket.c */
+int myna_sockets_init(void);
+void myna_sockets_exit(void);
+int myna_port_get(struct net *net);
+void myna_port_put(struct net *net);
+bool myna_port_has_ipv6(struct net *net);
+
+/* gid.c */
+int myna_addr_init(void);
+void myna_addr_exit(void);
+struct myna_addr *myna_addr_find(struct net *net, const union ib_gid *gid, int ifindex);
+struct myna_addr *myna_addr_at(struct myna_engine *eng, u8 index);
+struct myna_addr *myna_addr_on(const struct net *net, int ifindex, bool ipv4);
+
+/* route.c */
+int myna_route_init(struct myna_addr *addr);
+void myna_route_cleanup(struct myna_addr *addr);
+struct dst_entry *myna_route(struct myna_addr *addr, const struct myna_path *path);
+
+/* rx.c, tx.c, crc.c */
+void myna_rx_init(void);
+void myna_data_ready(struct sock *sk);
+void myna_tx_exit(void);
+void myna_crc_init(void);
+void myna_crc_exit(void);
+u32 myna_crc32_by_shifts(u32 crc, const void *data, size_t len);
+
+/* sched.c */
+int myna_sched_init(void);
+void myna_sched_exit(void);
+void myna_sched_doorbell(void);
+bool myna_sched_polling(void);
+
+/* uar.c */
+int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma);
+
+/* wake.c */
+bool myna_uars_awake(void);
+void myna_uars_avoid_faults(void);
+bool myna_uars_await_timer(void);
+bool myna_uars_expect_fault(void);
+void myna_uars_scan(u64 now);
+
+/* debugfs.c */
+void myna_debugfs_init(void);
+void myna_debugfs_exit(void);
+void myna_debugfs_add(struct myna_nic *nic);
+void myna_debugfs_remove(struct myna_nic *nic);
+
+#endif

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The engine's platform when it runs in the kernel; see engine/env.h. */
+#ifndef MYNA_PLATFORM_H
+#define MYNA_PLATFORM_H
+
+#include <linux/atomic.h>
+#include <linux/hrtimer.h>
+#include <linux/jhash.h>
+#include <linux/list.h>
+#include <linux/mutex.h>
+#include <linux/percpu.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+#include <linux/spinlock.h>
+#include <linux/xarray.h>
+#include <myna/compat.h>
+#include <rdma/ib_verbs.h>
+
+struct myna_task_env {
+	struct list_head node;	/* in the run queue, whose lock guards the flags too */
+	bool running;
+	bool again;
+	bool stopped;
+	u64 expires;		/* U64_MAX while the timer is off */
+	struct hrtimer timer;
+};
+
+static inline u64 myna_now(void)
+{
+	return ktime_get_ns();
+}
+
+static inline u64 myna_wall_clock(void)
+{
+	return ktime_get_real_ns();
+}
+
+static inline void *myna_dma_ptr(u64 addr, u32 len)
+{
+	return (void *)(uintptr_t)addr;
+}
+
+u32 myna_crc32(u32 crc, const void *data, size_t len);
+
+#endif

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Receiving: from the UDP socket, through the ICRC check, to the engine. */
+#include <net/dsfield.h>
+#include <net/ip.h>
+#include <net/ipv6.h>
+#include <net/udp.h>
+#include "nic.h"
+
+#define FLOW_LOCKS	64
+
+/*
+ * Any CPU may take any datagram from a socket. It locks the datagram's flow
+ * before it lets the next one be taken, so each flow stays in order.
+ */
+static DEFINE_SPINLOCK(dequeue_lock);
+static struct {
+	spinlock_t lock;	/* held while a datagram of these flows is handled */
+} ____cacheline_aligned_in_smp flows[FLOW_LOCKS];
+
+/* For a packet that is not contiguous */
+struct bounce {
+	u8 bytes[MYNA_MAX_PACKET];
+};
+
+static DEFINE_PER_CPU(struct bounce, bounce);
+
+/* The IP header, which all the packets of a batch share */
+struct envelope {
+	struct myna_path from;
+	union ib_gid to;
+	int ifindex;
+	u16 ip_id;
+	u16 ip_flags;
+};
+
+static void open_envelope(const struct sk_buff *skb, struct envelope *env)
+{
+	*env = (struct envelope){ .from.sport = ntohs(udp_hdr(skb)->source) };
+	if (skb->protocol == htons(ETH_P_IP)) {
+		const struct iphdr *ip = ip_hdr(skb);
+
+		ipv6_addr_set_v4mapped(ip->saddr, (struct in6_addr *)&env->from.dgid);
+		ipv6_addr_set_v4mapped(ip->daddr, (struct in6_addr *)&env->to);
+		env->from.tclass = ip->tos;
+		env->from.hop_limit = ip->ttl;
+		env->ip_id = ntohs(ip->id);
+		env->ip_flags = ntohs(ip->frag_off);
+		env->ifindex = PKTINFO_SKB_CB(skb)->ipi_ifindex ?: skb->skb_iif;
+	} else {
+		const struct ipv6hdr *ip = ipv6_hdr(skb);
+
+		memcpy(&env->from.dgid, &ip->saddr, sizeof(ip->saddr));
+		memcpy(&env->to, &ip->daddr, sizeof(ip->daddr));
+		env->from.tclass = ipv6_get_dsfield(ip);
+		env->from.hop_limit = ip->hop_limit;
+		env->from.flow_label = ntohl(ip6_flowlabel(ip));
+		env->ifindex = inet6_sdif(skb) ?: inet6_iif(skb);
+	}
+}
+
+/*
+ * The ICRC covers the IPv4 id, which a batch has only for its first packet. Ids
+ * normally count up from there; if GRO has skipped some, myna's are PSNs.
+ */
+static bool icrc_holds(struct myna_icrc_prefix *prefix, u16 ip_id, bool merged, const u8 *packet,
+		       u32 size)
+{
+	__le32 icrc = get_unaligned((const __le32 *)(packet + size - MYNA_ICRC_SIZE));
+	u16 psn = get_unaligned_be16(packet + MYNA_BTH_SIZE - sizeof(psn));
+
+	return myna_icrc(prefix, ip_id, packet, size) == icrc ||
+	       (merged && psn != ip_id && myna_icrc(prefix, psn, packet, size) == icrc);
+}
+
+static u8 *packet_at(struct sk_buff *skb, struct skb_seq_state *seq, u32 offset, u32 size)
+{
+	const u8 *data;
+
+	if (skb_seq_read(offset, &data, seq) >= size)
+		return (u8 *)data;
+	return skb_header_pointer(skb, offset, size, this_cpu_ptr(&bounce)->bytes);
+}
+
+/* The UDP checksum is not looked at, since the ICRC covers all that it does. */
+static void receive(struct net *net, struct sk_buff *skb)
+{
+	u32 stride = skb_is_gso(skb) ? skb_shinfo(skb)->gso_size : skb->len;
+	struct myna_icrc_prefix prefix;
+	const struct myna_addr *addr;
+	struct skb_seq_state seq;
+	struct myna_engine *eng;
+	struct envelope env;
+	struct myna_rx rx;
+	u32 offset = 0;
+
+	open_envelope(skb, &env);
+	addr = myna_gid_is_multicast(&env.to) ?
+	       myna_addr_on(net, env.ifindex, myna_gid_is_ipv4(&env.to)) :
+	       myna_addr_find(net, &env.to, env.ifindex);
+	if (!addr)
+		return;
+
+	eng = &addr->nic->eng;
+	/* IPv6 lets a header name IPv4 addresses, but no GID means that. */
+	if (skb->protocol != htons(ETH_P_IP) &&
+	    (myna_gid_is_ipv4(&env.to) || myna_gid_is_ipv4(&env.from.dgid))) {
+		myna_count(&eng->counters, DROP_MALFORMED, 1);
+		return;
+	}
+
+	env.from.gid_index = addr->index;
+	myna_icrc_prefix(&prefix, &env.from.dgid, &env.to, env.from.sport, env.ip_flags);
+	myna_rx_begin(&rx, eng, &env.from, &env.to);
+	skb_prepare_seq_read(skb, 0, skb->len, &seq);
+	do {
+		u32 size = min(stride, skb->len - offset);
+		u8 *packet = NULL;
+
+		if (size >= MYNA_BTH_SIZE + MYNA_ICRC_SIZE && size <= MYNA_MAX_PACKET)
+			packet = packet_at(skb, &seq, offset, size);
+		if (!packet)
+			myna_count(&eng->counters, DROP_MALFORMED, 1);
+		else if (icrc_holds(&prefix, env.ip_id, offset, packet, size))
+			myna_rx_packet(&rx, packet, size);
+		else
+			myna_count(&eng->counters, ICRC_ERRORS, 1);
+		env.ip_id++;
+		offset += stride;
+	} while (offset < skb->len);
+	skb_abort_seq_read(&seq);
+	myna_rx_end(&rx);
+}
+
+static bool receive_one(struct sock *sk)
+{
+	struct sk_buff *skb;
+	unsigned int flow;
+	int err;
+
+	spin_lock(&dequeue_lock);
+	skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
+	if (!skb) {
+		spin_unlock(&dequeue_lock);
+		return err != -EAGAIN;
+	}
+
+	flow = ntohs(udp_hdr(skb)->source) % FLOW_LOCKS;
+	spin_lock(&flows[flow].lock);
+	spin_unlock(&dequeue_lock);
+	receive(sock_net(sk), skb);
+	spin_unlock(&flows[flow].lock);
+	consume_skb(skb);
+	return true;
+}
+
+/* Called for each queued datagram. It takes a few, in case an earlier call left one. */
+void myna_data_ready(struct sock *sk)
+{
+	local_bh_disable();
+	rcu_read_lock();
+	for (int i = 0; i < 4 && receive_one(sk); i++)
+		if (skb_queue_empty_lockless(&sk->sk_receive_queue) &&
+		    skb_queue_empty_lockless(&udp_sk(sk)->reader_queue))
+			break;
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+void myna_rx_init(void)
+{
+	for (int i = 0; i < FLOW_LOCKS; i++)
+		spin_lock_init(&flows[i].lock);
+}
