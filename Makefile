@@ -57,7 +57,7 @@ test-conda: ## conda-forge's current rdma-core and UCX on myna
 kunit: ## the KUnit suites, on a debug kernel that is built once
 	@KERNEL=debug scripts/lab/run-tests kunit
 
-lint: ## sparse, W=1, checkpatch, shellcheck, flake8 and mypy, or CHECKS='NAME...'
+lint: ## sparse, W=1, layers, checkpatch, shellcheck, flake8 and mypy, or CHECKS='NAME...'
 	@scripts/build/lint $(CHECKS)
 
 # Compilers and libraries must be there before the first program is built.
