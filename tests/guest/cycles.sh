@@ -9,7 +9,7 @@ cycles() {
 	local before
 
 	two_hosts a myna b myna
-	before=$(rdma resource)
+	before=$(resources)
 	for _ in {1..10}; do
 		says 'return status 0' cm_pair a b ucmatose -c 100 -C 1
 	done

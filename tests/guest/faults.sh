@@ -13,9 +13,9 @@ mapfile -t command_paths < <("$faults" | sed -n 's/ commands//p')
 inject() {
 	local before
 
-	before=$(rdma resource)
+	before=$(resources)
 	timeout -k 2 "$LIMIT" "$faults" "$1" myna_root "$gid" "$2"
-	same "$before" "$(rdma resource)"
+	same "$before" "$(resources)"
 }
 
 # A timeout is slow and can take the adapter with it, so each path gets one of its own.

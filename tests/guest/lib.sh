@@ -415,7 +415,10 @@ unloads() {
 	nothing_left
 }
 
-resources_are() { [ "$1" = "$(rdma resource)" ]; }
+# resources: what ib_core counts, and what each adapter's engine holds.
+resources() { rdma resource && grep . /sys/kernel/debug/myna/*/objects; }
+
+resources_are() { [ "$1" = "$(resources)" ]; }
 
 # each_perftest LABEL SERVER_HOST CLIENT_HOST [OPTION]...: a test for each of the eight.
 each_perftest() {

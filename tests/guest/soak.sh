@@ -97,7 +97,7 @@ repeat() {
 soak() {
 	local before
 
-	before=$(rdma resource)
+	before=$(resources)
 	repeat steady "$seed" &
 	repeat turbulent $((seed + 1)) &
 	for _ in 1 2; do

@@ -12,6 +12,8 @@ struct trial {
 	unsigned int drop;
 	unsigned int reorder;
 	unsigned int senders;
+	u32 write_floor;	/* Mbit/s */
+	u32 read_floor;		/* 0 where readers would each fill a link of their own */
 };
 
 /* Megabits a second, once every message has arrived intact */
@@ -71,23 +73,28 @@ static u64 measure(u8 opcode, const struct trial *trial)
 static void goodput(void)
 {
 	static const struct trial trials[] = {
-		{ "no faults", 0, 0, 1 }, { "1% loss", 10, 0, 1 }, { "5% loss", 50, 0, 1 },
-		{ "5% reordered", 0, 50, 1 }, { "8 senders", 0, 0, MAX_SENDERS },
+		{ "no faults", 0, 0, 1, 915, 915 },
+		{ "1% loss", 10, 0, 1, 850, 500 },
+		{ "5% loss", 50, 0, 1, 640, 190 },
+		{ "5% reordered", 0, 50, 1, 830, 160 },
+		{ "8 senders", 0, 0, MAX_SENDERS, 880, 0 },
 	};
 
 	printf("# Mbit/s of 64 KiB messages; links of %u Mbit/s, round trip 100 us, MTU 1024\n",
 	       LINK_MBIT);
 	for (u32 i = 0; i < ARRAY_SIZE(trials); i++) {
-		printf("# %-14s write %4llu", trials[i].name,
-		       measure(MLX5_OPCODE_RDMA_WRITE, &trials[i]));
-		/* Readers would each fill a link of their own. */
-		if (trials[i].senders == 1)
-			printf(", read %4llu", measure(MLX5_OPCODE_RDMA_READ, &trials[i]));
-		putchar('\n');
+		const struct trial *trial = &trials[i];
+		u64 write = measure(MLX5_OPCODE_RDMA_WRITE, trial);
+		u64 read = trial->read_floor ? measure(MLX5_OPCODE_RDMA_READ, trial) : 0;
+
+		printf(read ? "# %-14s write %4llu, read %4llu\n" : "# %-14s write %4llu\n",
+		       trial->name, write, read);
+		expect(write >= trial->write_floor && read >= trial->read_floor,
+		       "the floors are %u and %u", trial->write_floor, trial->read_floor);
 	}
 }
 
 const struct test goodput_tests[] = {
-	{ "goodput", goodput, U32_MAX, "long streams complete under loss, reordering and incast" },
+	{ "goodput", goodput, U32_MAX, "streams keep their goodput under loss, reordering and incast" },
 	{}
 };

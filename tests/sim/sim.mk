@@ -17,6 +17,9 @@ build/bench-engine: $(call native_objects,bench,$(NATIVE_BASE) tests/sim/bench.c
 PROGRAMS += build/sim
 TEST += sim
 TEST_LONG += sim_long
+# Public frames, which are not ours to ship
+ROCE_FRAMES ?= $(wildcard ../shared/vectors/roce-frames.pcap)
+export ROCE_FRAMES
 RUN_sim := build/sim --seeds 1000
 RUN_sim_long := build/sim --seeds 10000
 

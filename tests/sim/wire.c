@@ -7,6 +7,7 @@
 #define PCAP_RECORD	16
 #define UDP_SIZE	8
 #define LRH_SIZE	8
+#define POLYNOMIAL	0xedb88320
 
 static bool is_ipv4(const u8 *ip)
 {
@@ -44,11 +45,17 @@ static u32 engine_icrc(struct myna_icrc_prefix *prefix, const u8 *ip, u32 len)
 				       len - headers));
 }
 
+static u32 plain_crc(u32 crc, const u8 *bytes, u32 len)
+{
+	for (u32 bit = 0; bit < 8 * len; bit++)
+		crc = crc >> 1 ^ ((crc ^ bytes[bit / 8] >> bit % 8) & 1 ? POLYNOMIAL : 0);
+	return crc;
+}
+
 static u32 plain_icrc(const u8 *packet, u32 len)
 {
 	u8 *bytes = memset(world_alloc(LRH_SIZE + len), 0xff, LRH_SIZE);
 	u8 *ip = memcpy(bytes + LRH_SIZE, packet, len), *udp = ip + ip_size(ip);
-	u32 crc = U32_MAX;
 
 	if (is_ipv4(ip)) {
 		ip[1] = 0xff;
@@ -62,9 +69,31 @@ static u32 plain_icrc(const u8 *packet, u32 len)
 	memset(udp + 6, 0xff, 2);
 	udp[UDP_SIZE + 4] = 0xff;
 
-	for (u32 bit = 0; bit < 8 * (LRH_SIZE + len - MYNA_ICRC_SIZE); bit++)
-		crc = crc >> 1 ^ ((crc ^ bytes[bit / 8] >> bit % 8) & 1 ? 0xedb88320 : 0);
-	return ~crc;
+	return ~plain_crc(U32_MAX, bytes, LRH_SIZE + len - MYNA_ICRC_SIZE);
+}
+
+/* One step of the CRC over a zero bit, undone. The polynomial's top bit shows what fell out. */
+static u32 step_back(u32 crc)
+{
+	return crc >> 31 ? (crc ^ POLYNOMIAL) << 1 | 1 : crc << 1;
+}
+
+/* The two rules that wire/ip.c gives for its table */
+static void icrc_table(void)
+{
+	for (int n = 0; n < 16; n++) {
+		u8 from_id[2 + 14 + UDP_SIZE] = {};
+
+		put_unaligned_be16(BIT(n), from_id);
+		expect_eq(myna_icrc_flips[n], plain_crc(0, from_id, sizeof(from_id)));
+	}
+	for (int n = 0; n < 8; n++) {
+		u32 crc = BIT(n);
+
+		for (int bit = 0; bit < 32; bit++)
+			crc = step_back(crc);
+		expect_eq(myna_icrc_flips[16 + n], crc);
+	}
 }
 
 /* A run of packets shares one prefix, whatever their ids, marks and sizes. */
@@ -105,7 +134,7 @@ static void captured(void)
 	u8 frame[2 * MYNA_MAX_PACKET];
 	FILE *file;
 
-	if (!path)
+	if (!path || !*path)
 		skip("ROCE_FRAMES names no capture");
 	file = fopen(path, "rb");
 	expect(file && !fseek(file, PCAP_HEADER, SEEK_SET), "cannot read %s", path);
@@ -138,6 +167,7 @@ static void captured(void)
 
 const struct test wire_tests[] = {
 	{ "icrc", icrc, 10, "the ICRC of IPv4 and IPv6 packets is the specification's" },
+	{ "icrc_table", icrc_table, U32_MAX, "the constants that adjust an ICRC can be derived" },
 	{ "captured", captured, U32_MAX, "frames from other implementations parse and check" },
 	{}
 };

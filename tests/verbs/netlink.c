@@ -87,10 +87,31 @@ int resources(struct host *h, int cmd, int id_attr, u32 id, const struct nlattr 
 }
 
 /* How many objects of all kinds the adapter has. */
+/* ib_core does not see an object that the driver forgot to destroy, but the adapter does. */
+static u64 adapter_objects(const struct host *h)
+{
+	unsigned int count;
+	char path[128];
+	u64 total = 0;
+	FILE *file;
+
+	if (!h->mlx5 || access("/sys/module/myna_nic", F_OK))
+		return 0;
+
+	snprintf(path, sizeof(path), "/sys/kernel/debug/myna/%s/objects", h->name);
+	file = fopen(path, "r");
+	CHECK(file);
+	while (fscanf(file, "%*s %u", &count) == 1)
+		total += count;
+	fclose(file);
+	CHECK(total);
+	return total;
+}
+
 u64 resource_count(struct host *h)
 {
 	struct lookup lookup = {};
 
 	OK(ask(h, RDMA_NLDEV_CMD_RES_GET, 0, 0, &lookup));
-	return lookup.total;
+	return lookup.total + adapter_objects(h);
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Faults on demand, through debugfs. */
+/* debugfs: faults on demand, and a count of what the adapter holds. */
 #include <linux/debugfs.h>
 #include <linux/module.h>
+#include <linux/seq_file.h>
 #include "nic.h"
 
 static struct dentry *root;
@@ -124,11 +125,29 @@ static const struct file_operations fault_fops = {
 	.write = fault_write,
 };
 
+static int objects_show(struct seq_file *file, void *unused)
+{
+	static const char *const names[MYNA_NUM_KINDS] = {
+		[MYNA_GROUP] = "group", [MYNA_QP] = "qp", [MYNA_SRQ] = "srq", [MYNA_CQ] = "cq",
+		[MYNA_MKEY] = "mkey", [MYNA_PD] = "pd", [MYNA_XRCD] = "xrcd", [MYNA_UAR] = "uar",
+		[MYNA_COUNTER_SET] = "counter_set", [MYNA_EQ] = "eq",
+	};
+	const struct myna_nic *nic = file->private;
+
+	for (int kind = 0; kind < MYNA_NUM_KINDS; kind++)
+		if (names[kind])
+			seq_printf(file, "%s %u\n", names[kind],
+				   READ_ONCE(nic->eng.tables[kind].count));
+	return 0;
+}
+DEFINE_SHOW_ATTRIBUTE(objects);
+
 void myna_debugfs_add(struct myna_nic *nic)
 {
 	nic->debugfs = debugfs_create_dir(nic->bus.name, root);
 	for (int i = 0; i < ARRAY_SIZE(files); i++)
 		debugfs_create_file(files[i].name, 0200, nic->debugfs, nic, &fault_fops);
+	debugfs_create_file("objects", 0400, nic->debugfs, nic, &objects_fops);
 }
 
 void myna_debugfs_remove(struct myna_nic *nic)
