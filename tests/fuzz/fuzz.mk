@@ -11,8 +11,8 @@ FUZZ_SANITIZE := $(SANITIZE) -fno-sanitize=alignment
 COVERAGE := -fprofile-instr-generate -fcoverage-mapping
 
 # Only the engine guides the search; the rig around it would just slow it down.
-$(eval $(call native,fuzz,clang -O1 $(FUZZ_SANITIZE) $$(GUIDANCE)))
-$(eval $(call native,coverage,clang $(COVERAGE)))
+$(eval $(call native,fuzz,clang -O1 $(FUZZ_SANITIZE) $$(GUIDANCE),tests/sim))
+$(eval $(call native,coverage,clang $(COVERAGE),tests/sim))
 build/native/fuzz/$(ENGINE)/%.o: GUIDANCE := -fsanitize=fuzzer-no-link
 
 $(FUZZ_TARGETS): build/fuzz/%: $(call native_objects,fuzz,$(FUZZ_SOURCES) tests/fuzz/%.c)

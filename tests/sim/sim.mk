@@ -5,8 +5,8 @@ include tests/sim/native.mk
 
 SIM_SOURCES := $(filter-out tests/sim/bench.c,$(sort $(NATIVE_BASE) $(wildcard tests/sim/*.c)))
 
-$(eval $(call native,sim,gcc -O1 $(SANITIZE)))
-$(eval $(call native,bench,gcc -O2 -DSIM_UNCHECKED))
+$(eval $(call native,sim,gcc -O1 $(SANITIZE),tests/sim))
+$(eval $(call native,bench,gcc -O2 -DSIM_UNCHECKED,tests/sim))
 
 build/sim: $(call native_objects,sim,$(SIM_SOURCES))
 	@gcc $(SANITIZE) $^ -lisal -o $@

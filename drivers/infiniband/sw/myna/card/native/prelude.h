@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The kernel's types and small helpers, enough for its real headers to compile natively. */
-#ifndef SIM_PRELUDE_H
-#define SIM_PRELUDE_H
+#ifndef NATIVE_PRELUDE_H
+#define NATIVE_PRELUDE_H
 
 #include <errno.h>
 #include <limits.h>
@@ -51,18 +51,6 @@
 #define container_of(p, t, m)	((typeof(t) *)((uintptr_t)(p) - offsetof(t, m)))
 #define struct_size(p, m, n)	({ typeof(p) s_; sizeof(*s_) + sizeof((*s_).m[0]) * (size_t)(n); })
 
-/* With one thread, nothing changes behind the engine's back. */
-#define READ_ONCE(x)		(x)
-#define WRITE_ONCE(x, value)	((x) = (value))
-#define smp_load_acquire(p)	(*(p))		/* needs no order */
-#define smp_store_release(p, v)	(*(p) = (v))	/* nor does this */
-#define barrier()		((void)0)
-#define smp_mb			barrier
-#define smp_rmb			barrier
-#define smp_wmb			barrier
-#define dma_rmb			barrier
-#define dma_wmb			barrier
-#define wmb			barrier
 #define xchg(p, value)		__atomic_exchange_n(p, value, __ATOMIC_SEQ_CST)
 #define cmpxchg			__sync_val_compare_and_swap
 #define cmpxchg64		cmpxchg
@@ -103,7 +91,7 @@
 #define be32_to_cpu		__be32_to_cpu
 #define be64_to_cpu		__be64_to_cpu
 
-#define SIM_UNALIGNED(bits)						\
+#define UNALIGNED(bits)							\
 static inline u##bits get_unaligned_be##bits(const void *from)		\
 {									\
 	__be##bits value;						\
@@ -118,9 +106,9 @@ static inline void put_unaligned_be##bits(u##bits value, void *to)	\
 	memcpy(to, &value, sizeof(value));				\
 }
 
-SIM_UNALIGNED(16)
-SIM_UNALIGNED(32)
-SIM_UNALIGNED(64)
+UNALIGNED(16)
+UNALIGNED(32)
+UNALIGNED(64)
 
 #define get_unaligned(ptr) ({			\
 	__auto_type from_ = (ptr);		\
