@@ -32,13 +32,19 @@ struct myna_masked_add_seg {
 	__be64 boundary;
 };
 
-/* A bind, a fast registration or, without @list, an invalidation */
+/* The start of a UMR WQE. One that changes no translation ends before @list. */
 struct myna_umr_wqe {
 	struct mlx5_wqe_ctrl_seg ctrl;
 	struct mlx5_wqe_umr_ctrl_seg umr;
 	struct mlx5_mkey_seg mkey;
-	struct mlx5_wqe_data_seg list;	/* the region to bind to, or where the page list is */
+	struct mlx5_wqe_data_seg list;	/* points to the translations, unless they are inline */
 };
+
+/* In mlx5_wqe_umr_ctrl_seg.flags: fail unless the key is bound to the posting QP */
+#define MYNA_UMR_CHECK_QPN	BIT(3)
+
+/* The qpn of a memory key that any QP may use */
+#define MYNA_ANY_QPN		MYNA_24BIT
 
 #define MYNA_PERM_REMOTE	(MLX5_PERM_REMOTE_READ | MLX5_PERM_REMOTE_WRITE | MLX5_PERM_ATOMIC)
 
@@ -52,10 +58,14 @@ struct myna_umr_wqe {
 #define MYNA_CQE_GRH		BIT(28)
 #define MYNA_CQE_VLAN		BIT(0)		/* in l4_l3_hdr_type */
 
-/* The registers of a doorbell page */
+/* The registers of a UAR page */
 #define MYNA_UAR_CQ		0x20
+#define MYNA_UAR_EQ_ARM		0x40		/* sets the consumer index, and arms */
+#define MYNA_UAR_EQ_UPDATE	0x48		/* only sets the consumer index */
 #define MYNA_UAR_SEND		0x800
 #define MYNA_UAR_SEND_ALT	0x900
+
+#define MYNA_EQ_DB_EQN		GENMASK(31, 24)	/* above the consumer index */
 
 /* A CQ's doorbell record */
 enum {
@@ -64,8 +74,8 @@ enum {
 };
 
 /*
- * What the NIC leaves in the arm record when it takes an arm. No arm has this
- * value, whereas the first arm of a CQ is all zeroes.
+ * What an adapter that polls a UAR page leaves in the arm record when it takes an arm.
+ * No arm has this value, whereas the first arm of a CQ is all zeroes.
  */
 #define MYNA_CQ_UNARMED		0xffffffff
 

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Commands and contexts: what myna adds to ConnectX's.
+ * What myna adds to ConnectX's commands.
  *
  * The layouts follow <linux/mlx5/mlx5_ifc.h>, one array element to a bit, so
- * that MLX5_SET() and MLX5_GET() work on them. Users keep dumps of the
- * contexts: give new fields reserved bits or append them, and move none.
+ * that MLX5_SET() and MLX5_GET() work on them.
  */
 #ifndef MYNA_IFC_H
 #define MYNA_IFC_H
@@ -12,48 +11,41 @@
 #include <linux/types.h>
 #include <linux/mlx5/mlx5_ifc.h>
 
-/* The command ring holds this many struct mlx5_cmd_layout. */
-#define MYNA_CMD_SLOTS		32
-#define MYNA_CMD_OWNER_NIC	1		/* in status_own */
+/*
+ * An adapter has the vendor commands if the vsd of QUERY_ADAPTER starts with this
+ * string. A capability bit would not do, since a ConnectX may give it a meaning.
+ */
+#define MYNA_VENDOR_SIGNATURE	"myna vendor commands 1"
 
-/* op_mod of ALLOC_UAR: a page that shows the adapter's clock at offset 0 */
-#define MYNA_UAR_OPMOD_CLOCK	1
+/* The vendor commands, each with the layouts of its request and its reply */
+enum {
+	MYNA_CMD_OP_RTS2SQD_QP = 0x5f0,		/* rts2rts_qp_in, myna_obj_out */
+	MYNA_CMD_OP_SQD2SQD_QP,			/* rts2rts_qp_in, myna_obj_out */
+	MYNA_CMD_OP_BIND_COUNTERS,		/* myna_bind_counters_in, myna_obj_out */
+	MYNA_CMD_OP_QUERY_COUNTERS,		/* myna_obj_in, myna_counters_out */
+	MYNA_CMD_OP_QUERY_QP,			/* myna_obj_in, myna_query_qp_out */
+	MYNA_CMD_OP_QUERY_SRQ,			/* myna_obj_in, myna_query_srq_out */
+	MYNA_CMD_OP_CREATE_DCT,			/* myna_create_dct_in, create_dct_out */
+	MYNA_CMD_OP_CREATE_MKEY,		/* myna_create_mkey_in, create_mkey_out */
+	MYNA_CMD_OP_SET_GID_INTERFACE,		/* myna_set_gid_interface_in, myna_obj_out */
+	MYNA_CMD_OP_END
+};
 
-/* op_mod of CREATE_CQ: its events interrupt the vector's own CPU */
-#define MYNA_CQ_OPMOD_STEER	1
+/* op_mod of RTS2SQD_QP: raise SQ_DRAINED once the send queue has drained */
+#define MYNA_QP_OPMOD_DRAINED_EVENT 1
 
-/* op_mod of CREATE_MKEY: the new key takes the place, and the index, of the one named */
+/* op_mod of the vendor CREATE_MKEY: the new key takes the index of the key that hdr.id names */
 #define MYNA_MKEY_OPMOD_REPLACE	1
 
-/* A QP's ring starts page_offset 64ths of a page into its first page. */
+/* The adapter never hands out QP numbers from here up. The vendor CREATE_DCT takes one. */
+#define MYNA_FIRST_DRIVER_QPN	0x800000
+
+/* A ring starts page_offset 64ths of a page into its first page. */
 #define MYNA_LOG_PAGE_PARTS	6
-
-/* Transitions for which the kernel's header names no command */
-enum {
-	MYNA_CMD_OP_RTS2SQD_QP = 0x5f0,
-	MYNA_CMD_OP_SQD2SQD_QP = 0x5f1,
-};
-
-/*
- * A modify changes exactly the attributes in its mask. These cover the ones
- * that enum mlx5_qp_optpar leaves out.
- */
-enum {
-	MYNA_QP_OPTPAR_MTU = 1 << 26,
-	MYNA_QP_OPTPAR_DEST_QPN = 1 << 27,
-	MYNA_QP_OPTPAR_RQ_PSN = 1 << 28,
-	MYNA_QP_OPTPAR_SQ_PSN = 1 << 29,
-	MYNA_QP_OPTPAR_DRAINED_EVENT = 1 << 30,
-};
-
-/* op_mod of RTS2RTS_QP that only binds a counter set, in any state */
-#define MYNA_QP_OPMOD_COUNTERS	1
 
 /* In atomic_caps.atomic_operations: compare-and-swap and fetch-and-add, of each sort */
 #define MYNA_ATOMIC_OPS_PLAIN	0x3
 #define MYNA_ATOMIC_OPS_MASKED	0xc
-
-#define MYNA_DUMP_VERSION	1
 
 /*
  * Why a request failed. It is the vendor_err of an error completion, and
@@ -87,6 +79,7 @@ enum {
 	X(DC_EXPIRED, 24, "DC session expired at the target")			\
 	X(INJECTED, 26, "injected through debugfs")				\
 	X(DEVICE_FATAL, 27, "fatal device error")				\
+	X(DMA, 28, "memory not mapped for the adapter")				\
 	/* ConnectX's code. With any other, UCX ends the process. */		\
 	X(DC_ABANDONED, 153, "DC initiator left in mid-message")
 
@@ -104,12 +97,15 @@ enum myna_wait {
 	MYNA_WAIT_LINK,
 };
 
-/* QUERY_Q_COUNTER reports these in order. The names are what users see. */
+/* QUERY_COUNTERS reports these in order. The names are what users see. */
 #define MYNA_COUNTERS(X)					\
 	X(TX_PACKETS, "tx_packets")				\
 	X(TX_BYTES, "tx_bytes")					\
 	X(RX_PACKETS, "rx_packets")				\
 	X(RX_BYTES, "rx_bytes")					\
+	X(RX_WRITES, "rx_write_requests")			\
+	X(RX_READS, "rx_read_requests")				\
+	X(RX_ATOMICS, "rx_atomic_requests")			\
 	X(LOCAL_COPIES, "local_copies")				\
 	X(LOCAL_BYTES, "local_bytes")				\
 	X(RETRANSMITS, "retransmitted_packets")			\
@@ -154,10 +150,10 @@ enum myna_counter {
 	MYNA_NUM_COUNTERS
 };
 
-/* Any command that names one object, and any reply that does */
+/* The shape of any command, ConnectX's or myna's, that names one object, and of its reply */
 struct mlx5_ifc_myna_obj_in_bits {
 	u8 opcode[0x10];
-	u8 reserved_at_10[0x10];
+	u8 uid[0x10];
 	u8 reserved_at_20[0x10];
 	u8 op_mod[0x10];
 	u8 reserved_at_40[0x8];
@@ -174,36 +170,34 @@ struct mlx5_ifc_myna_obj_out_bits {
 	u8 reserved_at_60[0x20];
 };
 
-/*
- * A QP or DCT, as commands carry it and as restrack dumps it. @st tells which
- * member of @hw holds.
- */
-struct mlx5_ifc_myna_qpc_bits {
+/* Move the QP or DCT that hdr.id names to a counter set, in any state. Set 0 is the port's. */
+struct mlx5_ifc_myna_bind_counters_in_bits {
+	struct mlx5_ifc_myna_obj_in_bits hdr;
+	u8 reserved_at_80[0x18];
+	u8 counter_set_id[0x8];
+	u8 reserved_at_a0[0x60];
+};
+
+/* What QUERY_QP or QUERY_DCT returns, and the transport's own state at the same moment */
+struct mlx5_ifc_myna_query_qp_out_bits {
+	struct mlx5_ifc_myna_obj_out_bits hdr;
 	union {
 		struct mlx5_ifc_qpc_bits qpc;
 		struct mlx5_ifc_dctc_bits dctc;
 	} hw;
 
-	u8 version[0x8];
-	u8 qpn[0x18];
-
-	u8 st[0x8];
-	u8 max_rd_atomic[0x8];
-	u8 max_dest_rd_atomic[0x8];
-	u8 rd_atomic_in_flight[0x8];
-
 	u8 last_syndrome[0x8];		/* MLX5_CQE_SYNDROME_* */
 	u8 last_cause[0x8];		/* enum myna_cause */
 	u8 wait[0x8];			/* enum myna_wait */
-	u8 local_copy[0x1];
-	u8 drained_event[0x1];
-	u8 reserved_at_5a[0x6];
+	u8 rd_atomic_in_flight[0x8];
 
 	u8 sq_completed[0x10];		/* in WQEBBs, as hw_sq_wqebb_counter */
 	u8 congestion_window[0x10];	/* packets */
 
 	u8 vlan_valid[0x1];
-	u8 reserved_at_81[0x3];
+	u8 local_copy[0x1];
+	u8 drained_event[0x1];
+	u8 reserved_at_43[0x1];
 	u8 vlan_id[0xc];
 	u8 early_packets[0x10];
 
@@ -214,80 +208,40 @@ struct mlx5_ifc_myna_qpc_bits {
 	u8 retransmitted_packets[0x20];
 };
 
-/*
- * CREATE_QP, CREATE_DCT, every QP transition, and the replies to QUERY_QP and
- * QUERY_DCT. The driver chooses the number, so that a DCT can have one before
- * it exists in the NIC.
- */
-struct mlx5_ifc_myna_qp_cmd_bits {
-	struct mlx5_ifc_myna_obj_in_bits hdr;
-	u8 opt_param_mask[0x20];
-	u8 reserved_at_a0[0x20];
-	struct mlx5_ifc_myna_qpc_bits ctx;
-	u8 pas[][0x40];
-};
-
-/* A memory key, as CREATE_MKEY and QUERY_MKEY carry it and restrack dumps it */
-struct mlx5_ifc_myna_mkc_bits {
-	struct mlx5_ifc_mkc_bits mkc;
-
-	u8 version[0x8];
-	u8 index[0x18];
-
-	u8 bind_enable[0x1];
-	u8 first_byte_offset[0x1f];	/* into the first page */
-};
-
-struct mlx5_ifc_myna_mkey_cmd_bits {
-	struct mlx5_ifc_myna_obj_in_bits hdr;
-	struct mlx5_ifc_myna_mkc_bits ctx;
-	u8 pas[][0x40];
-};
-
-/* Likewise for a CQ */
-struct mlx5_ifc_myna_cqc_bits {
-	struct mlx5_ifc_cqc_bits cqc;
-
-	u8 version[0x8];
-	u8 cqn[0x18];
-	u8 reserved_at_20[0x20];
-};
-
-struct mlx5_ifc_myna_cq_cmd_bits {
-	struct mlx5_ifc_myna_obj_in_bits hdr;
-	struct mlx5_ifc_myna_cqc_bits ctx;
-	u8 pas[][0x40];
-};
-
-/* Likewise for an SRQ. The xrcd of a plain one is 0. */
-struct mlx5_ifc_myna_srqc_bits {
-	struct mlx5_ifc_srqc_bits srqc;
-
-	u8 version[0x8];
-	u8 srqn[0x18];
-
-	u8 reserved_at_20[0x8];
-	u8 user_index[0x18];
-
+/* The position of an RMP or an XRC SRQ */
+struct mlx5_ifc_myna_query_srq_out_bits {
+	struct mlx5_ifc_myna_obj_out_bits hdr;
 	u8 producer_counter[0x10];
 	u8 consumer_counter[0x10];
-
-	u8 reserved_at_60[0x10];
+	u8 reserved_at_a0[0x10];
 	u8 next_wqe_index[0x10];
+	u8 reserved_at_c0[0x40];
 };
 
-struct mlx5_ifc_myna_srq_cmd_bits {
+/* CREATE_DCT under the number in hdr.id, which restrack needs before the DCT exists */
+struct mlx5_ifc_myna_create_dct_in_bits {
 	struct mlx5_ifc_myna_obj_in_bits hdr;
-	struct mlx5_ifc_myna_srqc_bits ctx;
-	u8 pas[][0x40];
+	struct mlx5_ifc_create_dct_in_bits base;
 };
 
-/* SET_ROCE_ADDRESS. An interface index of 0 clears the entry. */
-struct mlx5_ifc_myna_set_address_in_bits {
-	struct mlx5_ifc_set_roce_address_in_bits base;
+/* CREATE_MKEY for a region with pages. The header of @base is ignored. */
+struct mlx5_ifc_myna_create_mkey_in_bits {
+	struct mlx5_ifc_myna_obj_in_bits hdr;
+	u8 bind_enable[0x1];		/* a ConnectX lets a window be bound to any region */
+	u8 first_byte_offset[0x1f];	/* into the first page; a ConnectX takes start_addr's */
+	u8 reserved_at_a0[0x60];
+	struct mlx5_ifc_create_mkey_in_bits base;
+};
+
+/*
+ * Name the interface of the GID at index hdr.id, after SET_ROCE_ADDRESS. A software
+ * adapter carries no traffic for a GID until then. Clearing the GID undoes this.
+ */
+struct mlx5_ifc_myna_set_gid_interface_in_bits {
+	struct mlx5_ifc_myna_obj_in_bits hdr;
 	u8 netns_cookie[0x40];
 	u8 ifindex[0x20];
-	u8 reserved_at_60[0x20];
+	u8 reserved_at_e0[0x20];
 };
 
 struct mlx5_ifc_myna_counters_out_bits {

@@ -2,7 +2,7 @@
 /*
  * Where each field lies in a raw dump: context, member, first bit and width.
  *
- * The command builds without kernel headers, so it cannot use <myna/ifc.h>.
+ * The command builds without kernel headers, so it cannot use <myna/dump.h>.
  * tests/tool/layout.c holds the two against each other, which also keeps a
  * field from moving under users' saved dumps.
  */

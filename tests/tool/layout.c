@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stddef.h>
 
-#include <myna/ifc.h>
+#include <myna/dump.h>
 
 #include "../../scripts/myna/layout.h"
 
