@@ -5,8 +5,8 @@ myna_nic-y := $(addprefix kernel/, \
 	bus.o crc.o debugfs.o gid.o irq.o main.o route.o rx.o sched.o socket.o trace.o tx.o \
 	uar.o wake.o)
 myna_nic-y += $(addprefix engine/fw/, \
-	adapter.o caps.o command.o counters.o cq.o domain.o eq.o gid.o group.o mkey.o object.o \
-	qp.o qp_modify.o qp_query.o srq.o uar.o)
+	adapter.o caps.o command.o counters.o cq.o dct.o domain.o eq.o gid.o group.o mkey.o \
+	object.o qp.o qp_modify.o qp_query.o srq.o uar.o)
 myna_nic-y += $(addprefix engine/transport/, \
 	completer.o congestion.o conn.o dci.o dct.o demux.o early.o execute.o local.o notice.o \
 	receive.o recovery.o reply.o requester.o responder.o retire.o rq.o state.o task.o \

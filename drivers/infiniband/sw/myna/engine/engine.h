@@ -31,8 +31,6 @@
 /* The port's max_msg_sz: what fits one SGE, in whose length the top bit means inline data */
 #define MYNA_LOG_MAX_SGE_LEN	30
 #define MYNA_LOG_MAX_RD_ATOMIC	4
-/* A requester may be allowed more than it uses: programs pass on what their peer offers. */
-#define MYNA_LOG_MAX_RD_ALLOWED	7
 #define MYNA_LOG_MAX_FAST_PAGES	16
 #define MYNA_LOG_MAX_RECV_SGE	5
 #define MYNA_LOG_MIN_TIMEOUT	12	/* 17 ms: software cannot answer sooner */
@@ -42,10 +40,10 @@
 #define MYNA_MAX_DCT_SESSIONS	2048
 #define MYNA_MAX_EARLY_BYTES	(16 << 20)
 
-/* The head of every object. The command mutex guards @users. */
+/* The head of every object */
 struct myna_obj {
 	u32 id;
-	u32 users;
+	atomic_t users;		/* other objects that name it; negative once it is destroyed */
 	struct myna_dbr *watch;	/* of a send queue or a CQ */
 	struct rcu_head rcu;
 };
@@ -56,12 +54,12 @@ enum myna_kind {
 	MYNA_QP,
 	MYNA_SRQ,
 	MYNA_CQ,
+	MYNA_EQ,
 	MYNA_MKEY,
 	MYNA_PD,
 	MYNA_XRCD,
 	MYNA_UAR,
 	MYNA_COUNTER_SET,
-	MYNA_EQ,
 	MYNA_NUM_KINDS
 };
 
@@ -82,7 +80,6 @@ struct myna_event_source {
 	u32 types;	/* a bit for each enum mlx5_event */
 	u32 id;
 	u32 repeats;	/* further completion events */
-	bool steer;	/* their interrupt goes to the vector's CPU */
 };
 
 struct myna_counter_set {
@@ -92,8 +89,11 @@ struct myna_counter_set {
 
 struct myna_gid {
 	union ib_gid gid;
+	u8 mac[ETH_ALEN];
 	u16 vlan_id;
 	bool has_vlan;
+	bool v1;		/* RoCE v1, and not v2 */
+	bool present;		/* set, and not cleared since */
 	bool valid;		/* stays set after deletion: ib_core may re-add the GID */
 };
 
@@ -111,15 +111,22 @@ struct myna_faults {
 
 struct myna_engine {
 	struct mutex mutex;	/* runs one command at a time */
-	struct mlx5_cmd_layout *command_ring;
 	struct myna_table tables[MYNA_NUM_KINDS];
 	struct myna_gid gids[MYNA_MAX_GIDS];
 	struct myna_counter_set counters;
 	struct myna_faults faults;
+	u32 gsi_qpn;		/* the QP that packets for QP 1 go to, or 0 */
 	bool failed;
+	bool resetting;
 
-	spinlock_t event_lock;	/* @async_eq */
+	/* The environment may set these after myna_engine_init(). */
+	const struct myna_extension *extension;
+	bool no_vendor_commands;
+	bool roce_v1;
+
+	spinlock_t event_lock;	/* the next two */
 	struct myna_eq *async_eq;
+	struct myna_eq *command_eq;
 	struct myna_event_source events;	/* its id is the port's state */
 	struct myna_event_source commands;	/* its id has a bit for each slot */
 
@@ -144,20 +151,47 @@ static inline void *myna_find(struct myna_engine *eng, enum myna_kind kind, u32 
 	return likely(obj && obj->id == id) ? obj : xa_load(&table->xa, id);
 }
 
+/* Look an object up and keep it from being destroyed. */
+static inline void *myna_obj_get(struct myna_engine *eng, enum myna_kind kind, u32 id)
+{
+	struct myna_obj *obj = myna_find(eng, kind, id);
+
+	return obj && atomic_inc_unless_negative(&obj->users) ? obj : NULL;
+}
+
+static inline void myna_obj_put(void *obj)
+{
+	if (obj)
+		atomic_dec(&((struct myna_obj *)obj)->users);
+}
+
+/* The number of the QP that peers and users know as @qpn */
+static inline u32 myna_own_qpn(const struct myna_engine *eng, u32 qpn)
+{
+	return qpn == MYNA_QP1 ? READ_ONCE(eng->gsi_qpn) : qpn;
+}
+
+/* @len contiguous bytes at a DMA address, or NULL. See myna_dma_map(). */
+static inline void *myna_dma_ptr(struct myna_engine *eng, u64 addr, u32 len, bool write)
+{
+	u32 mapped = len;
+	void *ptr = myna_dma_map(eng, addr, &mapped, write);
+
+	return likely(mapped == len) ? ptr : NULL;
+}
+
 /* The life cycle and commands, in fw/. These sleep. */
 int myna_engine_init(struct myna_engine *eng);
 void myna_engine_cleanup(struct myna_engine *eng);
 void myna_engine_reset(struct myna_engine *eng);
-void myna_engine_start(struct myna_engine *eng, u64 command_ring);
-void myna_engine_command(struct myna_engine *eng, unsigned int slot);
-void myna_engine_exec(struct myna_engine *eng, const void *in, u32 inlen, void *out, u32 outlen);
+bool myna_engine_exec(struct myna_engine *eng, const void *in, u32 inlen, void *out, u32 outlen);
 void myna_engine_fail(struct myna_engine *eng);
 int myna_engine_fail_qp(struct myna_engine *eng, u32 qpn);
 
 /* Events and doorbells, in queue/ */
 void myna_port_event(struct myna_engine *eng, bool up);
-void myna_ring_qp(struct myna_engine *eng, u32 qpn);
-void myna_ring_eq(struct myna_engine *eng, u32 eqn, u32 index);
+void myna_command_event(struct myna_engine *eng, unsigned int slot);
+void myna_uar_write(struct myna_engine *eng, u32 uarn, u32 offset, __be64 value);
 
 enum myna_activity {
 	MYNA_QUIET,

@@ -4,8 +4,14 @@
  *
  * The calls are bound at link time. The environment's <platform.h> also supplies the
  * kernel's containers, locks and allocators, struct myna_task_env, myna_now(),
- * myna_wall_clock(), myna_dma_ptr() and myna_crc32(). Its <trace.h> supplies the
+ * myna_wall_clock(), myna_crc32() and myna_dma_map(). Its <trace.h> supplies the
  * trace_myna_*() hooks.
+ *
+ *	void *myna_dma_map(struct myna_engine *eng, u64 addr, u32 *len, bool write);
+ *
+ * returns the memory at a DMA address, and shortens @len to the part that is contiguous.
+ * It returns NULL if the adapter may not read, or write, that address. The engine drops
+ * the pointer before it returns to the environment, which may then unmap the memory.
  */
 #ifndef MYNA_ENV_H
 #define MYNA_ENV_H
@@ -49,12 +55,15 @@ void myna_task_wake(struct myna_task *task);
 void myna_task_wake_at(struct myna_task *task, u64 when);
 
 /**
- * myna_task_stop() - wait for a task's turn to end; the task never runs again
+ * myna_task_stop() - wait for a task's turn to end, and keep it from running
  * @task: the task
+ *
+ * Wake-ups and deadlines are dropped until myna_task_resume().
  *
  * Context: may sleep.
  */
 void myna_task_stop(struct myna_task *task);
+void myna_task_resume(struct myna_task *task);
 
 /**
  * myna_env_tx_begin() - get room for a packet
@@ -105,10 +114,11 @@ int myna_env_set_gid(struct myna_engine *eng, u8 index, const union ib_gid *gid,
 
 /**
  * myna_env_uar_create() - give a UAR its page
- * @uar: the environment sets its @page, which is zeroed, and may use its @env
+ * @uar: the environment may set its @page, which is zeroed, and its @env
  *
- * The environment owns the page, and polls it through myna_uar_scan() until
- * myna_env_uar_destroy() returns.
+ * A UAR with a page is polled: the environment owns the page, and calls myna_uar_scan()
+ * until myna_env_uar_destroy() returns. One without is trapped: the environment passes
+ * each store to myna_uar_write().
  *
  * Context: under the command mutex; may sleep.
  * Return: 0 or a negative errno.
@@ -117,13 +127,12 @@ int myna_env_uar_create(struct myna_uar *uar);
 void myna_env_uar_destroy(struct myna_uar *uar);
 
 /**
- * myna_env_interrupt() - tell the driver that an EQ has new entries
+ * myna_env_interrupt() - tell the driver that an armed EQ has entries
  * @eng: the adapter
  * @vector: the EQ's interrupt vector
- * @steer: interrupt the vector's own CPU, and not this one
  *
  * Context: the EQ's lock is held, so the driver's handler must not call the engine.
  */
-void myna_env_interrupt(struct myna_engine *eng, unsigned int vector, bool steer);
+void myna_env_interrupt(struct myna_engine *eng, unsigned int vector);
 
 #endif

@@ -35,7 +35,10 @@ static inline u64 myna_wall_clock(void)
 	return ktime_get_real_ns();
 }
 
-static inline void *myna_dma_ptr(u64 addr, u32 len)
+struct myna_engine;
+
+/* ib_core is given no DMA device, so a DMA address is a kernel pointer. */
+static inline void *myna_dma_map(struct myna_engine *eng, u64 addr, u32 *len, bool write)
 {
 	return (void *)(uintptr_t)addr;
 }

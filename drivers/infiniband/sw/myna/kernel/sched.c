@@ -117,6 +117,14 @@ void myna_task_stop(struct myna_task *task)
 	hrtimer_cancel(&task->env.timer);
 }
 
+void myna_task_resume(struct myna_task *task)
+{
+	spin_lock_irq(&queue_lock);
+	WRITE_ONCE(task->env.expires, U64_MAX);
+	task->env.stopped = false;
+	spin_unlock_irq(&queue_lock);
+}
+
 static bool packets_wait(void)
 {
 	return local_softirq_pending() & BIT(NET_RX_SOFTIRQ);

@@ -2,13 +2,6 @@
 /* The adapter's life cycle: set-up, fatal errors and reset. */
 #include "fw.h"
 
-void myna_engine_start(struct myna_engine *eng, u64 command_ring)
-{
-	mutex_lock(&eng->mutex);
-	eng->command_ring = myna_dma_ptr(command_ring, MYNA_CMD_SLOTS * sizeof(*eng->command_ring));
-	mutex_unlock(&eng->mutex);
-}
-
 /* A fatal error: every QP flushes, and nothing new can be made. */
 void myna_engine_fail(struct myna_engine *eng)
 {
@@ -35,7 +28,7 @@ int myna_engine_fail_qp(struct myna_engine *eng, u32 qpn)
 	struct myna_qp *qp;
 
 	mutex_lock(&eng->mutex);
-	qp = myna_find(eng, MYNA_QP, qpn);
+	qp = myna_find(eng, MYNA_QP, myna_own_qpn(eng, qpn));
 	if (qp)
 		myna_qp_abort(qp, MYNA_CAUSE_INJECTED);
 	mutex_unlock(&eng->mutex);
@@ -45,10 +38,13 @@ int myna_engine_fail_qp(struct myna_engine *eng, u32 qpn)
 void myna_engine_reset(struct myna_engine *eng)
 {
 	mutex_lock(&eng->mutex);
-	eng->command_ring = NULL;
+	eng->resetting = true;
+	if (eng->extension)
+		eng->extension->reset(eng);
 	myna_tables_empty(eng);
 	myna_gids_clear(eng);
 	eng->failed = false;
+	eng->resetting = false;
 	mutex_unlock(&eng->mutex);
 }
 

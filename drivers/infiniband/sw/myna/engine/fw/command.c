@@ -7,173 +7,176 @@ static int do_nothing(struct myna_cmd *cmd)
 	return 0;
 }
 
-#define NOTHING		MYNA_NUM_KINDS
-#define COMMAND(op, fn, names, in, out) \
-	{ op, names, MLX5_ST_SZ_BYTES(in), MLX5_ST_SZ_BYTES(out), fn }
-#define SIMPLE(op, fn, names)	COMMAND(MLX5_CMD_OP_##op, fn, names, myna_obj_in, myna_obj_out)
-#define CREATE(op, fn, in)	COMMAND(MLX5_CMD_OP_##op, fn, NOTHING, in, myna_obj_out)
-#define QUERY(op, fn, names, out) COMMAND(MLX5_CMD_OP_##op, fn, names, myna_obj_in, out)
-#define DESTROY(op, names)	SIMPLE(op, NULL, names)
-#define TRANSITION(op)		COMMAND(op, myna_qp_modify, MYNA_QP, myna_qp_cmd, myna_obj_out)
+#define NOTHING		MYNA_NAMES_NOTHING
+#define LIST		MYNA_CMD_LIST
+#define ALWAYS		MYNA_CMD_AFTER_FATAL
+#define SIZE(layout)	MLX5_ST_SZ_BYTES(layout)
+#define PLAIN		SIZE(myna_obj_out)
+/* Kernels differ in what they reserve after the context in a reply. */
+#define UP_TO(layout, field) (MLX5_BYTE_OFF(layout, field) + MLX5_FLD_SZ_BYTES(layout, field))
 
-static const struct command {
-	u16 opcode;
-	u8 names;	/* the kind of object that must exist */
-	u16 inlen;
-	u16 outlen;
-	int (*run)(struct myna_cmd *cmd);	/* NULL destroys that object */
-} commands[] = {
-	QUERY(QUERY_QP, myna_qp_query, MYNA_QP, myna_qp_cmd),
-	TRANSITION(MLX5_CMD_OP_RST2INIT_QP),
-	TRANSITION(MLX5_CMD_OP_INIT2INIT_QP),
-	TRANSITION(MLX5_CMD_OP_INIT2RTR_QP),
-	TRANSITION(MLX5_CMD_OP_RTR2RTS_QP),
-	TRANSITION(MLX5_CMD_OP_RTS2RTS_QP),
-	TRANSITION(MYNA_CMD_OP_RTS2SQD_QP),
-	TRANSITION(MYNA_CMD_OP_SQD2SQD_QP),
-	TRANSITION(MLX5_CMD_OP_SQD_RTS_QP),
-	TRANSITION(MLX5_CMD_OP_SQERR2RTS_QP),
-	TRANSITION(MLX5_CMD_OP_2ERR_QP),
-	TRANSITION(MLX5_CMD_OP_2RST_QP),
-	CREATE(CREATE_QP, myna_qp_create, myna_qp_cmd),
-	DESTROY(DESTROY_QP, MYNA_QP),
+#define STANDARD(op, run, names, in, outlen, flags) \
+	{ MLX5_CMD_OP_##op, names, flags, SIZE(in), outlen, run }
+#define VENDOR(op, run, names, in, outlen, flags) \
+	{ MYNA_CMD_OP_##op, names, (flags) | MYNA_CMD_VENDOR, SIZE(in), outlen, run }
+#define CREATE(op, run, in, flags)	STANDARD(op, run, NOTHING, in, PLAIN, flags)
+#define MODIFY(op, run, names, in)	STANDARD(op, run, names, in, PLAIN, 0)
+#define QUERY(op, run, names, outlen)	STANDARD(op, run, names, myna_obj_in, outlen, ALWAYS)
+#define END(op, run, names)		STANDARD(op, run, names, myna_obj_in, PLAIN, ALWAYS)
+#define DESTROY(op, names)		END(op, NULL, names)
 
-	CREATE(CREATE_DCT, myna_dct_create, myna_qp_cmd),
-	QUERY(QUERY_DCT, myna_qp_query, MYNA_QP, myna_qp_cmd),
-	SIMPLE(DRAIN_DCT, myna_dct_drain, MYNA_QP),
-	DESTROY(DESTROY_DCT, MYNA_QP),
+/* A row with no handler destroys the object that it names. */
+static const struct myna_command commands[] = {
+	CREATE(CREATE_QP, myna_qp_create, create_qp_in, LIST),
+	MODIFY(RST2INIT_QP, myna_qp_modify, MYNA_QP, rst2init_qp_in),
+	MODIFY(INIT2INIT_QP, myna_qp_modify, MYNA_QP, init2init_qp_in),
+	MODIFY(INIT2RTR_QP, myna_qp_modify, MYNA_QP, init2rtr_qp_in),
+	MODIFY(RTR2RTS_QP, myna_qp_modify, MYNA_QP, rtr2rts_qp_in),
+	MODIFY(RTS2RTS_QP, myna_qp_modify, MYNA_QP, rts2rts_qp_in),
+	MODIFY(SQD_RTS_QP, myna_qp_modify, MYNA_QP, sqd2rts_qp_in),
+	MODIFY(SQERR2RTS_QP, myna_qp_modify, MYNA_QP, sqerr2rts_qp_in),
+	END(2ERR_QP, myna_qp_modify, MYNA_QP),
+	END(2RST_QP, myna_qp_modify, MYNA_QP),
+	QUERY(QUERY_QP, myna_qp_query, MYNA_QP, UP_TO(query_qp_out, qpc)),
+	END(DESTROY_QP, myna_qp_destroy, MYNA_QP),
 
-	CREATE(CREATE_MKEY, myna_mkey_create, myna_mkey_cmd),
-	QUERY(QUERY_MKEY, myna_mkey_query, MYNA_MKEY, myna_mkey_cmd),
+	CREATE(CREATE_DCT, myna_dct_create, create_dct_in, 0),
+	QUERY(QUERY_DCT, myna_dct_query, MYNA_QP, UP_TO(query_dct_out, dct_context_entry)),
+	END(DRAIN_DCT, myna_dct_drain, MYNA_QP),
+	END(DESTROY_DCT, myna_dct_destroy, MYNA_QP),
+
+	CREATE(CREATE_MKEY, myna_mkey_create, create_mkey_in, LIST),
+	QUERY(QUERY_MKEY, myna_mkey_query, MYNA_MKEY, UP_TO(query_mkey_out, memory_key_mkey_entry)),
 	DESTROY(DESTROY_MKEY, MYNA_MKEY),
 
-	CREATE(CREATE_CQ, myna_cq_create, myna_cq_cmd),
-	COMMAND(MLX5_CMD_OP_MODIFY_CQ, myna_cq_modify, MYNA_CQ, myna_cq_cmd, myna_obj_out),
-	QUERY(QUERY_CQ, myna_cq_query, MYNA_CQ, myna_cq_cmd),
+	CREATE(CREATE_CQ, myna_cq_create, create_cq_in, LIST),
+	STANDARD(MODIFY_CQ, myna_cq_modify, MYNA_CQ, modify_cq_in, PLAIN, LIST),
+	QUERY(QUERY_CQ, myna_cq_query, MYNA_CQ, UP_TO(query_cq_out, cq_context)),
 	DESTROY(DESTROY_CQ, MYNA_CQ),
 
-	CREATE(CREATE_SRQ, myna_srq_create, myna_srq_cmd),
-	COMMAND(MLX5_CMD_OP_ARM_RQ, myna_srq_arm, MYNA_SRQ, arm_rq_in, myna_obj_out),
-	QUERY(QUERY_SRQ, myna_srq_query, MYNA_SRQ, myna_srq_cmd),
-	DESTROY(DESTROY_SRQ, MYNA_SRQ),
+	CREATE(CREATE_RMP, myna_rmp_create, create_rmp_in, LIST),
+	MODIFY(MODIFY_RMP, myna_rmp_modify, MYNA_SRQ, modify_rmp_in),
+	QUERY(QUERY_RMP, myna_rmp_query, MYNA_SRQ, SIZE(query_rmp_out)),
+	END(DESTROY_RMP, myna_srq_destroy, MYNA_SRQ),
 
-	SIMPLE(ALLOC_PD, myna_domain_create, NOTHING),
+	CREATE(CREATE_XRC_SRQ, myna_xrc_srq_create, create_xrc_srq_in, LIST),
+	MODIFY(ARM_XRC_SRQ, myna_xrc_srq_arm, MYNA_SRQ, arm_xrc_srq_in),
+	QUERY(QUERY_XRC_SRQ, myna_xrc_srq_query, MYNA_SRQ,
+	      UP_TO(query_xrc_srq_out, xrc_srq_context_entry)),
+	END(DESTROY_XRC_SRQ, myna_srq_destroy, MYNA_SRQ),
+
+	CREATE(ALLOC_PD, myna_domain_create, alloc_pd_in, 0),
 	DESTROY(DEALLOC_PD, MYNA_PD),
-	SIMPLE(ALLOC_XRCD, myna_domain_create, NOTHING),
+	CREATE(ALLOC_XRCD, myna_domain_create, alloc_xrcd_in, 0),
 	DESTROY(DEALLOC_XRCD, MYNA_XRCD),
-	SIMPLE(ALLOC_UAR, myna_uar_create, NOTHING),
+	CREATE(ALLOC_UAR, myna_uar_create, alloc_uar_in, 0),
 	DESTROY(DEALLOC_UAR, MYNA_UAR),
-	CREATE(CREATE_EQ, myna_eq_create, create_eq_in),
+	CREATE(CREATE_EQ, myna_eq_create, create_eq_in, LIST),
 	DESTROY(DESTROY_EQ, MYNA_EQ),
-	SIMPLE(ALLOC_Q_COUNTER, myna_counters_create, NOTHING),
-	QUERY(QUERY_Q_COUNTER, myna_counters_query, NOTHING, myna_counters_out),
+	CREATE(ALLOC_Q_COUNTER, myna_counters_create, alloc_q_counter_in, 0),
+	STANDARD(QUERY_Q_COUNTER, myna_counters_query, NOTHING, query_q_counter_in,
+		 SIZE(query_q_counter_out), ALWAYS),
 	DESTROY(DEALLOC_Q_COUNTER, MYNA_COUNTER_SET),
 
-	COMMAND(MLX5_CMD_OP_ATTACH_TO_MCG, myna_group_attach, MYNA_QP, attach_to_mcg_in,
-		myna_obj_out),
-	COMMAND(MLX5_CMD_OP_DETACH_FROM_MCG, myna_group_detach, MYNA_QP, detach_from_mcg_in,
-		myna_obj_out),
-	CREATE(SET_ROCE_ADDRESS, myna_gid_set, myna_set_address_in),
-	QUERY(QUERY_HCA_CAP, myna_caps_query, NOTHING, query_hca_cap_out),
-	SIMPLE(NOP, do_nothing, NOTHING),
+	MODIFY(ATTACH_TO_MCG, myna_group_attach, MYNA_QP, attach_to_mcg_in),
+	STANDARD(DETACH_FROM_MCG, myna_group_detach, MYNA_QP, detach_from_mcg_in, PLAIN, ALWAYS),
+	STANDARD(SET_ROCE_ADDRESS, myna_gid_set, NOTHING, set_roce_address_in, PLAIN, ALWAYS),
+	QUERY(QUERY_HCA_CAP, myna_caps_query, NOTHING, SIZE(query_hca_cap_out)),
+	QUERY(QUERY_ADAPTER, myna_adapter_query, NOTHING, SIZE(query_adapter_out)),
+	MODIFY(NOP, do_nothing, NOTHING, nop_in),
+
+	VENDOR(RTS2SQD_QP, myna_qp_modify, MYNA_QP, rts2rts_qp_in, PLAIN, 0),
+	VENDOR(SQD2SQD_QP, myna_qp_modify, MYNA_QP, rts2rts_qp_in, PLAIN, 0),
+	VENDOR(BIND_COUNTERS, myna_counters_bind, MYNA_QP, myna_bind_counters_in, PLAIN, ALWAYS),
+	VENDOR(QUERY_COUNTERS, myna_counters_query_vendor, NOTHING, myna_obj_in,
+	       SIZE(myna_counters_out), ALWAYS),
+	VENDOR(QUERY_QP, myna_qp_query_vendor, MYNA_QP, myna_obj_in, SIZE(myna_query_qp_out),
+	       ALWAYS),
+	VENDOR(QUERY_SRQ, myna_srq_query_vendor, MYNA_SRQ, myna_obj_in, SIZE(myna_query_srq_out),
+	       ALWAYS),
+	VENDOR(CREATE_DCT, myna_dct_create_vendor, NOTHING, myna_create_dct_in, PLAIN, 0),
+	VENDOR(CREATE_MKEY, myna_mkey_create_vendor, NOTHING, myna_create_mkey_in, PLAIN, LIST),
+	VENDOR(SET_GID_INTERFACE, myna_gid_set_interface, NOTHING, myna_set_gid_interface_in, PLAIN,
+	       ALWAYS),
+	{}
 };
 
-/* A failed adapter still lets its owners look, clean up and leave. */
-static bool works_after_failure(const struct command *entry, u16 op_mod)
+static const struct myna_command *find_row(const struct myna_command *row, u16 opcode)
 {
-	switch (entry->opcode) {
-	case MLX5_CMD_OP_2ERR_QP:
-	case MLX5_CMD_OP_2RST_QP:
-	case MLX5_CMD_OP_DRAIN_DCT:
-	case MLX5_CMD_OP_DETACH_FROM_MCG:
-	case MLX5_CMD_OP_SET_ROCE_ADDRESS:
-		return true;
-	case MLX5_CMD_OP_RTS2RTS_QP:
-		return op_mod == MYNA_QP_OPMOD_COUNTERS;
-	default:
-		return !entry->run || entry->outlen > MLX5_ST_SZ_BYTES(myna_obj_out);
-	}
+	for (; row->opcode; row++)
+		if (row->opcode == opcode)
+			return row;
+	return NULL;
 }
 
-static int dispatch(struct myna_cmd *cmd, u32 outlen)
+static int dispatch(struct myna_cmd *cmd)
 {
-	const struct command *entry = commands;
+	struct myna_engine *eng = cmd->eng;
+	const struct myna_command *row;
 
-	if (cmd->inlen < MLX5_ST_SZ_BYTES(myna_obj_in))
+	if (cmd->inlen < SIZE(myna_obj_in))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
 
 	cmd->opcode = MLX5_GET(myna_obj_in, cmd->in, opcode);
 	cmd->op_mod = MLX5_GET(myna_obj_in, cmd->in, op_mod);
-	while (entry->opcode != cmd->opcode)
-		if (++entry == commands + ARRAY_SIZE(commands))
-			return MLX5_CMD_STAT_BAD_OP_ERR;
+	row = find_row(commands, cmd->opcode);
+	if (!row && eng->extension)
+		row = find_row(eng->extension->commands, cmd->opcode);
+	if (!row || (row->flags & MYNA_CMD_VENDOR && eng->no_vendor_commands))
+		return MLX5_CMD_STAT_BAD_OP_ERR;
 
-	if (cmd->inlen < entry->inlen)
+	if (row->flags & MYNA_CMD_LIST ? cmd->inlen < row->inlen : cmd->inlen != row->inlen)
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
-	if (outlen < entry->outlen)
+	if (cmd->outlen < row->outlen)
 		return MLX5_CMD_STAT_BAD_OUTP_LEN_ERR;
-	if (cmd->eng->failed && !works_after_failure(entry, cmd->op_mod))
+	/* Only the kernel's uid exists, as the adapter does not advertise DEVX. */
+	if (MLX5_GET(myna_obj_in, cmd->in, uid))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	if (eng->failed && !(row->flags & MYNA_CMD_AFTER_FATAL))
 		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
 
-	if (entry->names != NOTHING) {
-		cmd->obj = myna_find(cmd->eng, entry->names, MLX5_GET(myna_obj_in, cmd->in, id));
+	if (row->names != NOTHING) {
+		cmd->obj = myna_find(eng, row->names, MLX5_GET(myna_obj_in, cmd->in, id));
 		if (!cmd->obj)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
 	}
-	return entry->run ? entry->run(cmd) : myna_obj_destroy(cmd->eng, entry->names, cmd->obj);
+	return row->run ? row->run(cmd) : myna_obj_destroy(eng, row->names, cmd->obj);
 }
 
-static void execute(struct myna_engine *eng, const void *in, u32 inlen, void *out, u32 outlen,
-		    u8 forced_status)
+/**
+ * myna_engine_exec() - run a command
+ * @eng: the adapter
+ * @in: the request, aligned to 8 bytes, in memory that does not change meanwhile
+ * @inlen: its length
+ * @out: room for the reply, likewise aligned
+ * @outlen: its length
+ *
+ * The command runs in the caller's task, whose cgroup pays for what is created.
+ *
+ * Context: sleeps.
+ * Return: false if there is no reply: @out has no room for a status, or a fault on
+ * demand has silenced the command.
+ */
+bool myna_engine_exec(struct myna_engine *eng, const void *in, u32 inlen, void *out, u32 outlen)
 {
-	struct myna_cmd cmd = { .eng = eng, .in = in, .inlen = inlen, .out = out };
+	struct myna_cmd cmd = {
+		.eng = eng, .in = in, .inlen = inlen, .out = out, .outlen = outlen,
+	};
+	bool replied = true;
+	int status;
 
-	if (outlen < MLX5_ST_SZ_BYTES(myna_obj_out))
-		return;
+	if (outlen < SIZE(myna_obj_out))
+		return false;
 
 	memset(out, 0, outlen);
-	MLX5_SET(myna_obj_out, out, status, forced_status ?: dispatch(&cmd, outlen));
-}
-
-/* Run a command that does not come from the ring. */
-void myna_engine_exec(struct myna_engine *eng, const void *in, u32 inlen, void *out, u32 outlen)
-{
 	mutex_lock(&eng->mutex);
-	execute(eng, in, inlen, out, outlen, 0);
-	mutex_unlock(&eng->mutex);
-}
-
-static void run_slot(struct myna_engine *eng, unsigned int slot)
-{
-	struct mlx5_cmd_layout *entry = &eng->command_ring[slot];
-	u32 inlen, outlen;
-	u8 forced = 0;
-
-	/* Pairs with the driver's release of the entry. */
-	if (!(smp_load_acquire(&entry->status_own) & MYNA_CMD_OWNER_NIC))
-		return;
-
-	if (!atomic_dec_if_positive(&eng->faults.commands)) {
-		forced = READ_ONCE(eng->faults.status);
-		if (!forced)
-			return;
+	if (atomic_dec_if_positive(&eng->faults.commands)) {
+		status = dispatch(&cmd);
+	} else {
+		status = READ_ONCE(eng->faults.status);
+		replied = status;
 	}
-
-	inlen = be32_to_cpu(entry->inlen);
-	outlen = be32_to_cpu(entry->outlen);
-	execute(eng, myna_dma_ptr(be64_to_cpu(entry->in_ptr), inlen), inlen,
-		myna_dma_ptr(be64_to_cpu(entry->out_ptr), outlen), outlen, forced);
-
-	/* Pairs with the driver's acquire, after which it reads the reply. */
-	smp_store_release(&entry->status_own, 0);
-	myna_command_event(eng, slot);
-}
-
-/* This runs in the task that rang, so that its cgroup pays for what is created. */
-void myna_engine_command(struct myna_engine *eng, unsigned int slot)
-{
-	mutex_lock(&eng->mutex);
-	if (eng->command_ring && slot < MYNA_CMD_SLOTS)
-		run_slot(eng, slot);
 	mutex_unlock(&eng->mutex);
+	MLX5_SET(myna_obj_out, out, status, status);
+	return replied;
 }

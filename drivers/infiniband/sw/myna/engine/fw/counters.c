@@ -41,22 +41,77 @@ struct myna_counter_set *myna_counters_find(struct myna_engine *eng, u32 id)
 	return id ? myna_find(eng, MYNA_COUNTER_SET, id) : &eng->counters;
 }
 
+/* The caller holds both of the QP's locks, unless the QP is new. */
+void myna_qp_bind_counters(struct myna_qp *qp, struct myna_counter_set *set)
+{
+	if (qp->counters != &qp->eng->counters)
+		myna_obj_put(qp->counters);
+	if (set != &qp->eng->counters)
+		atomic_inc(&set->obj.users);
+	qp->counters = set;
+}
+
+int myna_counters_bind(struct myna_cmd *cmd)
+{
+	u32 id = MLX5_GET(myna_bind_counters_in, cmd->in, counter_set_id);
+	struct myna_counter_set *set = myna_counters_find(cmd->eng, id);
+	struct myna_qp *qp = cmd->obj;
+
+	if (!set)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	myna_qp_lock(qp);
+	myna_qp_bind_counters(qp, set);
+	myna_qp_unlock(qp);
+	return 0;
+}
+
+static u64 total(const struct myna_counter_set *set, enum myna_counter counter)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr(set->values, cpu)[counter]);
+	return sum;
+}
+
+/* ConnectX's counters have 32 bits, and wrap. */
 int myna_counters_query(struct myna_cmd *cmd)
+{
+	u32 id = MLX5_GET(query_q_counter_in, cmd->in, counter_set_id);
+	struct myna_counter_set *set = myna_counters_find(cmd->eng, id);
+	void *out = cmd->out;
+
+	if (!set)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+	if (MLX5_GET(query_q_counter_in, cmd->in, clear))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	MLX5_SET(query_q_counter_out, out, rx_write_requests, total(set, MYNA_CNT_RX_WRITES));
+	MLX5_SET(query_q_counter_out, out, rx_read_requests, total(set, MYNA_CNT_RX_READS));
+	MLX5_SET(query_q_counter_out, out, rx_atomic_requests, total(set, MYNA_CNT_RX_ATOMICS));
+	MLX5_SET(query_q_counter_out, out, rx_dct_connect, total(set, MYNA_CNT_DC_SESSIONS));
+	MLX5_SET(query_q_counter_out, out, out_of_buffer,
+		 total(set, MYNA_CNT_TX_RNR_NAKS) + total(set, MYNA_CNT_DROP_NO_RECEIVE));
+	MLX5_SET(query_q_counter_out, out, out_of_sequence, total(set, MYNA_CNT_TX_SEQ_NAKS));
+	MLX5_SET(query_q_counter_out, out, duplicate_request, total(set, MYNA_CNT_DUPLICATES));
+	MLX5_SET(query_q_counter_out, out, rnr_nak_retry_err, total(set, MYNA_CNT_RX_RNR_NAKS));
+	MLX5_SET(query_q_counter_out, out, packet_seq_err, total(set, MYNA_CNT_RX_SEQ_NAKS));
+	MLX5_SET(query_q_counter_out, out, local_ack_timeout_err, total(set, MYNA_CNT_TIMEOUTS));
+	return 0;
+}
+
+int myna_counters_query_vendor(struct myna_cmd *cmd)
 {
 	__be64 *out = MLX5_ADDR_OF(myna_counters_out, cmd->out, value);
 	struct myna_counter_set *set;
-	int cpu;
 
 	set = myna_counters_find(cmd->eng, MLX5_GET(myna_obj_in, cmd->in, id));
 	if (!set)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
-	for (int i = 0; i < MYNA_NUM_COUNTERS; i++) {
-		u64 sum = 0;
-
-		for_each_possible_cpu(cpu)
-			sum += READ_ONCE(per_cpu_ptr(set->values, cpu)[i]);
-		out[i] = cpu_to_be64(sum);
-	}
+	for (int i = 0; i < MYNA_NUM_COUNTERS; i++)
+		out[i] = cpu_to_be64(total(set, i));
 	return 0;
 }

@@ -10,15 +10,70 @@
 
 #include "transport/transport.h"
 
-/* A command in progress. The dispatcher has checked the fixed lengths. */
+/* A command in progress. The dispatcher has checked its lengths, and zeroed the reply. */
 struct myna_cmd {
 	struct myna_engine *eng;
 	const void *in;
 	void *out;
 	u32 inlen;
+	u32 outlen;
 	u16 opcode;
 	u16 op_mod;
 	void *obj;	/* the object that it names */
+};
+
+enum {
+	MYNA_CMD_LIST = BIT(0),		/* a list may follow the fixed part of the request */
+	MYNA_CMD_AFTER_FATAL = BIT(1),	/* a failed adapter still lets its owners look and leave */
+	MYNA_CMD_VENDOR = BIT(2),
+};
+
+#define MYNA_NAMES_NOTHING	MYNA_NUM_KINDS
+
+/**
+ * struct myna_command - a row of a command table
+ * @opcode: MLX5_CMD_OP_* or MYNA_CMD_OP_*
+ * @names: the kind of object whose number is in myna_obj_in.id, or MYNA_NAMES_NOTHING
+ * @flags: MYNA_CMD_*
+ * @inlen: the request's length, without any list
+ * @outlen: the least room for the reply
+ * @run: the handler
+ */
+struct myna_command {
+	u16 opcode;
+	u8 names;
+	u8 flags;
+	u16 inlen;
+	u16 outlen;
+	int (*run)(struct myna_cmd *cmd);
+};
+
+/**
+ * struct myna_extension - firmware that only one environment has
+ * @commands: a second command table, which ends with a row of zeroes
+ * @caps: add to a group of capabilities; returns false if it does not know the group
+ * @reset: destroy the extension's objects, before those of the engine
+ */
+struct myna_extension {
+	const struct myna_command *commands;
+	bool (*caps)(struct myna_engine *eng, u16 group, void *cap);
+	void (*reset)(struct myna_engine *eng);
+};
+
+/**
+ * struct myna_ring_layout - a ring, as a command describes it
+ * @list: the byte offset of the page list in the command
+ * @log_page_size: from the context, in units of 4 KiB
+ * @page_offset: from the context, in 64ths of a page
+ * @stride: the longest entry, which must not straddle two pages
+ * @bytes: the ring's length
+ */
+struct myna_ring_layout {
+	u32 list;
+	u32 log_page_size;
+	u32 page_offset;
+	u32 stride;
+	u32 bytes;
 };
 
 /**
@@ -44,41 +99,73 @@ void myna_tables_empty(struct myna_engine *eng);
 int myna_obj_add(struct myna_cmd *cmd, const struct myna_obj_type *type, struct myna_obj *obj);
 int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj);
 int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_obj *obj);
-void *myna_obj_get(struct myna_engine *eng, enum myna_kind kind, u32 id);
-void myna_obj_put(void *obj);
-int myna_pages_load(u64 **pages, const struct myna_cmd *cmd, u32 offset, u64 count);
-int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd, u32 offset,
-		   u32 log_page_size, u32 bytes);
+int myna_pages_load(u64 *pages, const struct myna_cmd *cmd, u32 offset, u64 count);
+int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd,
+		   const struct myna_ring_layout *layout);
 
 /* The handlers, each in the file that is named for its object */
+int myna_adapter_query(struct myna_cmd *cmd);
 int myna_caps_query(struct myna_cmd *cmd);
+int myna_counters_bind(struct myna_cmd *cmd);
 int myna_counters_create(struct myna_cmd *cmd);
 int myna_counters_query(struct myna_cmd *cmd);
+int myna_counters_query_vendor(struct myna_cmd *cmd);
 int myna_cq_create(struct myna_cmd *cmd);
 int myna_cq_modify(struct myna_cmd *cmd);
 int myna_cq_query(struct myna_cmd *cmd);
 int myna_dct_create(struct myna_cmd *cmd);
+int myna_dct_create_vendor(struct myna_cmd *cmd);
+int myna_dct_destroy(struct myna_cmd *cmd);
 int myna_dct_drain(struct myna_cmd *cmd);
+int myna_dct_query(struct myna_cmd *cmd);
 int myna_domain_create(struct myna_cmd *cmd);
 int myna_eq_create(struct myna_cmd *cmd);
 int myna_gid_set(struct myna_cmd *cmd);
+int myna_gid_set_interface(struct myna_cmd *cmd);
 int myna_group_attach(struct myna_cmd *cmd);
 int myna_group_detach(struct myna_cmd *cmd);
 int myna_mkey_create(struct myna_cmd *cmd);
+int myna_mkey_create_vendor(struct myna_cmd *cmd);
 int myna_mkey_query(struct myna_cmd *cmd);
 int myna_qp_create(struct myna_cmd *cmd);
+int myna_qp_destroy(struct myna_cmd *cmd);
 int myna_qp_modify(struct myna_cmd *cmd);
 int myna_qp_query(struct myna_cmd *cmd);
-int myna_srq_arm(struct myna_cmd *cmd);
-int myna_srq_create(struct myna_cmd *cmd);
-int myna_srq_query(struct myna_cmd *cmd);
+int myna_qp_query_vendor(struct myna_cmd *cmd);
+int myna_rmp_create(struct myna_cmd *cmd);
+int myna_rmp_modify(struct myna_cmd *cmd);
+int myna_rmp_query(struct myna_cmd *cmd);
+int myna_srq_destroy(struct myna_cmd *cmd);
+int myna_srq_query_vendor(struct myna_cmd *cmd);
 int myna_uar_create(struct myna_cmd *cmd);
+int myna_xrc_srq_arm(struct myna_cmd *cmd);
+int myna_xrc_srq_create(struct myna_cmd *cmd);
+int myna_xrc_srq_query(struct myna_cmd *cmd);
 
 /* What those files offer each other */
 int myna_counters_init(struct myna_counter_set *set);
 struct myna_counter_set *myna_counters_find(struct myna_engine *eng, u32 id);
 void myna_gids_clear(struct myna_engine *eng);
 void myna_qp_bind_counters(struct myna_qp *qp, struct myna_counter_set *set);
-bool myna_uar_usable(struct myna_engine *eng, u32 uarn);
+struct myna_qp *myna_qp_alloc(struct myna_engine *eng);
+int myna_qp_publish(struct myna_qp *qp, struct myna_cmd *cmd, int status);
+void myna_qp_reset(struct myna_qp *qp);
+
+/* The remote rights in a QP's or a DCT's context */
+#define MYNA_GET_RIGHTS(layout, ctx)					\
+	((MLX5_GET(layout, ctx, rre) ? MLX5_PERM_REMOTE_READ : 0) |	\
+	 (MLX5_GET(layout, ctx, rwe) ? MLX5_PERM_REMOTE_WRITE : 0) |	\
+	 (MLX5_GET(layout, ctx, rae) ? MLX5_PERM_ATOMIC : 0))
+
+/* Atomics need a mode, and the adapter has none for operands above 8 bytes. */
+static inline bool myna_atomic_mode_valid(u8 rights, u32 mode)
+{
+	return mode <= MLX5_QPC_ATOMIC_MODE_UP_TO_8B && (mode || !(rights & MLX5_PERM_ATOMIC));
+}
+
+static inline bool myna_mtu_valid(u32 code)
+{
+	return code >= MLX5_QPC_MTU_256_BYTES && code <= MLX5_QPC_MTU_4K_BYTES;
+}
 
 #endif

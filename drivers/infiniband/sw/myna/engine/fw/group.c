@@ -37,7 +37,7 @@ static int create_group(struct myna_cmd *cmd, const union ib_gid *mgid, struct m
 	if (status)
 		kfree(group);
 	else
-		qp->obj.users++;
+		atomic_inc(&qp->obj.users);
 	return status;
 }
 
@@ -63,7 +63,7 @@ int myna_group_attach(struct myna_cmd *cmd)
 		return MLX5_CMD_STAT_LIM_ERR;
 
 	WRITE_ONCE(*slot, qp->obj.id);
-	qp->obj.users++;
+	atomic_inc(&qp->obj.users);
 	return 0;
 }
 

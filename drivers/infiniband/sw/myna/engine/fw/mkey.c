@@ -2,64 +2,10 @@
 /* Commands on memory keys. */
 #include "fw.h"
 
-static u8 get_access(const void *mkc)
-{
-	return MLX5_PERM_LOCAL_READ |
-	       (MLX5_GET(mkc, mkc, lw) ? MLX5_PERM_LOCAL_WRITE : 0) |
-	       (MLX5_GET(mkc, mkc, rr) ? MLX5_PERM_REMOTE_READ : 0) |
-	       (MLX5_GET(mkc, mkc, rw) ? MLX5_PERM_REMOTE_WRITE : 0) |
-	       (MLX5_GET(mkc, mkc, a) ? MLX5_PERM_ATOMIC : 0);
-}
+/* A key's page list is allocated whole: 1 GiB of it covers 512 GiB in pages of 4 KiB. */
+#define MAX_OCTWORDS	BIT(26)
 
-static int init_region(struct myna_mkey *mkey, struct myna_cmd *cmd, const void *ctx)
-{
-	u64 count;
-
-	mkey->type = MYNA_MKEY_USER;
-	mkey->access = get_access(ctx);
-	mkey->bindable = MLX5_GET(myna_mkc, ctx, bind_enable);
-	mkey->start = MLX5_GET64(mkc, ctx, start_addr);
-	mkey->len = MLX5_GET64(mkc, ctx, len);
-	mkey->offset = MLX5_GET(myna_mkc, ctx, first_byte_offset);
-	mkey->page_shift = MLX5_GET(mkc, ctx, log_page_size);
-	return myna_mkey_pages(mkey, &count) ?:
-	       myna_pages_load(&mkey->pages, cmd, MLX5_BYTE_OFF(myna_mkey_cmd, pas), count);
-}
-
-static int init_fast(struct myna_mkey *mkey, const void *ctx)
-{
-	u32 octwords = MLX5_GET(mkc, ctx, translations_octword_size);
-
-	if (!octwords || octwords > BIT(MYNA_LOG_MAX_FAST_PAGES) / 2)
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-
-	mkey->type = MYNA_MKEY_FAST;
-	mkey->max_pages = octwords * 2;
-	mkey->pages = kvmalloc_array(mkey->max_pages, sizeof(*mkey->pages), GFP_KERNEL_ACCOUNT);
-	return mkey->pages ? 0 : MLX5_CMD_STAT_NO_RES_ERR;
-}
-
-static int init_mkey(struct myna_mkey *mkey, struct myna_cmd *cmd, const void *ctx)
-{
-	switch (MLX5_GET(mkc, ctx, access_mode_1_0)) {
-	case MLX5_MKC_ACCESS_MODE_PA:
-		mkey->type = MYNA_MKEY_DMA;
-		mkey->access = get_access(ctx);
-		mkey->len = U64_MAX;
-		return mkey->access & MYNA_PERM_REMOTE ? MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
-	case MLX5_MKC_ACCESS_MODE_MTT:
-		if (MLX5_GET(mkc, ctx, free))
-			return init_fast(mkey, ctx);
-		return init_region(mkey, cmd, ctx);
-	case MLX5_MKC_ACCESS_MODE_KLMS:
-		mkey->type = MLX5_GET(mkc, ctx, en_rinval) ? MYNA_MKEY_WINDOW2 : MYNA_MKEY_WINDOW1;
-		return 0;
-	default:
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	}
-}
-
-/* A window that is bound to it finds its parent gone, and grants nothing more. */
+/* A window that is bound to the key finds its parent gone, and grants nothing more. */
 static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 {
 	struct myna_mkey *mkey = container_of(obj, struct myna_mkey, obj);
@@ -79,20 +25,120 @@ static const struct myna_obj_type mkey_type = {
 	MYNA_MKEY, 2, MYNA_24BIT, BIT(MYNA_LOG_MAX_MKEY), destroy,
 };
 
-int myna_mkey_create(struct myna_cmd *cmd)
+static const void *context_of(const void *create_in)
 {
-	const void *ctx = MLX5_ADDR_OF(myna_mkey_cmd, cmd->in, ctx);
+	return MLX5_ADDR_OF(create_mkey_in, create_in, memory_key_mkey_entry);
+}
+
+static bool asks_for_more(const void *create_in)
+{
+	const void *mkc = context_of(create_in);
+
+	return MLX5_GET(create_mkey_in, create_in, pg_access) ||
+	       MLX5_GET(create_mkey_in, create_in, mkey_umem_valid) ||
+	       MLX5_GET(mkc, mkc, access_mode_4_2) || MLX5_GET(mkc, mkc, bsf_en) ||
+	       MLX5_GET(mkc, mkc, qpn) != MYNA_ANY_QPN;
+}
+
+/* A free key has room for a page list, and a valid one brings the list too. */
+static int init_pages(struct myna_mkey *mkey, struct myna_cmd *cmd, const void *create_in)
+{
+	u32 listed = MLX5_GET(create_mkey_in, create_in, translations_octword_actual_size);
+	const void *mkc = context_of(create_in);
+	u32 octwords = MLX5_GET(mkc, mkc, translations_octword_size);
+	struct myna_mapping *map = &mkey->map;
+	u64 count = 0;
+
+	if (!MLX5_GET(mkc, mkc, free)) {
+		if (!myna_mapping_valid(map))
+			return MLX5_CMD_STAT_BAD_PARAM_ERR;
+		count = myna_mapping_pages(map);
+	}
+	if (octwords > MAX_OCTWORDS || listed > octwords || count > 2ULL * listed)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	mkey->max_pages = 2 * octwords;
+	mkey->pages = kvmalloc_array(mkey->max_pages, sizeof(*mkey->pages),
+				     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!mkey->pages)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	map->num_pages = count;
+	return myna_pages_load(mkey->pages, cmd,
+			       create_in - cmd->in + MLX5_ST_SZ_BYTES(create_mkey_in), count);
+}
+
+static void read_context(struct myna_mkey *mkey, const void *mkc)
+{
+	struct myna_mapping *map = &mkey->map;
+
+	mkey->mode = MLX5_GET(mkc, mkc, access_mode_1_0);
+	mkey->umr_en = MLX5_GET(mkc, mkc, umr_en);
+	mkey->bindable = mkey->mode == MLX5_MKC_ACCESS_MODE_MTT;
+	*map = (struct myna_mapping){
+		.start = MLX5_GET64(mkc, mkc, start_addr),
+		.len = MLX5_GET64(mkc, mkc, len),
+		.pdn = MLX5_GET(mkc, mkc, pd),
+		.qpn = MYNA_ANY_QPN,
+		.page_shift = MLX5_GET(mkc, mkc, log_page_size),
+		.en_rinval = MLX5_GET(mkc, mkc, en_rinval),
+		.access = (MLX5_GET(mkc, mkc, lr) ? MLX5_PERM_LOCAL_READ : 0) |
+			  (MLX5_GET(mkc, mkc, lw) ? MLX5_PERM_LOCAL_WRITE : 0) |
+			  (MLX5_GET(mkc, mkc, rr) ? MLX5_PERM_REMOTE_READ : 0) |
+			  (MLX5_GET(mkc, mkc, rw) ? MLX5_PERM_REMOTE_WRITE : 0) |
+			  (MLX5_GET(mkc, mkc, a) ? MLX5_PERM_ATOMIC : 0),
+	};
+	map->offset = map->start & (BIT_ULL(map->page_shift) - 1);
+}
+
+static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const void *create_in)
+{
+	const void *mkc = context_of(create_in);
+	bool length64 = MLX5_GET(mkc, mkc, length64);
+	bool free = MLX5_GET(mkc, mkc, free);
+	struct myna_mapping *map = &mkey->map;
+
+	if (free && !mkey->umr_en)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	switch (mkey->mode) {
+	case MLX5_MKC_ACCESS_MODE_PA:
+		map->start = length64 ? 0 : map->start;
+		map->len = length64 ? U64_MAX : map->len;
+		map->offset = map->start;
+		return mkey->umr_en ? MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
+	case MLX5_MKC_ACCESS_MODE_MTT:
+		return length64 ? MLX5_CMD_STAT_BAD_PARAM_ERR : init_pages(mkey, cmd, create_in);
+	case MLX5_MKC_ACCESS_MODE_KLMS:
+		/* The only indirect keys are windows, which a UMR binds. */
+		return free && !length64 ? 0 : MLX5_CMD_STAT_BAD_PARAM_ERR;
+	default:
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	}
+}
+
+static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
+{
+	const void *mkc = context_of(create_in);
 	struct myna_mkey *mkey;
 	int status;
+
+	if (asks_for_more(create_in) || cmd->op_mod > (vendor ? MYNA_MKEY_OPMOD_REPLACE : 0))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	mkey = kzalloc(sizeof(*mkey), GFP_KERNEL_ACCOUNT);
 	if (!mkey)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
 	myna_mkey_init(mkey);
-	mkey->pdn = MLX5_GET(mkc, ctx, pd);
-	mkey->pd = myna_obj_get(cmd->eng, MYNA_PD, mkey->pdn);
-	status = mkey->pd ? init_mkey(mkey, cmd, ctx) : MLX5_CMD_STAT_BAD_RES_ERR;
+	read_context(mkey, mkc);
+	if (vendor) {
+		mkey->bindable &= MLX5_GET(myna_create_mkey_in, cmd->in, bind_enable);
+		mkey->map.offset = MLX5_GET(myna_create_mkey_in, cmd->in, first_byte_offset);
+	}
+
+	mkey->pd = myna_obj_get(cmd->eng, MYNA_PD, mkey->map.pdn);
+	status = mkey->pd ? init_translation(mkey, cmd, create_in) : MLX5_CMD_STAT_BAD_RES_ERR;
 	if (!status && cmd->op_mod == MYNA_MKEY_OPMOD_REPLACE)
 		status = myna_obj_replace(cmd, MYNA_MKEY, &mkey->obj);
 	else if (!status)
@@ -105,52 +151,49 @@ int myna_mkey_create(struct myna_cmd *cmd)
 	}
 
 	spin_lock_bh(&mkey->lock);
-	mkey->key = mkey->obj.id << 8 | MLX5_GET(mkc, ctx, mkey_7_0);
+	mkey->map.key = mkey->obj.id << 8 | MLX5_GET(mkc, mkc, mkey_7_0);
 	mkey->dead = false;
-	if (mkey->type == MYNA_MKEY_USER || mkey->type == MYNA_MKEY_DMA)
+	if (!MLX5_GET(mkc, mkc, free))
 		myna_mkey_open(mkey);
 	spin_unlock_bh(&mkey->lock);
 	return 0;
 }
 
+int myna_mkey_create(struct myna_cmd *cmd)
+{
+	return create(cmd, cmd->in, false);
+}
+
+int myna_mkey_create_vendor(struct myna_cmd *cmd)
+{
+	return create(cmd, MLX5_ADDR_OF(myna_create_mkey_in, cmd->in, base), true);
+}
+
 int myna_mkey_query(struct myna_cmd *cmd)
 {
-	static const u8 modes[] = {
-		[MYNA_MKEY_USER] = MLX5_MKC_ACCESS_MODE_MTT,
-		[MYNA_MKEY_DMA] = MLX5_MKC_ACCESS_MODE_PA,
-		[MYNA_MKEY_FAST] = MLX5_MKC_ACCESS_MODE_MTT,
-		[MYNA_MKEY_WINDOW1] = MLX5_MKC_ACCESS_MODE_KLMS,
-		[MYNA_MKEY_WINDOW2] = MLX5_MKC_ACCESS_MODE_KLMS,
-	};
-	void *ctx = MLX5_ADDR_OF(myna_mkey_cmd, cmd->out, ctx);
+	void *mkc = MLX5_ADDR_OF(query_mkey_out, cmd->out, memory_key_mkey_entry);
 	struct myna_mkey *mkey = cmd->obj;
-	u8 type = mkey->type;
+	const struct myna_mapping *map = &mkey->map;
 
-	MLX5_SET(myna_mkc, ctx, version, MYNA_DUMP_VERSION);
-	MLX5_SET(myna_mkc, ctx, index, mkey->obj.id);
-	MLX5_SET(myna_mkc, ctx, bind_enable, mkey->bindable);
-	MLX5_SET(mkc, ctx, pd, mkey->pdn);
-	MLX5_SET(mkc, ctx, access_mode_1_0, modes[type]);
-	MLX5_SET(mkc, ctx, umr_en, type != MYNA_MKEY_USER && type != MYNA_MKEY_DMA);
-	MLX5_SET(mkc, ctx, en_rinval, type == MYNA_MKEY_FAST || type == MYNA_MKEY_WINDOW2);
-	MLX5_SET(mkc, ctx, length64, type == MYNA_MKEY_DMA);
-	MLX5_SET(mkc, ctx, translations_octword_size, mkey->max_pages / 2);
+	MLX5_SET(mkc, mkc, access_mode_1_0, mkey->mode);
+	MLX5_SET(mkc, mkc, umr_en, mkey->umr_en);
+	MLX5_SET(mkc, mkc, translations_octword_size, mkey->max_pages / 2);
 
 	spin_lock_bh(&mkey->lock);
-	MLX5_SET(mkc, ctx, free, !myna_mkey_is_open(mkey));
-	MLX5_SET(mkc, ctx, mkey_7_0, mkey->key);
-	MLX5_SET(mkc, ctx, qpn, type == MYNA_MKEY_WINDOW2 ? mkey->qpn : MYNA_24BIT);
-	MLX5_SET(mkc, ctx, lr, !!(mkey->access & MLX5_PERM_LOCAL_READ));
-	MLX5_SET(mkc, ctx, lw, !!(mkey->access & MLX5_PERM_LOCAL_WRITE));
-	MLX5_SET(mkc, ctx, rr, !!(mkey->access & MLX5_PERM_REMOTE_READ));
-	MLX5_SET(mkc, ctx, rw, !!(mkey->access & MLX5_PERM_REMOTE_WRITE));
-	MLX5_SET(mkc, ctx, a, !!(mkey->access & MLX5_PERM_ATOMIC));
-	MLX5_SET(mkc, ctx, log_page_size, mkey->page_shift);
-	if (type != MYNA_MKEY_DMA)
-		MLX5_SET64(mkc, ctx, len, mkey->len);
-	if (type == MYNA_MKEY_USER)
-		MLX5_SET(myna_mkc, ctx, first_byte_offset, mkey->offset);
-	MLX5_SET64(mkc, ctx, start_addr, mkey->start);
+	MLX5_SET(mkc, mkc, free, !myna_mkey_is_open(mkey));
+	MLX5_SET(mkc, mkc, pd, map->pdn);
+	MLX5_SET(mkc, mkc, en_rinval, map->en_rinval);
+	MLX5_SET(mkc, mkc, mkey_7_0, map->key);
+	MLX5_SET(mkc, mkc, qpn, map->qpn);
+	MLX5_SET(mkc, mkc, lr, !!(map->access & MLX5_PERM_LOCAL_READ));
+	MLX5_SET(mkc, mkc, lw, !!(map->access & MLX5_PERM_LOCAL_WRITE));
+	MLX5_SET(mkc, mkc, rr, !!(map->access & MLX5_PERM_REMOTE_READ));
+	MLX5_SET(mkc, mkc, rw, !!(map->access & MLX5_PERM_REMOTE_WRITE));
+	MLX5_SET(mkc, mkc, a, !!(map->access & MLX5_PERM_ATOMIC));
+	MLX5_SET(mkc, mkc, log_page_size, map->page_shift);
+	MLX5_SET(mkc, mkc, length64, map->len == U64_MAX);
+	MLX5_SET64(mkc, mkc, len, map->len == U64_MAX ? 0 : map->len);
+	MLX5_SET64(mkc, mkc, start_addr, map->start);
 	spin_unlock_bh(&mkey->lock);
 	return 0;
 }

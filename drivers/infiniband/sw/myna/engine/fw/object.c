@@ -23,8 +23,8 @@ void myna_tables_empty(struct myna_engine *eng)
 }
 
 /*
- * Publish @obj and put its number in the reply. A QP brings its own number. The
- * others are handed out in a cycle, so that a stale one is slow to be valid again.
+ * Publish @obj and put its number in the reply. Numbers are handed out in a cycle, so
+ * that a stale one is slow to be valid again. An @obj that has a number keeps it.
  */
 int myna_obj_add(struct myna_cmd *cmd, const struct myna_obj_type *type, struct myna_obj *obj)
 {
@@ -35,13 +35,11 @@ int myna_obj_add(struct myna_cmd *cmd, const struct myna_obj_type *type, struct 
 	if (table->count >= type->limit)
 		return MLX5_CMD_STAT_LIM_ERR;
 
-	if (type->kind != MYNA_QP)
-		err = xa_alloc_cyclic(&table->xa, &obj->id, obj, range, &table->next,
-				      GFP_KERNEL_ACCOUNT);
-	else if (obj->id >= range.min && obj->id <= range.max)
+	if (obj->id)
 		err = xa_insert(&table->xa, obj->id, obj, GFP_KERNEL_ACCOUNT);
 	else
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+		err = xa_alloc_cyclic(&table->xa, &obj->id, obj, range, &table->next,
+				      GFP_KERNEL_ACCOUNT);
 	if (err < 0)
 		return err == -ENOMEM ? MLX5_CMD_STAT_NO_RES_ERR : MLX5_CMD_STAT_RES_BUSY;
 
@@ -57,7 +55,7 @@ int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj 
 {
 	struct myna_obj *old = myna_find(cmd->eng, kind, MLX5_GET(myna_obj_in, cmd->in, id));
 
-	if (!old || old->users)
+	if (!old || atomic_read(&old->users))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	obj->id = old->id;
@@ -73,7 +71,8 @@ int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_o
 {
 	struct myna_table *table = &eng->tables[kind];
 
-	if (obj->users)
+	/* A UMR can take a reference to a PD without the command mutex. */
+	if (atomic_cmpxchg(&obj->users, 0, -1))
 		return MLX5_CMD_STAT_RES_BUSY;
 
 	if (rcu_access_pointer(table->newest[obj->id % MYNA_NEWEST]) == obj)
@@ -84,47 +83,37 @@ int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_o
 	return 0;
 }
 
-/* Look an object up and keep it from being destroyed. */
-void *myna_obj_get(struct myna_engine *eng, enum myna_kind kind, u32 id)
-{
-	struct myna_obj *obj = myna_find(eng, kind, id);
-
-	lockdep_assert_held(&eng->mutex);
-	if (obj)
-		obj->users++;
-	return obj;
-}
-
-void myna_obj_put(void *obj)
-{
-	if (obj)
-		((struct myna_obj *)obj)->users--;
-}
-
 /* Copy the @count page addresses that start @offset bytes into a command. */
-int myna_pages_load(u64 **pages, const struct myna_cmd *cmd, u32 offset, u64 count)
+int myna_pages_load(u64 *pages, const struct myna_cmd *cmd, u32 offset, u64 count)
 {
 	const __be64 *list = cmd->in + offset;
 
 	if (count > (cmd->inlen - offset) / sizeof(*list))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
 
-	*pages = kvmalloc_array(count, sizeof(**pages), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!*pages)
-		return MLX5_CMD_STAT_NO_RES_ERR;
-
 	for (u32 i = 0; i < count; i++)
-		(*pages)[i] = be64_to_cpu(list[i]);
+		pages[i] = be64_to_cpu(list[i]) & ~MYNA_MTT_FLAGS;
 	return 0;
 }
 
-int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd, u32 offset,
-		   u32 log_page_size, u32 bytes)
+/* The caller frees @ring->pages, also after a failure. */
+int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd,
+		   const struct myna_ring_layout *layout)
 {
-	if (log_page_size > 31 - MLX5_ADAPTER_PAGE_SHIFT)
+	u64 count;
+
+	if (layout->log_page_size > 31)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
-	ring->page_shift = MLX5_ADAPTER_PAGE_SHIFT + log_page_size;
-	return myna_pages_load(&ring->pages, cmd, offset,
-			       DIV_ROUND_UP((u64)ring->start + bytes, BIT_ULL(ring->page_shift)));
+	ring->page_shift = MLX5_ADAPTER_PAGE_SHIFT + layout->log_page_size;
+	ring->start = (u64)layout->page_offset << (ring->page_shift - MYNA_LOG_PAGE_PARTS);
+	if (!IS_ALIGNED(ring->start, layout->stride))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	count = DIV_ROUND_UP(ring->start + layout->bytes, BIT_ULL(ring->page_shift));
+	ring->pages = kvmalloc_array(count, sizeof(u64), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!ring->pages)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	return myna_pages_load(ring->pages, cmd, layout->list, count);
 }

@@ -1,24 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Creating and destroying QPs and DCTs. */
+/* Creating and destroying QPs, and the part of that which DCTs share. */
 #include "fw.h"
 
 #define MIN_SHADOW_WQEBBS	(2 * MLX5_SEND_WQE_MAX_WQEBBS)
+#define FIRST_QPN		0x100
 
-static struct myna_qp *alloc_qp(struct myna_cmd *cmd)
+struct myna_qp *myna_qp_alloc(struct myna_engine *eng)
 {
 	struct myna_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL_ACCOUNT);
 
-	if (!qp)
-		return NULL;
-
-	myna_qp_init(qp, cmd->eng);
-	qp->obj.id = MLX5_GET(myna_obj_in, cmd->in, id);
-	myna_event_init(&qp->events, qp->obj.id);
-	qp->owner = (struct myna_owner){ .eng = cmd->eng, .qpn = qp->obj.id };
+	if (qp) {
+		myna_qp_init(qp, eng);
+		qp->owner.eng = eng;
+	}
 	return qp;
 }
 
-/* Let go of all but the structure, which a packet may still find in the reset state. */
+/* Release everything but the structure, which a packet may still find in the reset state. */
 static void release_parts(struct myna_qp *qp)
 {
 	myna_obj_put(qp->pd);
@@ -32,21 +30,31 @@ static void release_parts(struct myna_qp *qp)
 	kfree(qp->dct);
 }
 
-static void destroy(struct myna_engine *eng, struct myna_obj *obj)
+/* Return to the reset state. A reset of the whole adapter sends nothing more. */
+void myna_qp_reset(struct myna_qp *qp)
 {
-	struct myna_qp *qp = container_of(obj, struct myna_qp, obj);
-	/* A reset has taken the command ring away, and sends nothing. */
-	bool orderly = eng->command_ring;
+	bool orderly = !qp->eng->resetting;
 
-	if (qp->sq.size && !myna_qp_reliable(qp) && orderly)
-		myna_qp_flush_on_destroy(qp);
+	if (orderly && qp->sq.size && !myna_qp_reliable(qp))
+		myna_qp_flush_unreliable(qp);
 
-	myna_obj_put(qp->watch.uar);
-	myna_dbr_unwatch(&qp->watch);
 	myna_qp_lock(qp);
 	if (orderly)
 		myna_qp_flush_replies(qp);
 	myna_qp_clear(qp);
+	myna_qp_unlock(qp);
+}
+
+static void destroy(struct myna_engine *eng, struct myna_obj *obj)
+{
+	struct myna_qp *qp = container_of(obj, struct myna_qp, obj);
+
+	if (qp->st == MLX5_QP_ST_QP1)
+		WRITE_ONCE(eng->gsi_qpn, 0);
+	myna_obj_put(qp->watch.uar);
+	myna_dbr_unwatch(&qp->watch);
+	myna_qp_reset(qp);
+	myna_qp_lock(qp);
 	myna_qp_bind_counters(qp, &eng->counters);
 	myna_qp_unlock(qp);
 
@@ -57,17 +65,22 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 }
 
 static const struct myna_obj_type qp_type = {
-	MYNA_QP, MYNA_QP1, MYNA_24BIT - 1, BIT(MYNA_LOG_MAX_QP), destroy,
+	MYNA_QP, FIRST_QPN, MYNA_FIRST_DRIVER_QPN - 1, BIT(MYNA_LOG_MAX_QP), destroy,
 };
 
-static int publish(struct myna_qp *qp, struct myna_cmd *cmd, int status)
+/* Give a QP in the reset state its number or, if @status is an error, free it. */
+int myna_qp_publish(struct myna_qp *qp, struct myna_cmd *cmd, int status)
 {
 	status = status ?: myna_obj_add(cmd, &qp_type, &qp->obj);
 	if (status) {
 		release_parts(qp);
 		kfree(qp);
+		return status;
 	}
-	return status;
+
+	qp->owner.qpn = qp->obj.id;
+	myna_event_init(&qp->events, qp->obj.id);
+	return 0;
 }
 
 static int init_sq(struct myna_qp *qp, const void *qpc)
@@ -94,35 +107,54 @@ static int init_sq(struct myna_qp *qp, const void *qpc)
 	return 0;
 }
 
-static int init_rq(struct myna_qp *qp, const void *qpc)
+static int init_own_rq(struct myna_qp *qp, const void *qpc)
 {
 	struct myna_rq *rq = &qp->rq;
 
-	if (qp->transport == MYNA_XRC) {
+	rq->size = BIT(MLX5_GET(qpc, qpc, log_rq_size));
+	rq->log_sge = MLX5_GET(qpc, qpc, log_rq_stride);
+	qp->sq.offset = rq->size * MLX5_SEND_WQE_DS << rq->log_sge;
+	if (rq->log_sge > MYNA_LOG_MAX_RECV_SGE || qp->sq.offset < MLX5_SEND_WQE_BB)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	return 0;
+}
+
+static int init_shared_rq(struct myna_qp *qp, const void *qpc)
+{
+	qp->srq = myna_obj_get(qp->eng, MYNA_SRQ, MLX5_GET(qpc, qpc, srqn_rmpn_xrqn));
+	if (!qp->srq || qp->srq->xrcd)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	qp->rq.log_sge = qp->srq->log_sge;
+	return 0;
+}
+
+/* Drivers name placeholder objects where a QP has no use for one. Those are ignored. */
+static int init_rq(struct myna_qp *qp, const void *qpc)
+{
+	u32 type = MLX5_GET(qpc, qpc, rq_type);
+	struct myna_rq *rq = &qp->rq;
+	int status;
+
+	if (type != MLX5_NON_ZERO_RQ && type != MLX5_SRQ_RQ && type != MLX5_ZERO_LEN_RQ)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	if (qp->transport == MYNA_XRC && !qp->sq.size) {
 		qp->xrcd = myna_obj_get(qp->eng, MYNA_XRCD, MLX5_GET(qpc, qpc, xrcd));
-		if (!qp->xrcd)
-			return qp->sq.size ? 0 : MLX5_CMD_STAT_BAD_RES_ERR;
+		status = qp->xrcd ? 0 : MLX5_CMD_STAT_BAD_RES_ERR;
 		rq->log_sge = MYNA_LOG_MAX_RECV_SGE;
-	} else if (MLX5_GET(qpc, qpc, rq_type) != MLX5_ZERO_LEN_RQ && qp->transport != MYNA_DC) {
+	} else if (qp->transport == MYNA_XRC || qp->transport == MYNA_DC) {
+		return type == MLX5_NON_ZERO_RQ ? MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
+	} else if (type == MLX5_ZERO_LEN_RQ) {
+		return 0;
+	} else {
 		qp->recv_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_rcv));
 		if (!qp->recv_cq)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
-	} else {
-		return 0;
+		status = type == MLX5_SRQ_RQ ? init_shared_rq(qp, qpc) : init_own_rq(qp, qpc);
 	}
-
-	if (qp->recv_cq && MLX5_GET(qpc, qpc, rq_type) == MLX5_SRQ_RQ) {
-		qp->srq = myna_obj_get(qp->eng, MYNA_SRQ, MLX5_GET(qpc, qpc, srqn_rmpn_xrqn));
-		if (!qp->srq || qp->srq->xrcd)
-			return MLX5_CMD_STAT_BAD_RES_ERR;
-		rq->log_sge = qp->srq->log_sge;
-	} else if (qp->recv_cq) {
-		rq->size = BIT(MLX5_GET(qpc, qpc, log_rq_size));
-		rq->log_sge = MLX5_GET(qpc, qpc, log_rq_stride);
-		qp->sq.offset = rq->size * MLX5_SEND_WQE_DS << rq->log_sge;
-		if (rq->log_sge > MYNA_LOG_MAX_RECV_SGE || qp->sq.offset < MLX5_SEND_WQE_BB)
-			return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	}
+	if (status)
+		return status;
 
 	rq->conn.recv.sge = kmalloc(MLX5_SEND_WQE_DS << rq->log_sge, GFP_KERNEL_ACCOUNT);
 	return rq->conn.recv.sge ? 0 : MLX5_CMD_STAT_NO_RES_ERR;
@@ -132,6 +164,7 @@ static int transport_of(u8 st)
 {
 	switch (st) {
 	case MLX5_QP_ST_RC:
+	case MLX5_QP_ST_REG_UMR:
 		return MYNA_RC;
 	case MLX5_QP_ST_UC:
 		return MYNA_UC;
@@ -147,137 +180,92 @@ static int transport_of(u8 st)
 	}
 }
 
-/* The ring may start in mid-page, as long as no receive WQE then straddles two. */
-static int load_ring(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc, u32 bytes)
+/* Whether the command asks for a feature that the adapter does not advertise */
+static bool asks_for_more(const void *in, const void *qpc)
 {
-	u32 log_page_size = MLX5_GET(qpc, qpc, log_page_size);
-	u64 part = BIT_ULL(MLX5_ADAPTER_PAGE_SHIFT + log_page_size - MYNA_LOG_PAGE_PARTS);
-
-	qp->ring.start = MLX5_GET(qpc, qpc, page_offset) * part;
-	if (qp->rq.size && !IS_ALIGNED(qp->ring.start, MLX5_SEND_WQE_DS << qp->rq.log_sge))
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-
-	return myna_ring_load(&qp->ring, cmd, MLX5_BYTE_OFF(myna_qp_cmd, pas), log_page_size,
-			      bytes);
+	return MLX5_GET(create_qp_in, in, input_qpn) || MLX5_GET(create_qp_in, in, wq_umem_valid) ||
+	       MLX5_GET(create_qp_in, in, ece) || MLX5_GET(qpc, qpc, dbr_umem_valid) ||
+	       MLX5_GET(qpc, qpc, pm_state) != MLX5_QPC_PM_STATE_MIGRATED ||
+	       MLX5_GET(qpc, qpc, offload_type) || MLX5_GET(qpc, qpc, wq_signature) ||
+	       MLX5_GET(qpc, qpc, block_lb_mc) || MLX5_GET(qpc, qpc, drain_sigerr) ||
+	       MLX5_GET(qpc, qpc, ts_format) > MLX5_TIMESTAMP_FORMAT_DEFAULT ||
+	       MLX5_GET(qpc, qpc, ulp_stateless_offload_mode) || MLX5_GET(qpc, qpc, deth_sqpn) ||
+	       MLX5_GET(qpc, qpc, log_num_dci_stream_channels) || MLX5_GET(qpc, qpc, cd_master) ||
+	       MLX5_GET(qpc, qpc, cd_slave_send) || MLX5_GET(qpc, qpc, cd_slave_receive);
 }
 
-/* An XRC target has no PD, no queue and no doorbell record. */
+/* One buffer holds the receive queue, and then the send queue. An XRC target has neither. */
+static int load_ring(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
+{
+	struct myna_ring_layout layout = {
+		.list = MLX5_BYTE_OFF(create_qp_in, pas),
+		.log_page_size = MLX5_GET(qpc, qpc, log_page_size),
+		.page_offset = MLX5_GET(qpc, qpc, page_offset),
+		.stride = qp->rq.size ? MLX5_SEND_WQE_DS << qp->rq.log_sge : MLX5_SEND_WQE_BB,
+		.bytes = qp->sq.offset + qp->sq.size * MLX5_SEND_WQE_BB,
+	};
+
+	return layout.bytes ? myna_ring_load(&qp->ring, cmd, &layout) : 0;
+}
+
 static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 {
-	u64 dbr = MLX5_GET64(qpc, qpc, dbr_addr);
-	int transport, status;
-	u32 bytes;
-	bool gsi;
+	int transport = transport_of(MLX5_GET(qpc, qpc, st));
+	struct myna_owner *owner = &qp->owner;
 
 	qp->st = MLX5_GET(qpc, qpc, st);
-	transport = transport_of(qp->st);
-	gsi = qp->st == MLX5_QP_ST_QP1;
-	if (transport < 0 || (gsi ? qp->obj.id != MYNA_QP1 : qp->obj.id == MYNA_QP1) ||
-	    !IS_ALIGNED(dbr, 8) || !myna_uar_usable(qp->eng, MLX5_GET(qpc, qpc, uar_page)))
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-
 	qp->transport = transport;
 	qp->user_index = MLX5_GET(qpc, qpc, user_index);
-	qp->owner.privileged = MLX5_GET(qpc, qpc, rlky);
-	qp->owner.pd = MLX5_GET(qpc, qpc, pd);
-	qp->pd = myna_obj_get(qp->eng, MYNA_PD, qp->owner.pd);
-	status = (MLX5_GET(qpc, qpc, no_sq) ? 0 : init_sq(qp, qpc)) ?: init_rq(qp, qpc);
-	if (status)
-		return status;
-	if (!qp->pd && (qp->sq.size || !qp->xrcd))
-		return MLX5_CMD_STAT_BAD_RES_ERR;
+	qp->dbr = MLX5_GET64(qpc, qpc, dbr_addr);
+	owner->privileged = MLX5_GET(qpc, qpc, rlky);
+	owner->any_pd = qp->st == MLX5_QP_ST_REG_UMR;
+	if (transport < 0 || asks_for_more(cmd->in, qpc) || !IS_ALIGNED(qp->dbr, 8) ||
+	    (owner->any_pd && !owner->privileged))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	if (qp->st == MLX5_QP_ST_QP1 && qp->eng->gsi_qpn)
+		return MLX5_CMD_STAT_RES_BUSY;
 
-	bytes = qp->sq.offset + qp->sq.size * MLX5_SEND_WQE_BB;
-	if (!bytes)
-		return 0;
-
-	qp->dbr = myna_dma_ptr(dbr, 2 * sizeof(*qp->dbr));
-	return load_ring(qp, cmd, qpc, bytes);
+	/* A REG_UMR QP gets its PD only with RST2INIT. */
+	if (!owner->any_pd) {
+		owner->pd = MLX5_GET(qpc, qpc, pd);
+		qp->pd = myna_obj_get(qp->eng, MYNA_PD, owner->pd);
+		if (!qp->pd)
+			return MLX5_CMD_STAT_BAD_RES_ERR;
+	}
+	return (MLX5_GET(qpc, qpc, no_sq) ? 0 : init_sq(qp, qpc)) ?: init_rq(qp, qpc) ?:
+	       load_ring(qp, cmd, qpc);
 }
 
 int myna_qp_create(struct myna_cmd *cmd)
 {
-	const void *qpc = MLX5_ADDR_OF(myna_qp_cmd, cmd->in, ctx);
-	struct myna_qp *qp = alloc_qp(cmd);
+	const void *qpc = MLX5_ADDR_OF(create_qp_in, cmd->in, qpc);
+	u32 uarn = MLX5_GET(qpc, qpc, uar_page);
+	struct myna_engine *eng = cmd->eng;
+	struct myna_qp *qp;
 	int status;
 
+	if (!MLX5_GET(qpc, qpc, no_sq) && !myna_find(eng, MYNA_UAR, uarn))
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+
+	qp = myna_qp_alloc(eng);
 	if (!qp)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
-	status = publish(qp, cmd, init_qp(qp, cmd, qpc));
-	if (!status && qp->sq.size)
-		myna_dbr_watch(&qp->watch,
-				 myna_obj_get(qp->eng, MYNA_UAR, MLX5_GET(qpc, qpc, uar_page)),
-				 &qp->dbr[MLX5_SND_DBR]);
-	return status;
-}
+	status = myna_qp_publish(qp, cmd, init_qp(qp, cmd, qpc));
+	if (status)
+		return status;
 
-static int init_dct(struct myna_qp *qp, const void *dctc)
-{
-	u32 mtu = MLX5_GET(dctc, dctc, mtu);
-	struct myna_dct *dct;
-
-	if (mtu < MLX5_DCTC_MTU_256_BYTES || mtu > MLX5_DCTC_MTU_4K_BYTES || qp->obj.id == MYNA_QP1)
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-
-	qp->owner.pd = MLX5_GET(dctc, dctc, pd);
-	qp->pd = myna_obj_get(qp->eng, MYNA_PD, qp->owner.pd);
-	qp->recv_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(dctc, dctc, cqn));
-	qp->srq = myna_obj_get(qp->eng, MYNA_SRQ, MLX5_GET(dctc, dctc, srqn_xrqn));
-	if (!qp->pd || !qp->recv_cq || !qp->srq || qp->srq->xrcd)
-		return MLX5_CMD_STAT_BAD_RES_ERR;
-
-	dct = kzalloc(sizeof(*dct), GFP_KERNEL_ACCOUNT);
-	if (!dct)
-		return MLX5_CMD_STAT_NO_RES_ERR;
-
-	INIT_LIST_HEAD(&dct->sessions);
-	INIT_LIST_HEAD(&dct->pending);
-	dct->key = MLX5_GET64(dctc, dctc, dc_access_key);
-	dct->hash_seed = get_random_u32();
-
-	qp->dct = dct;
-	qp->st = MLX5_QP_ST_DCT;
-	qp->transport = MYNA_DC;
-	qp->state = MLX5_QP_STATE_RTR;
-	qp->rq.log_sge = qp->srq->log_sge;
-	qp->user_index = MLX5_GET(dctc, dctc, user_index);
-	qp->log_mtu = MYNA_MTU_LOG_BASE + mtu;
-	qp->min_rnr = MLX5_GET(dctc, dctc, min_rnr_nak);
-	qp->max_dest_rd_atomic = MYNA_MAX_RD_ATOMIC;
-	qp->access = (MLX5_GET(dctc, dctc, rre) ? MLX5_PERM_REMOTE_READ : 0) |
-		     (MLX5_GET(dctc, dctc, rwe) ? MLX5_PERM_REMOTE_WRITE : 0) |
-		     (MLX5_GET(dctc, dctc, rae) ? MLX5_PERM_ATOMIC : 0);
-	qp->path.gid_index = MLX5_GET(dctc, dctc, my_addr_index);
-	qp->path.tclass = MLX5_GET(dctc, dctc, tclass);
-	qp->path.flow_label = MLX5_GET(dctc, dctc, flow_label);
-	qp->path.hop_limit = MLX5_GET(dctc, dctc, hop_limit);
+	if (qp->st == MLX5_QP_ST_QP1)
+		WRITE_ONCE(eng->gsi_qpn, qp->obj.id);
+	if (qp->sq.size)
+		myna_dbr_watch(&qp->watch, myna_obj_get(eng, MYNA_UAR, uarn),
+			       qp->dbr + MLX5_SND_DBR * sizeof(__be32));
 	return 0;
 }
 
-int myna_dct_create(struct myna_cmd *cmd)
-{
-	struct myna_qp *qp = alloc_qp(cmd);
-
-	if (!qp)
-		return MLX5_CMD_STAT_NO_RES_ERR;
-
-	return publish(qp, cmd, init_dct(qp, MLX5_ADDR_OF(myna_qp_cmd, cmd->in, ctx)));
-}
-
-/* Requests run under the lock that this takes, so none touches memory afterwards. */
-int myna_dct_drain(struct myna_cmd *cmd)
+int myna_qp_destroy(struct myna_cmd *cmd)
 {
 	struct myna_qp *qp = cmd->obj;
 
-	if (!qp->dct)
-		return MLX5_CMD_STAT_BAD_RES_ERR;
-
-	myna_qp_lock(qp);
-	myna_qp_flush_replies(qp);
-	myna_qp_fail(qp, 0, MYNA_CAUSE_MODIFY, MYNA_NO_EVENT);
-	myna_dct_empty(qp);
-	myna_async_event(qp->eng, &qp->events, MLX5_EVENT_TYPE_DCT_DRAINED);
-	myna_qp_unlock(qp);
-	return 0;
+	return qp->dct ? MLX5_CMD_STAT_BAD_RES_ERR : myna_obj_destroy(cmd->eng, MYNA_QP, &qp->obj);
 }

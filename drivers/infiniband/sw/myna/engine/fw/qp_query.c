@@ -17,7 +17,7 @@ static void query_path(const struct myna_qp *qp, void *ads)
 	const struct myna_path *path = &qp->path;
 
 	memcpy(MLX5_ADDR_OF(ads, ads, rgid_rip), &path->dgid, sizeof(path->dgid));
-	memcpy(MLX5_ADDR_OF(ads, ads, rmac_47_32), qp->dmac, sizeof(qp->dmac));
+	memcpy(MLX5_ADDR_OF(ads, ads, rmac_47_32), path->dmac, sizeof(path->dmac));
 	MLX5_SET(ads, ads, grh, !!path->sport);
 	MLX5_SET(ads, ads, src_addr_index, path->gid_index);
 	MLX5_SET(ads, ads, flow_label, path->flow_label);
@@ -25,6 +25,7 @@ static void query_path(const struct myna_qp *qp, void *ads)
 	MLX5_SET(ads, ads, tclass, path->tclass);
 	MLX5_SET(ads, ads, hop_limit, path->hop_limit);
 	MLX5_SET(ads, ads, sl, qp->sl);
+	MLX5_SET(ads, ads, eth_prio, qp->sl);
 	MLX5_SET(ads, ads, ack_timeout, qp->timeout);
 	MLX5_SET(ads, ads, vhca_port_num, 1);
 }
@@ -32,7 +33,6 @@ static void query_path(const struct myna_qp *qp, void *ads)
 static void query_sq(const struct myna_qp *qp, void *ctx)
 {
 	const struct myna_sq *sq = &qp->sq;
-	u8 wait = sq->wait;
 
 	MLX5_SET(qpc, ctx, no_sq, !sq->size);
 	MLX5_SET(qpc, ctx, cqn_snd, id_of(qp->send_cq));
@@ -46,18 +46,9 @@ static void query_sq(const struct myna_qp *qp, void *ctx)
 	if (!sq->size)
 		return;
 
-	if (!wait && sq->una != sq->max)
-		wait = sq->paused ?: MYNA_WAIT_ACK;
 	MLX5_SET(qpc, ctx, log_sq_size, ilog2(sq->size));
 	MLX5_SET(qpc, ctx, hw_sq_wqebb_counter, sq->tail);
-	MLX5_SET(qpc, ctx, sw_sq_wqebb_counter, myna_qp_doorbell(qp, MLX5_SND_DBR));
-	MLX5_SET(myna_qpc, ctx, sq_completed, sq->head);
-	MLX5_SET(myna_qpc, ctx, wait, myna_qp_sends(qp) ? wait : MYNA_WAIT_NONE);
-	MLX5_SET(myna_qpc, ctx, rd_atomic_in_flight, sq->nreads);
-	MLX5_SET(myna_qpc, ctx, congestion_window, sq->cwnd.size);
-	MLX5_SET(myna_qpc, ctx, round_trip_us, sq->cwnd.srtt / NSEC_PER_USEC);
-	MLX5_SET(myna_qpc, ctx, rnr_naks_received, sq->rnr_naks);
-	MLX5_SET(myna_qpc, ctx, retransmitted_packets, sq->retransmits);
+	MLX5_SET(qpc, ctx, sw_sq_wqebb_counter, max(myna_qp_doorbell(qp, MLX5_SND_DBR), 0));
 }
 
 static void query_rq(const struct myna_qp *qp, void *ctx)
@@ -77,14 +68,13 @@ static void query_rq(const struct myna_qp *qp, void *ctx)
 	MLX5_SET(qpc, ctx, rwe, !!(qp->access & MLX5_PERM_REMOTE_WRITE));
 	MLX5_SET(qpc, ctx, rae, !!(qp->access & MLX5_PERM_ATOMIC));
 	MLX5_SET(qpc, ctx, atomic_mode, MLX5_QPC_ATOMIC_MODE_IB_SPEC);
-	MLX5_SET(myna_qpc, ctx, early_packets, rq->conn.num_early);
 	if (!rq->size)
 		return;
 
 	MLX5_SET(qpc, ctx, log_rq_size, ilog2(rq->size));
 	MLX5_SET(qpc, ctx, log_rq_stride, rq->log_sge);
 	MLX5_SET(qpc, ctx, hw_rq_counter, rq->head);
-	MLX5_SET(qpc, ctx, sw_rq_counter, myna_qp_doorbell(qp, MLX5_RCV_DBR));
+	MLX5_SET(qpc, ctx, sw_rq_counter, max(myna_qp_doorbell(qp, MLX5_RCV_DBR), 0));
 }
 
 static void query_qp(const struct myna_qp *qp, void *ctx)
@@ -97,7 +87,7 @@ static void query_qp(const struct myna_qp *qp, void *ctx)
 	MLX5_SET(qpc, ctx, mtu, mtu_code(qp));
 	MLX5_SET(qpc, ctx, log_msg_max, qp->transport == MYNA_UD ? qp->log_mtu : MYNA_LOG_MAX_MSG);
 	MLX5_SET(qpc, ctx, counter_set_id, id_of(qp->counters));
-	MLX5_SET(qpc, ctx, uar_page, id_of(qp->watch.uar));
+	MLX5_SET(qpc, ctx, uar_page, qp->watch.uarn);
 	MLX5_SET(qpc, ctx, user_index, qp->user_index);
 	MLX5_SET(qpc, ctx, remote_qpn, qp->remote_qpn);
 	MLX5_SET(qpc, ctx, q_key, qp->qkey);
@@ -106,7 +96,7 @@ static void query_qp(const struct myna_qp *qp, void *ctx)
 	query_rq(qp, ctx);
 }
 
-/* Its owner knows the key, and nobody else may, so it is left out. */
+/* The DC key is left out: the DCT's owner knows it, and nobody else may. */
 static void query_dct(const struct myna_qp *qp, void *ctx)
 {
 	MLX5_SET(dctc, ctx, state,
@@ -126,42 +116,84 @@ static void query_dct(const struct myna_qp *qp, void *ctx)
 	MLX5_SET(dctc, ctx, my_addr_index, qp->path.gid_index);
 	MLX5_SET(dctc, ctx, tclass, qp->path.tclass);
 	MLX5_SET(dctc, ctx, flow_label, qp->path.flow_label);
+	MLX5_SET(dctc, ctx, eth_prio, qp->sl);
 	MLX5_SET(dctc, ctx, hop_limit, qp->path.hop_limit);
 	MLX5_SET(dctc, ctx, dc_access_key_violation_count, qp->dct->key_violations);
-	MLX5_SET(myna_qpc, ctx, dc_sessions, qp->dct->nsessions);
 }
 
-int myna_qp_query(struct myna_cmd *cmd)
+static enum myna_wait waiting_for(const struct myna_qp *qp)
 {
-	void *ctx = MLX5_ADDR_OF(myna_qp_cmd, cmd->out, ctx);
-	struct myna_qp *qp = cmd->obj;
-	const struct myna_gid *gid;
+	const struct myna_sq *sq = &qp->sq;
 
-	if (cmd->opcode != (qp->dct ? MLX5_CMD_OP_QUERY_DCT : MLX5_CMD_OP_QUERY_QP))
-		return MLX5_CMD_STAT_BAD_RES_ERR;
+	if (!myna_qp_sends(qp))
+		return MYNA_WAIT_NONE;
+	if (!sq->wait && sq->una != sq->max)
+		return sq->paused ?: MYNA_WAIT_ACK;
+	return sq->wait;
+}
 
+/* What a ConnectX's contexts have no place for */
+static void query_transport(const struct myna_qp *qp, void *out)
+{
+	const struct myna_gid *gid = &qp->eng->gids[qp->path.gid_index];
+	const struct myna_sq *sq = &qp->sq;
+
+	MLX5_SET(myna_query_qp_out, out, last_syndrome, qp->last_syndrome);
+	MLX5_SET(myna_query_qp_out, out, last_cause, qp->last_cause);
+	MLX5_SET(myna_query_qp_out, out, local_copy, qp->local_copy);
+	MLX5_SET(myna_query_qp_out, out, drained_event, qp->drained_event);
+	MLX5_SET(myna_query_qp_out, out, early_packets, qp->rq.conn.num_early);
+	MLX5_SET(myna_query_qp_out, out, rnr_naks_sent, qp->rq.rnr_naks);
+	MLX5_SET(myna_query_qp_out, out, dc_sessions, qp->dct ? qp->dct->nsessions : 0);
+	if ((qp->dct || qp->path.sport) && gid->valid && gid->has_vlan) {
+		MLX5_SET(myna_query_qp_out, out, vlan_valid, 1);
+		MLX5_SET(myna_query_qp_out, out, vlan_id, gid->vlan_id);
+	}
+	if (!sq->size)
+		return;
+
+	MLX5_SET(myna_query_qp_out, out, sq_completed, sq->head);
+	MLX5_SET(myna_query_qp_out, out, wait, waiting_for(qp));
+	MLX5_SET(myna_query_qp_out, out, rd_atomic_in_flight, sq->nreads);
+	MLX5_SET(myna_query_qp_out, out, congestion_window, sq->cwnd.size);
+	MLX5_SET(myna_query_qp_out, out, round_trip_us, sq->cwnd.srtt / NSEC_PER_USEC);
+	MLX5_SET(myna_query_qp_out, out, rnr_naks_received, sq->rnr_naks);
+	MLX5_SET(myna_query_qp_out, out, retransmitted_packets, sq->retransmits);
+}
+
+/* Fill the context at @ctx and, if given, the rest of a vendor reply, at one moment. */
+static int query(struct myna_qp *qp, void *ctx, void *vendor_out)
+{
 	myna_qp_lock(qp);
 	if (qp->dct)
 		query_dct(qp, ctx);
 	else
 		query_qp(qp, ctx);
-
-	MLX5_SET(myna_qpc, ctx, version, MYNA_DUMP_VERSION);
-	MLX5_SET(myna_qpc, ctx, qpn, qp->obj.id);
-	MLX5_SET(myna_qpc, ctx, st, qp->st);
-	MLX5_SET(myna_qpc, ctx, max_rd_atomic, qp->max_rd_atomic);
-	MLX5_SET(myna_qpc, ctx, max_dest_rd_atomic, qp->max_dest_rd_atomic);
-	MLX5_SET(myna_qpc, ctx, last_syndrome, qp->last_syndrome);
-	MLX5_SET(myna_qpc, ctx, last_cause, qp->last_cause);
-	MLX5_SET(myna_qpc, ctx, local_copy, qp->local_copy);
-	MLX5_SET(myna_qpc, ctx, drained_event, qp->drained_event);
-	MLX5_SET(myna_qpc, ctx, rnr_naks_sent, qp->rq.rnr_naks);
-
-	gid = &qp->eng->gids[qp->path.gid_index];
-	if ((qp->dct || qp->path.sport) && gid->valid && gid->has_vlan) {
-		MLX5_SET(myna_qpc, ctx, vlan_valid, 1);
-		MLX5_SET(myna_qpc, ctx, vlan_id, gid->vlan_id);
-	}
+	if (vendor_out)
+		query_transport(qp, vendor_out);
 	myna_qp_unlock(qp);
 	return 0;
+}
+
+int myna_qp_query(struct myna_cmd *cmd)
+{
+	struct myna_qp *qp = cmd->obj;
+
+	if (qp->dct)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+	return query(qp, MLX5_ADDR_OF(query_qp_out, cmd->out, qpc), NULL);
+}
+
+int myna_dct_query(struct myna_cmd *cmd)
+{
+	struct myna_qp *qp = cmd->obj;
+
+	if (!qp->dct)
+		return MLX5_CMD_STAT_BAD_RES_ERR;
+	return query(qp, MLX5_ADDR_OF(query_dct_out, cmd->out, dct_context_entry), NULL);
+}
+
+int myna_qp_query_vendor(struct myna_cmd *cmd)
+{
+	return query(cmd->obj, MLX5_ADDR_OF(myna_query_qp_out, cmd->out, hw), cmd->out);
 }

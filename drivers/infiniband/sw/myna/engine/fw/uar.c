@@ -25,7 +25,6 @@ int myna_uar_create(struct myna_cmd *cmd)
 	spin_lock_init(&uar->lock);
 	INIT_LIST_HEAD(&uar->records);
 	uar->eng = cmd->eng;
-	uar->is_clock = cmd->op_mod == MYNA_UAR_OPMOD_CLOCK;
 	if (myna_env_uar_create(uar))
 		goto err_free;
 
@@ -37,12 +36,4 @@ int myna_uar_create(struct myna_cmd *cmd)
 err_free:
 	kfree(uar);
 	return status;
-}
-
-/* Whether a queue may name @uarn. Kernel queues name none. */
-bool myna_uar_usable(struct myna_engine *eng, u32 uarn)
-{
-	struct myna_uar *uar = myna_find(eng, MYNA_UAR, uarn);
-
-	return !uarn || (uar && !uar->is_clock);
 }

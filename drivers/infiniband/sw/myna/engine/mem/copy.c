@@ -20,20 +20,21 @@ static __always_inline int get_key(const struct myna_owner *owner, u32 key, u64 
 				   u8 access, struct myna_mkey **held)
 {
 	struct myna_mkey *mkey = myna_find(owner->eng, MYNA_MKEY, key >> 8);
+	const struct myna_mapping *map;
 	int cause = 0;
 
 	if (!mkey || !atomic_inc_unless_negative(&mkey->state))
 		return MYNA_CAUSE_KEY_UNKNOWN;
 
-	if (mkey->key != key)
+	map = &mkey->map;
+	if (map->key != key)
 		cause = MYNA_CAUSE_KEY_UNKNOWN;
-	else if (mkey->pdn != owner->pd ||
-		 (mkey->type == MYNA_MKEY_WINDOW2 && mkey->qpn != owner->qpn) ||
-		 (mkey->type == MYNA_MKEY_DMA && !owner->privileged))
+	else if (map->pdn != owner->pd || (map->qpn != MYNA_ANY_QPN && map->qpn != owner->qpn) ||
+		 (mkey->mode == MLX5_MKC_ACCESS_MODE_PA && !owner->privileged))
 		cause = MYNA_CAUSE_KEY_OWNER;
-	else if (access & ~mkey->access)
+	else if (access & ~map->access)
 		cause = MYNA_CAUSE_KEY_ACCESS;
-	else if (addr < mkey->start || len > mkey->len || addr - mkey->start > mkey->len - len)
+	else if (addr < map->start || len > map->len || addr - map->start > map->len - len)
 		cause = MYNA_CAUSE_KEY_RANGE;
 
 	if (cause)
@@ -93,17 +94,17 @@ static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, 
 	if (cause)
 		return cause;
 
-	if (mkey->type == MYNA_MKEY_WINDOW1 || mkey->type == MYNA_MKEY_WINDOW2) {
+	if (mkey->mode == MLX5_MKC_ACCESS_MODE_KLMS) {
 		window = mkey;
-		addr += window->offset - window->start;
-		cause = get_parent(buf->owner, window->parent, addr, len, buf->access, &mkey);
+		addr += window->map.offset - window->map.start;
+		cause = get_parent(buf->owner, window->map.parent, addr, len, buf->access, &mkey);
 		if (cause) {
 			put_key(window);
 			return cause;
 		}
 	}
 
-	*out = (struct grant){ mkey, window, addr - mkey->start + mkey->offset };
+	*out = (struct grant){ mkey, window, addr - mkey->map.start + mkey->map.offset };
 	return 0;
 }
 
@@ -116,21 +117,24 @@ static __always_inline void revoke(struct grant *grant)
 	*grant = (struct grant){};
 }
 
-/* The next contiguous piece of a grant. @len is the limit, and becomes the piece's length. */
-static __always_inline u8 *next_piece(struct grant *grant, u32 *len)
+/* The next contiguous piece of a grant, or NULL. @len is the limit, and becomes its length. */
+static __always_inline u8 *next_piece(const struct myna_buf *buf, struct grant *grant, u32 *len)
 {
+	bool write = !(buf->access & (MLX5_PERM_LOCAL_READ | MLX5_PERM_REMOTE_READ));
 	const struct myna_mkey *mkey = grant->region;
 	u64 addr = grant->offset;
+	u8 *piece;
 
-	if (mkey->type != MYNA_MKEY_DMA) {
-		u64 page_size = BIT_ULL(mkey->page_shift);
+	if (mkey->mode == MLX5_MKC_ACCESS_MODE_MTT) {
+		u64 page_size = BIT_ULL(mkey->map.page_shift);
 		u64 within = addr & (page_size - 1);
 
-		addr = mkey->pages[addr >> mkey->page_shift] + within;
+		addr = mkey->pages[addr >> mkey->map.page_shift] + within;
 		*len = min_t(u64, *len, page_size - within);
 	}
+	piece = myna_dma_map(buf->owner->eng, addr, len, write);
 	grant->offset += *len;
-	return myna_dma_ptr(addr, *len);
+	return piece;
 }
 
 /* A position in a buffer */
@@ -179,9 +183,9 @@ static __always_inline int refill(struct cursor *cur, u32 len)
 		return cause;
 
 	cur->avail = cur->granted;
-	cur->ptr = next_piece(&cur->grant, &cur->avail);
+	cur->ptr = next_piece(cur->buf, &cur->grant, &cur->avail);
 	cur->granted -= cur->avail;
-	return 0;
+	return likely(cur->ptr) ? 0 : MYNA_CAUSE_DMA;
 }
 
 /*

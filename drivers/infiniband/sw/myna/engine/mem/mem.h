@@ -10,46 +10,63 @@
 
 #include "engine.h"
 
-enum myna_mkey_type {
-	MYNA_MKEY_USER,
-	MYNA_MKEY_DMA,
-	MYNA_MKEY_FAST,
-	MYNA_MKEY_WINDOW1,
-	MYNA_MKEY_WINDOW2,
+/**
+ * struct myna_mapping - the part of a memory key that a UMR can change
+ * @start: the first address that the key covers
+ * @len: the bytes that it covers
+ * @offset: where @start lies: in the key's pages (MTT), in @parent (KLM) or in memory (PA)
+ * @key: the key's index and its 8-bit tag
+ * @pdn: the PD whose QPs may use it
+ * @qpn: the only QP that may use it, as for a type 2 window, or MYNA_ANY_QPN
+ * @parent: the key of the region that a window is bound to
+ * @num_pages: the entries of the key's page list that have been written
+ * @access: MLX5_PERM_* rights
+ * @page_shift: log2 of the bytes in each page
+ * @en_rinval: a peer may invalidate it. A window with this is of type 2.
+ */
+struct myna_mapping {
+	u64 start;
+	u64 len;
+	u64 offset;
+	u32 key;
+	u32 pdn;
+	u32 qpn;
+	u32 parent;
+	u32 num_pages;
+	u8 access;
+	u8 page_shift;
+	bool en_rinval;
 };
 
 /*
- * The fields from @key on change only while the key is closed: @state is then
- * negative, and otherwise counts the copies in flight.
+ * @map and @pages change only while the key is closed, which a ConnectX calls free.
+ * @state is then negative, and otherwise counts the copies in flight.
  */
 struct myna_mkey {
 	struct myna_obj obj;
-	struct myna_obj *pd;
-	u32 pdn;
-	u32 max_pages;
-	u8 type;
-	bool bindable;
-	bool dead;
 	atomic_t state;
-	spinlock_t lock;	/* serializes those who close and open it */
-
-	u32 key;
-	u32 qpn;		/* of a type 2 window */
-	u32 parent;		/* a window's region */
-	u8 access;
-	u8 page_shift;
-	u64 start;
-	u64 len;
-	u64 offset;		/* of @start in @pages, or its address in @parent */
+	u8 mode;		/* MLX5_MKC_ACCESS_MODE_PA, _MTT, or _KLMS for a window */
+	bool umr_en;
+	bool bindable;
+	struct myna_mapping map;
 	u64 *pages;
+	u32 max_pages;
+
+	spinlock_t lock;	/* closing and opening, and the fields below */
+	struct myna_obj *pd;
+	bool dead;
 };
+
+/* A page address carries flags in these bits. */
+#define MYNA_MTT_FLAGS		GENMASK_ULL(5, 0)
 
 /* On whose behalf a key is used */
 struct myna_owner {
 	struct myna_engine *eng;
 	u32 pd;
 	u32 qpn;
-	bool privileged;
+	bool privileged;	/* a kernel queue, which may name DMA addresses */
+	bool any_pd;		/* the driver's REG_UMR QP, which changes keys for all PDs */
 };
 
 static inline struct myna_buf myna_buf_keyed(const struct myna_owner *owner,
@@ -80,7 +97,8 @@ static inline bool myna_mkey_is_open(const struct myna_mkey *mkey)
 void myna_mkey_init(struct myna_mkey *mkey);
 void myna_mkey_close(struct myna_mkey *mkey);
 void myna_mkey_open(struct myna_mkey *mkey);
-int myna_mkey_pages(const struct myna_mkey *mkey, u64 *count);
+bool myna_mapping_valid(const struct myna_mapping *map);
+u64 myna_mapping_pages(const struct myna_mapping *map);
 
 /* copy.c, umr.c. Each returns 0 or an enum myna_cause. */
 int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len);

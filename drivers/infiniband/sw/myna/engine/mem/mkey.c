@@ -32,14 +32,16 @@ void myna_mkey_open(struct myna_mkey *mkey)
 	atomic_set_release(&mkey->state, 0);
 }
 
-/* How many pages the range of a closed key spans. Returns 0 or a command status. */
-int myna_mkey_pages(const struct myna_mkey *mkey, u64 *count)
+/* Whether an MTT key's range and page size make sense */
+bool myna_mapping_valid(const struct myna_mapping *map)
 {
-	if (mkey->page_shift < MLX5_ADAPTER_PAGE_SHIFT || mkey->page_shift > 31 ||
-	    mkey->offset >> mkey->page_shift || mkey->len >> 62 ||
-	    (mkey->len && mkey->start + mkey->len - 1 < mkey->start))
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	return map->page_shift >= MLX5_ADAPTER_PAGE_SHIFT && map->page_shift <= 31 &&
+	       !(map->offset >> map->page_shift) && !(map->len >> 62) &&
+	       (!map->len || map->start + map->len - 1 >= map->start);
+}
 
-	*count = (mkey->offset + mkey->len + BIT_ULL(mkey->page_shift) - 1) >> mkey->page_shift;
-	return 0;
+/* How many pages a valid mapping spans */
+u64 myna_mapping_pages(const struct myna_mapping *map)
+{
+	return (map->offset + map->len + BIT_ULL(map->page_shift) - 1) >> map->page_shift;
 }

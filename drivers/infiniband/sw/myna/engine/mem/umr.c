@@ -1,148 +1,265 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Work requests that change a memory key: bind, fast registration and invalidation. */
+/*
+ * Work requests that change a memory key: binding a window, registering pages, and
+ * invalidation. A UMR WQE has a mask that selects fields of its key segment, and may
+ * bring a translation: one KLM for a window, or page addresses for an MTT key.
+ */
 #include "mem.h"
 
-/* The key with @key's index, if @owner may change it */
-static int find_key(const struct myna_owner *owner, u32 key, struct myna_mkey **found)
+#define UMR_FAIL_IF_VALID	MLX5_UMR_CHECK_NOT_FREE
+#define UMR_FAIL_IF_FREE	MLX5_UMR_CHECK_FREE
+
+/* The engine has no fences inside a key and reorders nothing, so some bits change nothing. */
+#define KNOWN_MASK	(MLX5_MKEY_MASK_LEN | MLX5_MKEY_MASK_PAGE_SIZE | \
+			 MLX5_MKEY_MASK_START_ADDR | MLX5_MKEY_MASK_PD | \
+			 MLX5_MKEY_MASK_EN_RINVAL | MLX5_MKEY_MASK_KEY | MLX5_MKEY_MASK_QPN | \
+			 MLX5_MKEY_MASK_LR | MLX5_MKEY_MASK_LW | MLX5_MKEY_MASK_RR | \
+			 MLX5_MKEY_MASK_RW | MLX5_MKEY_MASK_A | MLX5_MKEY_MASK_SMALL_FENCE | \
+			 MLX5_MKEY_MASK_FREE)
+
+/* From MLX5_MKEY_MASK_LR to _A, the mask's bits are in the order of the rights. */
+#define MASK_RIGHTS	GENMASK_ULL(21, 17)
+
+/* A UMR in progress */
+struct umr {
+	const struct myna_owner *owner;
+	const struct myna_umr_wqe *wqe;
+	struct myna_mkey *mkey;
+	struct myna_mapping next;	/* what the key will hold if all goes well */
+	u64 mask;
+	u32 list_room;			/* bytes of the WQE from its list on */
+	u32 first_page;
+	u32 new_pages;
+	bool valid;			/* the key will be open */
+};
+
+static bool is_window(const struct myna_mkey *mkey)
+{
+	return mkey->mode == MLX5_MKC_ACCESS_MODE_KLMS;
+}
+
+/* Page addresses reach all memory, so a user's queue may change only windows. */
+static int check_owner(const struct myna_owner *owner, const struct myna_mkey *mkey)
+{
+	if (mkey->dead)
+		return MYNA_CAUSE_KEY_UNKNOWN;
+	if (mkey->map.pdn != owner->pd && !owner->any_pd)
+		return MYNA_CAUSE_KEY_OWNER;
+	return mkey->umr_en && (is_window(mkey) || owner->privileged) ? 0 : MYNA_CAUSE_KEY_STATE;
+}
+
+/* Whether @owner names an open key rightly, in order to invalidate it */
+static int check_invalidation(const struct myna_owner *owner, const struct myna_mapping *map,
+			      u32 key)
+{
+	if (map->key != key)
+		return MYNA_CAUSE_KEY_UNKNOWN;
+	return map->qpn == MYNA_ANY_QPN || map->qpn == owner->qpn ? 0 : MYNA_CAUSE_KEY_OWNER;
+}
+
+/* A peer's SEND with invalidate. A key that is already free stays so. */
+int myna_invalidate(const struct myna_owner *owner, u32 key)
 {
 	struct myna_mkey *mkey = myna_find(owner->eng, MYNA_MKEY, key >> 8);
+	int cause;
 
 	if (!mkey)
 		return MYNA_CAUSE_KEY_UNKNOWN;
-	if (mkey->pdn != owner->pd || (mkey->type == MYNA_MKEY_FAST && !owner->privileged))
-		return MYNA_CAUSE_KEY_OWNER;
-
-	*found = mkey;
-	return 0;
-}
-
-static int invalidate(const struct myna_owner *owner, struct myna_mkey *mkey, u32 key)
-{
-	if (mkey->type != MYNA_MKEY_FAST && mkey->type != MYNA_MKEY_WINDOW2)
-		return MYNA_CAUSE_KEY_STATE;
-	if (!myna_mkey_is_open(mkey))
-		return 0;
-	if (mkey->key != key)
-		return MYNA_CAUSE_KEY_UNKNOWN;
-	if (mkey->type == MYNA_MKEY_WINDOW2 && mkey->qpn != owner->qpn)
-		return MYNA_CAUSE_KEY_OWNER;
-
-	myna_mkey_close(mkey);
-	return 0;
-}
-
-int myna_invalidate(const struct myna_owner *owner, u32 key)
-{
-	struct myna_mkey *mkey;
-	int cause;
-
-	cause = find_key(owner, key, &mkey);
-	if (cause)
-		return cause;
 
 	spin_lock(&mkey->lock);
-	cause = mkey->dead ? MYNA_CAUSE_KEY_UNKNOWN : invalidate(owner, mkey, key);
+	cause = check_owner(owner, mkey);
+	if (!cause && !mkey->map.en_rinval && (is_window(mkey) || myna_mkey_is_open(mkey)))
+		cause = MYNA_CAUSE_KEY_STATE;
+	if (!cause && myna_mkey_is_open(mkey))
+		cause = check_invalidation(owner, &mkey->map, key);
+	if (!cause)
+		myna_mkey_close(mkey);
 	spin_unlock(&mkey->lock);
 	return cause;
 }
 
-static void set_range(struct myna_mkey *mkey, const struct mlx5_mkey_seg *seg)
+static int check_request(const struct umr *umr)
 {
-	mkey->key = mkey->obj.id << 8 | (be32_to_cpu(seg->qpn_mkey7_0) & U8_MAX);
-	mkey->start = be64_to_cpu(seg->start_addr);
-	mkey->len = be64_to_cpu(seg->len);
-}
+	const struct myna_mkey *mkey = umr->mkey;
+	bool open = myna_mkey_is_open(mkey);
+	u8 flags = umr->wqe->umr.flags;
 
-static int bind(const struct myna_owner *owner, struct myna_mkey *mkey,
-		const struct myna_umr_wqe *wqe)
-{
-	u8 access = wqe->mkey.flags & MYNA_PERM_REMOTE;
-	u64 len = be64_to_cpu(wqe->mkey.len);
-	u32 parent = be32_to_cpu(wqe->list.lkey);
-	u64 addr = be64_to_cpu(wqe->list.addr);
-	int cause;
-
-	if (!(wqe->umr.flags & MLX5_UMR_INLINE) || len != be32_to_cpu(wqe->list.byte_count))
+	if (umr->mask & ~KNOWN_MASK || (umr->mask & MLX5_MKEY_MASK_PD && !umr->owner->any_pd))
 		return MYNA_CAUSE_BAD_WQE;
-	if (mkey->type == MYNA_MKEY_WINDOW2 && myna_mkey_is_open(mkey))
+	if (flags & (open ? UMR_FAIL_IF_VALID : UMR_FAIL_IF_FREE))
 		return MYNA_CAUSE_KEY_STATE;
-
-	cause = myna_check_parent(owner, parent, addr, len, access);
-	if (cause)
-		return cause;
-
-	myna_mkey_close(mkey);
-	set_range(mkey, &wqe->mkey);
-	mkey->access = access;
-	mkey->qpn = owner->qpn;
-	mkey->parent = parent;
-	mkey->offset = addr;
-	myna_mkey_open(mkey);
+	/* A window keeps its type, and exactly the requests for type 2 name a QP. */
+	if (is_window(mkey) && (umr->mask & MLX5_MKEY_MASK_EN_RINVAL ||
+				!!(umr->mask & MLX5_MKEY_MASK_QPN) != mkey->map.en_rinval))
+		return MYNA_CAUSE_KEY_STATE;
+	if (open && (flags & MYNA_UMR_CHECK_QPN || (!umr->valid && !is_window(mkey))))
+		return check_invalidation(umr->owner, &mkey->map,
+					  be32_to_cpu(umr->wqe->ctrl.umr_mkey));
 	return 0;
 }
 
-/* Only a kernel queue gets here, so the page list is at a DMA address. */
-static int fast_register(struct myna_mkey *mkey, const struct myna_umr_wqe *wqe)
+static void take_fields(struct umr *umr)
 {
-	u32 listed = be32_to_cpu(wqe->list.byte_count) / sizeof(__be64);
-	const __be64 *list;
-	u64 count;
+	u8 rights = FIELD_GET(MASK_RIGHTS, umr->mask) * MLX5_PERM_LOCAL_READ;
+	const struct mlx5_mkey_seg *seg = &umr->wqe->mkey;
+	struct myna_mapping *next = &umr->next;
+	u64 mask = umr->mask;
 
-	if (myna_mkey_is_open(mkey))
-		return MYNA_CAUSE_KEY_STATE;
-	if (wqe->umr.flags & MLX5_UMR_INLINE || wqe->mkey.log2_page_size >= 64)
+	next->access = (next->access & ~rights) | (seg->flags & rights);
+	if (mask & MLX5_MKEY_MASK_LEN)
+		next->len = MLX5_GET64(mkc, seg, len);
+	if (mask & MLX5_MKEY_MASK_START_ADDR)
+		next->start = MLX5_GET64(mkc, seg, start_addr);
+	if (mask & MLX5_MKEY_MASK_PAGE_SIZE)
+		next->page_shift = MLX5_GET(mkc, seg, log_page_size);
+	if (mask & MLX5_MKEY_MASK_PD)
+		next->pdn = MLX5_GET(mkc, seg, pd);
+	if (mask & MLX5_MKEY_MASK_EN_RINVAL)
+		next->en_rinval = MLX5_GET(mkc, seg, en_rinval);
+	if (mask & MLX5_MKEY_MASK_KEY)
+		next->key = umr->mkey->obj.id << 8 | MLX5_GET(mkc, seg, mkey_7_0);
+	if (mask & MLX5_MKEY_MASK_QPN)
+		next->qpn = MLX5_GET(mkc, seg, qpn);
+}
+
+/* A window takes one inline KLM, whose region must allow all that the window will. */
+static int plan_window(struct umr *umr)
+{
+	const struct myna_umr_wqe *wqe = umr->wqe;
+	struct myna_mapping *next = &umr->next;
+
+	next->access &= MYNA_PERM_REMOTE;
+	if (!umr->valid)
+		return 0;
+	if (!wqe->umr.xlt_octowords || !(wqe->umr.flags & MLX5_UMR_INLINE) ||
+	    wqe->umr.xlt_offset || umr->list_room < sizeof(wqe->list) ||
+	    next->len != be32_to_cpu(wqe->list.byte_count) ||
+	    (next->en_rinval && next->qpn != umr->owner->qpn))
 		return MYNA_CAUSE_BAD_WQE;
 
-	set_range(mkey, &wqe->mkey);
-	mkey->access = MLX5_PERM_LOCAL_READ |
-		       (wqe->mkey.flags & (MLX5_PERM_LOCAL_WRITE | MYNA_PERM_REMOTE));
-	mkey->page_shift = wqe->mkey.log2_page_size;
-	mkey->offset = mkey->start & (BIT_ULL(mkey->page_shift) - 1);
-	if (myna_mkey_pages(mkey, &count) || count > min(listed, mkey->max_pages))
+	next->parent = be32_to_cpu(wqe->list.lkey);
+	next->offset = be64_to_cpu(wqe->list.addr);
+	return myna_check_parent(umr->owner, next->parent, next->offset, next->len, next->access);
+}
+
+/* Drivers pad a list to 64 bytes, so it may be longer than the WQE's or the key's room. */
+static int plan_list(struct umr *umr, u32 bytes)
+{
+	const struct mlx5_wqe_umr_ctrl_seg *ctrl = &umr->wqe->umr;
+	struct myna_mapping *next = &umr->next;
+	u64 first = 0;
+
+	if (ctrl->flags & MLX5_UMR_INLINE)
+		bytes = min(bytes, umr->list_room);
+	else if (umr->list_room >= sizeof(umr->wqe->list))
+		bytes = min(bytes, be32_to_cpu(umr->wqe->list.byte_count));
+	else
+		return MYNA_CAUSE_BAD_WQE;
+
+	if (ctrl->flags & MLX5_UMR_TRANSLATION_OFFSET_EN)
+		first = 2 * ((u64)be32_to_cpu(ctrl->xlt_offset_47_16) << 16 |
+			     be16_to_cpu(ctrl->xlt_offset));
+	/* A gap would leave page addresses that nobody has written. */
+	if (first > next->num_pages)
 		return MYNA_CAUSE_KEY_RANGE;
 
-	list = myna_dma_ptr(be64_to_cpu(wqe->list.addr), count * sizeof(*list));
-	for (u32 i = 0; i < count; i++)
-		mkey->pages[i] = be64_to_cpu(list[i]);
-	myna_mkey_open(mkey);
+	umr->first_page = first;
+	umr->new_pages = min_t(u32, bytes / sizeof(__be64), umr->mkey->max_pages - first);
+	next->num_pages = max_t(u32, first ? next->num_pages : 0, first + umr->new_pages);
 	return 0;
 }
 
-static int change(const struct myna_owner *owner, struct myna_mkey *mkey,
-		  const struct myna_umr_wqe *wqe, u32 size)
+static int plan_region(struct umr *umr)
 {
-	bool names_qp = be64_to_cpu(wqe->umr.mkey_mask) & MLX5_MKEY_MASK_QPN;
-	bool frees = wqe->mkey.status & MLX5_MKEY_STATUS_FREE;
+	u32 bytes = be16_to_cpu(umr->wqe->umr.xlt_octowords) * MLX5_SEND_WQE_DS;
+	struct myna_mapping *next = &umr->next;
+	int cause = bytes ? plan_list(umr, bytes) : 0;
 
-	if (!frees && size < sizeof(*wqe))
-		return MYNA_CAUSE_BAD_WQE;
-
-	/* The library names the QP in all that it sends for a type 2 window, and only then. */
-	if (mkey->type == MYNA_MKEY_WINDOW1 && !names_qp) {
-		if (!frees)
-			return bind(owner, mkey, wqe);
-		myna_mkey_close(mkey);
-		return 0;
-	}
-	if (frees)
-		return invalidate(owner, mkey, be32_to_cpu(wqe->ctrl.umr_mkey));
-	if (mkey->type == MYNA_MKEY_WINDOW2 && names_qp)
-		return bind(owner, mkey, wqe);
-	return mkey->type == MYNA_MKEY_FAST ? fast_register(mkey, wqe) : MYNA_CAUSE_KEY_STATE;
+	if (cause)
+		return cause;
+	if (umr->mask & (MLX5_MKEY_MASK_START_ADDR | MLX5_MKEY_MASK_PAGE_SIZE))
+		next->offset = next->start & (BIT_ULL(next->page_shift) - 1);
+	if (umr->valid && (!myna_mapping_valid(next) || myna_mapping_pages(next) > next->num_pages))
+		return MYNA_CAUSE_KEY_RANGE;
+	return 0;
 }
 
-/* @wqe is a private copy, which reaches at least to the end of its key segment. */
-int myna_umr(const struct myna_owner *owner, const struct myna_umr_wqe *wqe, u32 size)
+/* The key is closed. A list that cannot be read leaves it so, with no pages. */
+static int load_pages(struct umr *umr)
 {
-	struct myna_mkey *mkey;
+	u64 *pages = umr->mkey->pages + umr->first_page;
+	struct myna_buf to = myna_buf_flat(pages), from;
 	int cause;
 
-	cause = find_key(owner, be32_to_cpu(wqe->ctrl.umr_mkey), &mkey);
+	if (umr->wqe->umr.flags & MLX5_UMR_INLINE)
+		from = myna_buf_flat((void *)&umr->wqe->list);
+	else
+		from = myna_buf_keyed(umr->owner, &umr->wqe->list, 1, 0, MLX5_PERM_LOCAL_READ);
+	cause = myna_copy(&to, &from, umr->new_pages * sizeof(*pages));
+	if (cause) {
+		umr->mkey->map.num_pages = 0;
+		return cause & ~MYNA_SOURCE_FAULT;
+	}
+
+	for (u32 i = 0; i < umr->new_pages; i++)
+		pages[i] = get_unaligned_be64(&pages[i]) & ~MYNA_MTT_FLAGS;
+	return 0;
+}
+
+static int commit(struct umr *umr)
+{
+	struct myna_obj *pd = myna_obj_get(umr->owner->eng, MYNA_PD, umr->next.pdn);
+	struct myna_mkey *mkey = umr->mkey;
+	int cause;
+
+	if (!pd)
+		return MYNA_CAUSE_KEY_OWNER;
+
+	myna_mkey_close(mkey);
+	cause = umr->new_pages ? load_pages(umr) : 0;
+	if (!cause) {
+		swap(mkey->pd, pd);
+		mkey->map = umr->next;
+		if (umr->valid)
+			myna_mkey_open(mkey);
+	}
+	myna_obj_put(pd);
+	return cause;
+}
+
+static int run(struct umr *umr)
+{
+	struct myna_mkey *mkey = umr->mkey;
+	int cause;
+
+	umr->next = mkey->map;
+	umr->valid = umr->mask & MLX5_MKEY_MASK_FREE ? !MLX5_GET(mkc, &umr->wqe->mkey, free) :
+						       myna_mkey_is_open(mkey);
+	cause = check_owner(umr->owner, mkey) ?: check_request(umr);
 	if (cause)
 		return cause;
 
-	spin_lock(&mkey->lock);
-	cause = mkey->dead ? MYNA_CAUSE_KEY_UNKNOWN : change(owner, mkey, wqe, size);
-	spin_unlock(&mkey->lock);
+	take_fields(umr);
+	return (is_window(mkey) ? plan_window(umr) : plan_region(umr)) ?: commit(umr);
+}
+
+/* @wqe is a private copy of @size bytes, which reaches at least to its list. */
+int myna_umr(const struct myna_owner *owner, const struct myna_umr_wqe *wqe, u32 size)
+{
+	struct umr umr = {
+		.owner = owner,
+		.wqe = wqe,
+		.mkey = myna_find(owner->eng, MYNA_MKEY, be32_to_cpu(wqe->ctrl.umr_mkey) >> 8),
+		.mask = be64_to_cpu(wqe->umr.mkey_mask),
+		.list_room = size - offsetof(struct myna_umr_wqe, list),
+	};
+	int cause;
+
+	if (!umr.mkey)
+		return MYNA_CAUSE_KEY_UNKNOWN;
+
+	spin_lock(&umr.mkey->lock);
+	cause = run(&umr);
+	spin_unlock(&umr.mkey->lock);
 	return cause;
 }

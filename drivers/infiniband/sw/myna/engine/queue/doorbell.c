@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Finding the queues that have been rung.
+ * Doorbells: trapped stores to a UAR, and finding the queues of a polled UAR that have rung.
  *
- * Only the doorbell records tell for sure. The registers of a UAR page name just
- * the last queue rung, since all the queues of a context share them. So a scan
+ * When polling, only the doorbell records tell for sure. The page's registers name
+ * just the last queue rung, since all the queues of a context share them. So a scan
  * follows those hints, checks the "hot" records that rang lately, and sweeps the
  * other records at a pace whose cost does not depend on their number.
  */
@@ -23,15 +23,13 @@ static const struct {
 	{ MYNA_UAR_CQ, true },
 };
 
-void myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, const __be32 *record)
+void myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, u64 record)
 {
-	if (!uar)
-		return;
-
 	spin_lock_bh(&uar->lock);
 	watch->record = record;
 	watch->seen = cpu_to_be32(watch->task ? 0 : MYNA_CQ_UNARMED);
 	WRITE_ONCE(watch->uar, uar);
+	WRITE_ONCE(watch->uarn, uar->obj.id);
 	list_add_tail(&watch->node, &uar->records);
 	uar->num_records++;
 	spin_unlock_bh(&uar->lock);
@@ -76,17 +74,50 @@ void myna_dbr_backlog(struct myna_dbr *watch)
 		WRITE_ONCE(uar->working, true);
 }
 
-void myna_ring_qp(struct myna_engine *eng, u32 qpn)
+/* The queue with this number, if it takes its doorbells from @uarn */
+static struct myna_dbr *find_queue(struct myna_engine *eng, u32 uarn, enum myna_kind kind, u32 id)
 {
-	struct myna_obj *qp = myna_find(eng, MYNA_QP, qpn);
+	struct myna_obj *queue = myna_find(eng, kind, id);
 
-	if (qp)
-		myna_task_wake(qp->watch->task);
+	return queue && READ_ONCE(queue->watch->uarn) == uarn ? queue->watch : NULL;
+}
+
+/**
+ * myna_uar_write() - take a store to a trapped UAR
+ * @eng: the adapter
+ * @uarn: the UAR, which is not 0
+ * @offset: of the store in the page
+ * @value: the stored bytes. A store of 4 bytes fills the first four.
+ *
+ * A store to no register, or for a queue of another UAR, is ignored.
+ *
+ * Context: under rcu_read_lock(); for an EQ's registers, also with bottom halves off.
+ */
+void myna_uar_write(struct myna_engine *eng, u32 uarn, u32 offset, __be64 value)
+{
+	u32 first = be64_to_cpu(value) >> 32, second = be64_to_cpu(value);
+	struct myna_dbr *watch;
+	struct myna_eq *eq;
+
+	if (offset == MYNA_UAR_CQ) {
+		watch = find_queue(eng, uarn, MYNA_CQ, second & MYNA_24BIT);
+		if (watch)
+			myna_cq_doorbell(container_of(watch, struct myna_cq, watch), first);
+	} else if (offset == MYNA_UAR_EQ_ARM || offset == MYNA_UAR_EQ_UPDATE) {
+		eq = myna_find(eng, MYNA_EQ, FIELD_GET(MYNA_EQ_DB_EQN, first));
+		if (eq && eq->uar->obj.id == uarn)
+			myna_eq_doorbell(eng, eq, first & MYNA_24BIT, offset == MYNA_UAR_EQ_ARM);
+	} else if (offset >= MYNA_UAR_SEND && !(offset % (MYNA_UAR_SEND_ALT - MYNA_UAR_SEND))) {
+		watch = find_queue(eng, uarn, MYNA_QP, FIELD_GET(MYNA_WQE_QPN, second));
+		if (watch)
+			myna_task_wake(watch->task);
+	}
 }
 
 static bool answer(struct myna_dbr *watch)
 {
-	__be32 value = READ_ONCE(*watch->record);
+	const __be32 *record = myna_dma_ptr(watch->uar->eng, watch->record, sizeof(*record), false);
+	__be32 value = record ? READ_ONCE(*record) : watch->seen;
 
 	if (value == watch->seen)
 		return false;

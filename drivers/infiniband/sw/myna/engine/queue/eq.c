@@ -9,20 +9,27 @@ static void forget(struct myna_event_source *src)
 	src->repeats = 0;
 }
 
-/* Drop the events that wait for room. Bottom halves are off. */
+/* Drop the waiting events; a late doorbell then finds no room. Bottom halves are off. */
 void myna_eq_cancel_all(struct myna_eq *eq)
 {
 	spin_lock(&eq->lock);
 	while (!list_empty(&eq->backlog))
 		forget(list_first_entry(&eq->backlog, struct myna_event_source, node));
+	eq->size = 0;
 	spin_unlock(&eq->lock);
 }
 
-static void write_eqe(struct myna_eq *eq, struct myna_event_source *src, u8 type)
+static void write_eqe(struct myna_engine *eng, struct myna_eq *eq, struct myna_event_source *src,
+		      u8 type)
 {
 	struct mlx5_eqe *eqe;
 
-	eqe = myna_ring_at(&eq->ring, (eq->producer & (eq->size - 1)) * sizeof(*eqe), sizeof(*eqe));
+	/* If the ring is not mapped the event is lost, as no queue is left to report that on. */
+	eqe = myna_ring_at(eng, &eq->ring, (eq->producer & (eq->size - 1)) * sizeof(*eqe),
+			   sizeof(*eqe), true);
+	if (!eqe)
+		return;
+
 	memset(eqe, 0, offsetof(struct mlx5_eqe, owner));
 	eqe->type = type;
 
@@ -31,8 +38,8 @@ static void write_eqe(struct myna_eq *eq, struct myna_event_source *src, u8 type
 		eqe->data.comp.cqn = cpu_to_be32(src->id);
 		break;
 	case MLX5_EVENT_TYPE_CQ_ERROR:
-		eqe->data.cq_err.cqn = cpu_to_be32(src->id);
-		eqe->data.cq_err.syndrome = MLX5_CQ_ERROR_SYNDROME_CQ_OVERRUN;
+		eqe->data.cq_err.cqn = cpu_to_be32(src->id & MYNA_24BIT);
+		eqe->data.cq_err.syndrome = src->id >> MYNA_EVENT_SYNDROME_SHIFT;
 		break;
 	case MLX5_EVENT_TYPE_CMD:
 		eqe->data.cmd.vector = cpu_to_be32(src->id);
@@ -56,18 +63,20 @@ static void write_eqe(struct myna_eq *eq, struct myna_event_source *src, u8 type
 	eq->producer++;
 }
 
+static u32 unconsumed(const struct myna_eq *eq)
+{
+	return (eq->producer - eq->consumer) & MYNA_24BIT;
+}
+
+/* An interrupt uses up the arm. */
 static void drain_backlog(struct myna_engine *eng, struct myna_eq *eq)
 {
-	u32 before = eq->producer;
-	bool steer = false;
-
 	lockdep_assert_held(&eq->lock);
-	while (!list_empty(&eq->backlog) && eq->producer - eq->consumer < eq->size) {
+	while (!list_empty(&eq->backlog) && unconsumed(eq) < eq->size) {
 		struct myna_event_source *src;
 
 		src = list_first_entry(&eq->backlog, struct myna_event_source, node);
-		write_eqe(eq, src, __ffs(src->types));
-		steer |= src->steer;
+		write_eqe(eng, eq, src, __ffs(src->types));
 		if (src->repeats)
 			src->repeats--;
 		else
@@ -75,8 +84,10 @@ static void drain_backlog(struct myna_engine *eng, struct myna_eq *eq)
 		if (!src->types)
 			list_del_init(&src->node);
 	}
-	if (eq->producer != before)
-		myna_env_interrupt(eng, eq->vector, steer);
+	if (eq->armed && eq->size && unconsumed(eq)) {
+		eq->armed = false;
+		myna_env_interrupt(eng, eq->vector);
+	}
 }
 
 static void enqueue(struct myna_engine *eng, struct myna_eq *eq, struct myna_event_source *src,
@@ -90,15 +101,11 @@ static void enqueue(struct myna_engine *eng, struct myna_eq *eq, struct myna_eve
 	drain_backlog(eng, eq);
 }
 
-void myna_ring_eq(struct myna_engine *eng, u32 eqn, u32 index)
+void myna_eq_doorbell(struct myna_engine *eng, struct myna_eq *eq, u32 consumer, bool arm)
 {
-	struct myna_eq *eq = myna_find(eng, MYNA_EQ, eqn);
-
-	if (!eq)
-		return;
-
 	spin_lock(&eq->lock);
-	eq->consumer = index;
+	eq->consumer = consumer;
+	eq->armed |= arm;
 	drain_backlog(eng, eq);
 	spin_unlock(&eq->lock);
 }
@@ -124,15 +131,15 @@ void myna_event_cancel(struct myna_eq *eq, struct myna_event_source *src)
 	spin_unlock_bh(&eq->lock);
 }
 
-/* Post to the asynchronous queue, if there is one, after changing the source's id. */
+/* Post to the EQ that takes @type, if there is one, after changing the source's id. */
 static void post_async(struct myna_engine *eng, struct myna_event_source *src, u8 type,
 		       u32 keep, u32 set)
 {
 	struct myna_eq *eq;
 
 	spin_lock_bh(&eng->event_lock);
-	eq = eng->async_eq;
-	if (eq) {
+	eq = type == MLX5_EVENT_TYPE_CMD ? eng->command_eq : eng->async_eq;
+	if (eq && eq->types & BIT(type)) {
 		spin_lock(&eq->lock);
 		src->id = (src->id & keep) | set;
 		enqueue(eng, eq, src, type);

@@ -16,39 +16,46 @@
 /* A queue's buffer */
 struct myna_ring {
 	u64 *pages;
-	u32 start;		/* into the first page */
+	u64 start;		/* into the first page */
 	u8 page_shift;
 };
 
+/* A CQ error's syndrome lies above the CQ number in its event source's id. */
+#define MYNA_EVENT_SYNDROME_SHIFT 24
+
 struct myna_eq {
 	struct myna_obj obj;
+	struct myna_uar *uar;
 	struct myna_ring ring;
-	struct list_head backlog;
-	spinlock_t lock;	/* the ring, the indices and the backlog */
 	u32 size;
+	u32 types;		/* a bit for each asynchronous event that it takes */
+	u16 vector;
+
+	spinlock_t lock;	/* all below, and the ring's entries */
+	struct list_head backlog;
 	u32 producer;
 	u32 consumer;
-	u16 vector;
+	bool armed;
 };
 
 /* A doorbell record that a UAR watches. Its queue has rung if the record is not @seen. */
 struct myna_dbr {
 	struct list_head node;
 	struct myna_uar *uar;
-	const __be32 *record;
+	u64 record;		/* its DMA address */
+	u32 uarn;
 	__be32 seen;
 	struct myna_task *task;	/* serves a send queue; NULL in a CQ */
 };
 
-#define MYNA_HOT_RECORDS		8
+#define MYNA_HOT_RECORDS	8
 #define MYNA_HINTS		3
 
 struct myna_uar {
 	struct myna_obj obj;
 	struct myna_engine *eng;
-	void *page;
+	void *page;		/* NULL if stores are trapped, and not polled for */
 	void *env;
-	bool is_clock;
 	bool working;		/* since the last scan, a QP has sent part of a backlog */
 	spinlock_t lock;	/* all below, and each record's @uar */
 	struct list_head records;	/* in the order of the sweep */
@@ -70,10 +77,12 @@ struct myna_cq {
 	struct myna_engine *eng;
 	struct myna_eq *eq;
 	struct myna_dbr watch;
-	struct myna_task moderator;
+	struct myna_task task;	/* ends moderation, and takes trapped arms */
 	struct myna_event_source completions;
 	struct myna_event_source errors;
-	__be32 *dbr;
+	u64 dbr;
+	__be32 trapped_arm;	/* stands in for the arm record, unless @polled */
+	bool polled;
 	bool ignore_overrun;
 	u8 log_stride;
 
@@ -81,7 +90,7 @@ struct myna_cq {
 	struct myna_ring ring;
 	u8 log_size;
 	u8 arm;
-	bool overrun;
+	u8 error;		/* MLX5_CQ_ERROR_SYNDROME_*, after which it takes no entry */
 	u32 producer;
 	u32 consumer;		/* as last read */
 	u32 solicited;		/* the producer after the last such entry */
@@ -99,7 +108,7 @@ struct myna_srq {
 	struct myna_cq *cq;
 	struct myna_event_source events;
 	struct myna_ring ring;
-	const __be32 *dbr;
+	u64 dbr;
 	u32 user_index;
 	u8 log_size;
 	u8 log_sge;
@@ -108,17 +117,30 @@ struct myna_srq {
 	u16 head;
 	u16 consumer;
 	u16 limit;
-	bool dead;
+	bool dead;		/* destroyed, or its memory is gone */
 };
 
-static inline void *myna_ring_at(const struct myna_ring *ring, u32 offset, u32 len)
+/* An entry of a ring, or NULL if its memory is not mapped. No entry straddles two pages. */
+static inline void *myna_ring_at(struct myna_engine *eng, const struct myna_ring *ring, u32 offset,
+				 u32 len, bool write)
 {
-	offset += ring->start;
-	return myna_dma_ptr(ring->pages[offset >> ring->page_shift] +
-			    (offset & (BIT(ring->page_shift) - 1)), len);
+	u64 at = ring->start + offset;
+
+	return myna_dma_ptr(eng, ring->pages[at >> ring->page_shift] +
+			    (at & (BIT_ULL(ring->page_shift) - 1)), len, write);
+}
+
+/* The 24-bit counter in a doorbell record, or -EFAULT if the record is not mapped */
+static inline int myna_dbr_read(struct myna_engine *eng, u64 addr)
+{
+	const __be32 *record = myna_dma_ptr(eng, addr, sizeof(*record), false);
+
+	/* Pairs with the barrier between the owner's use of its ring and the record. */
+	return likely(record) ? be32_to_cpu(smp_load_acquire(record)) & MYNA_24BIT : -EFAULT;
 }
 
 /* eq.c */
+void myna_eq_doorbell(struct myna_engine *eng, struct myna_eq *eq, u32 consumer, bool arm);
 void myna_eq_cancel_all(struct myna_eq *eq);
 void myna_event_init(struct myna_event_source *src, u32 id);
 void myna_event_post(struct myna_engine *eng, struct myna_eq *eq, struct myna_event_source *src,
@@ -126,20 +148,21 @@ void myna_event_post(struct myna_engine *eng, struct myna_eq *eq, struct myna_ev
 void myna_event_cancel(struct myna_eq *eq, struct myna_event_source *src);
 void myna_async_event(struct myna_engine *eng, struct myna_event_source *src, u8 type);
 void myna_async_cancel(struct myna_engine *eng, struct myna_event_source *src);
-void myna_command_event(struct myna_engine *eng, unsigned int slot);
 
 /* cq.c */
 void myna_cq_init(struct myna_cq *cq, struct myna_engine *eng);
 bool myna_cq_post(struct myna_cq *cq, struct mlx5_cqe64 *cqe);
+void myna_cq_start(struct myna_cq *cq);
+void myna_cq_doorbell(struct myna_cq *cq, u32 arm);
 void myna_cq_rung(struct myna_cq *cq);
 int myna_cq_resize(struct myna_cq *cq, struct myna_ring *ring, u8 log_size);
 
 /* srq.c */
-u16 myna_srq_producer(const struct myna_srq *srq);
+u16 myna_srq_producer(struct myna_srq *srq);
 bool myna_srq_take(struct myna_srq *srq, struct mlx5_wqe_data_seg *sge, u16 *index);
 
 /* doorbell.c */
-void myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, const __be32 *record);
+void myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, u64 record);
 void myna_dbr_unwatch(struct myna_dbr *watch);
 void myna_dbr_recheck(struct myna_dbr *watch);
 void myna_dbr_backlog(struct myna_dbr *watch);

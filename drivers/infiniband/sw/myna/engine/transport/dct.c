@@ -51,6 +51,7 @@ static void start_session(struct myna_qp *qp, struct myna_session *session,
 	conn->epsn = pkt->dc.first_psn;
 	conn->path = qp->path;
 	conn->path.dgid = rx->from.dgid;
+	memcpy(conn->path.dmac, rx->from.dmac, sizeof(conn->path.dmac));
 	conn->path.sport = rx->from.sport | MYNA_MIN_SPORT;
 
 	session->hdr = pkt->dc;

@@ -102,6 +102,8 @@ static struct myna_verdict do_write(struct myna_conn *conn, const struct myna_ow
 	cause = myna_copy(&to, &pkt->data, pkt->len);
 	if (cause)
 		return copy_failed(cause, MYNA_NAK_ACCESS);
+	if (last)
+		myna_count(conn->qp->counters, RX_WRITES, 1);
 	if (pkt->flags & MYNA_PKT_IMM)
 		complete_receive(conn, pkt, total);
 	return done;
@@ -133,6 +135,7 @@ struct myna_verdict myna_admit_read(struct myna_conn *conn, const struct myna_pk
 	if (cause)
 		return nak(MYNA_NAK_ACCESS, cause);
 
+	myna_count(conn->qp->counters, RX_READS, !rsp->repeated);
 	rsp->va = pkt->va;
 	rsp->rkey = pkt->rkey;
 	rsp->len = pkt->dma_len;
@@ -155,6 +158,7 @@ static struct myna_verdict do_atomic(struct myna_conn *conn, const struct myna_o
 		return nak(cause == MYNA_CAUSE_MISALIGNED ? MYNA_NAK_INVALID : MYNA_NAK_ACCESS,
 			   cause);
 
+	myna_count(conn->qp->counters, RX_ATOMICS, 1);
 	rsp->atomic = true;
 	return done;
 }

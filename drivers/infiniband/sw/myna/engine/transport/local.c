@@ -29,6 +29,7 @@ static int reply_to_sender(struct myna_rx *rx, struct myna_counter_set *counters
 /* Returns true if @path leads to this host. The channel keeps a pointer into @path. */
 bool myna_local_open(struct myna_local *local, struct myna_qp *qp, const struct myna_path *path)
 {
+	const struct myna_gid *gid = &qp->eng->gids[path->gid_index];
 	struct myna_rx *rx = &local->rx;
 
 	local->sender = qp;
@@ -36,7 +37,8 @@ bool myna_local_open(struct myna_local *local, struct myna_qp *qp, const struct 
 		.from = *path, .to = &path->dgid, .now = qp->sq.now,
 		.reply = reply_to_sender, .burst = MYNA_BURST, .in_order = true,
 	};
-	rx->from.dgid = qp->eng->gids[path->gid_index].gid;
+	rx->from.dgid = gid->gid;
+	memcpy(rx->from.dmac, gid->mac, sizeof(rx->from.dmac));
 	rx->eng = myna_env_local_peer(qp->eng, path, &rx->from.gid_index);
 	return rx->eng;
 }

@@ -16,11 +16,12 @@ static inline bool myna_from_peer(const struct myna_qp *qp, const struct myna_rx
 static inline struct myna_qp *myna_rx_find_qp(struct myna_rx *rx, u32 qpn)
 {
 	if (!rx->last || rx->last->obj.id != qpn)
-		rx->last = myna_find(rx->eng, MYNA_QP, qpn);
+		rx->last = myna_find(rx->eng, MYNA_QP, myna_own_qpn(rx->eng, qpn));
 	return rx->last;
 }
 
 /* state.c */
+void myna_qp_dma_fault(struct myna_qp *qp);
 void myna_qp_post_cqe(struct myna_qp *qp, struct myna_cq *cq, struct mlx5_cqe64 *cqe);
 void myna_cqe_set_error(struct mlx5_cqe64 *cqe, u8 opcode, u8 syndrome, u8 cause);
 

@@ -180,7 +180,7 @@ static bool fail_on_demand(struct myna_qp *qp, struct myna_swqe *wqe)
 	struct myna_faults *faults = &qp->eng->faults;
 	u32 qpn = READ_ONCE(faults->qpn);
 
-	if ((qpn && qpn != qp->obj.id) || atomic_dec_if_positive(&faults->requests))
+	if ((qpn && qpn != myna_qp_number(qp)) || atomic_dec_if_positive(&faults->requests))
 		return false;
 
 	myna_swqe_fail(wqe, READ_ONCE(faults->syndrome), MYNA_CAUSE_INJECTED);

@@ -12,7 +12,8 @@ struct myna_srq *myna_xrc_srq(struct myna_qp *qp, u32 srqn)
 /* A doorbell record that counts more receives than the ring holds is ignored. */
 bool myna_rq_posted(const struct myna_qp *qp)
 {
-	u16 posted = qp->rq.size ? myna_qp_doorbell(qp, MLX5_RCV_DBR) - READ_ONCE(qp->rq.head) : 0;
+	int producer = qp->rq.size ? myna_qp_doorbell(qp, MLX5_RCV_DBR) : -ENOENT;
+	u16 posted = producer < 0 ? 0 : producer - READ_ONCE(qp->rq.head);
 
 	return posted && posted <= qp->rq.size;
 }
@@ -21,14 +22,19 @@ static bool take_own(struct myna_qp *qp, struct myna_recv *recv)
 {
 	struct myna_rq *rq = &qp->rq;
 	u32 stride = MLX5_SEND_WQE_DS << rq->log_sge;
+	const void *wqe = NULL;
 
-	if (!myna_rq_posted(qp))
+	if (myna_rq_posted(qp))
+		wqe = myna_ring_at(qp->eng, &qp->ring, (rq->head & (rq->size - 1)) * stride, stride,
+				   false);
+	else if (!rq->size || myna_qp_doorbell(qp, MLX5_RCV_DBR) >= 0)
 		return false;
+	if (unlikely(!wqe)) {
+		myna_qp_dma_fault(qp);
+		return false;
+	}
 
-	/* Pairs with the barrier between the owner's WQE and its record. */
-	smp_rmb();
-	memcpy(recv->sge, myna_ring_at(&qp->ring, (rq->head & (rq->size - 1)) * stride, stride),
-	       stride);
+	memcpy(recv->sge, wqe, stride);
 	recv->index = rq->head;
 	WRITE_ONCE(rq->head, rq->head + 1);
 	return true;

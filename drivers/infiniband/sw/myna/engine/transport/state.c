@@ -42,6 +42,13 @@ void myna_qp_fail(struct myna_qp *qp, u8 syndrome, u8 cause, u8 event)
 	myna_task_wake(&qp->task);
 }
 
+/* The QP's ring or doorbell record is not mapped. */
+void myna_qp_dma_fault(struct myna_qp *qp)
+{
+	myna_qp_fail(qp, MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR, MYNA_CAUSE_DMA,
+		     MLX5_EVENT_TYPE_WQ_CATAS_ERROR);
+}
+
 void myna_cqe_set_error(struct mlx5_cqe64 *cqe, u8 opcode, u8 syndrome, u8 cause)
 {
 	struct mlx5_err_cqe *err = (struct mlx5_err_cqe *)cqe;

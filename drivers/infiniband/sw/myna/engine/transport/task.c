@@ -151,8 +151,8 @@ void myna_qp_init(struct myna_qp *qp, struct myna_engine *eng)
 	qp->counters = &eng->counters;
 }
 
-/* Programs destroy a UD or UC QP straight after posting, and expect the request to go out. */
-void myna_qp_flush_on_destroy(struct myna_qp *qp)
+/* Programs end a UD or UC QP straight after posting, and expect the request to go out. */
+void myna_qp_flush_unreliable(struct myna_qp *qp)
 {
 	/* The task may still hold packets, which this turn's must not overtake. */
 	myna_task_stop(&qp->task);
@@ -164,6 +164,7 @@ void myna_qp_flush_on_destroy(struct myna_qp *qp)
 	myna_env_tx_flush(qp->eng);
 	rcu_read_unlock();
 	spin_unlock_bh(&qp->sq.lock);
+	myna_task_resume(&qp->task);
 }
 
 /* After this, neither the QP's task nor the watcher touches the QP. Sleeps. */

@@ -231,7 +231,7 @@ struct myna_qp {
 	struct myna_counter_set *counters;
 	struct myna_dct *dct;
 	struct myna_ring ring;
-	const __be32 *dbr;
+	u64 dbr;
 	u32 user_index;
 	u8 st;
 	u8 transport;
@@ -245,7 +245,6 @@ struct myna_qp {
 		struct myna_path path;
 		u32 remote_qpn;
 		u32 qkey;
-		u8 dmac[6];
 		u8 sl;
 		u8 log_mtu;
 		u8 access;		/* MLX5_PERM_* */
@@ -284,10 +283,18 @@ static inline bool myna_qp_reliable(const struct myna_qp *qp)
 	return qp->transport != MYNA_UC && qp->transport != MYNA_UD;
 }
 
-/* The producer's counter for MLX5_SND_DBR or MLX5_RCV_DBR */
-static inline u16 myna_qp_doorbell(const struct myna_qp *qp, unsigned int queue)
+/* The producer's counter for MLX5_SND_DBR or MLX5_RCV_DBR, or -EFAULT */
+static inline int myna_qp_doorbell(const struct myna_qp *qp, unsigned int queue)
 {
-	return be32_to_cpu(READ_ONCE(qp->dbr[queue]));
+	int counter = myna_dbr_read(qp->eng, qp->dbr + queue * sizeof(__be32));
+
+	return counter < 0 ? counter : (u16)counter;
+}
+
+/* The number that peers and users know a QP by */
+static inline u32 myna_qp_number(const struct myna_qp *qp)
+{
+	return qp->st == MLX5_QP_ST_QP1 ? MYNA_QP1 : qp->obj.id;
 }
 
 /* A multicast group. A free slot is 0. */
@@ -309,7 +316,7 @@ void myna_qp_fail(struct myna_qp *qp, u8 syndrome, u8 cause, u8 event);
 void myna_qp_init(struct myna_qp *qp, struct myna_engine *eng);
 void myna_qp_abort(struct myna_qp *qp, u8 cause);
 void myna_qp_clear(struct myna_qp *qp);
-void myna_qp_flush_on_destroy(struct myna_qp *qp);
+void myna_qp_flush_unreliable(struct myna_qp *qp);
 void myna_qp_stop(struct myna_qp *qp);
 bool myna_watcher_run(struct myna_task *task);
 

@@ -39,6 +39,8 @@ int myna_receive_ud(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pk
 		myna_recv_scatter(conn, MYNA_GRH_SIZE, &pkt->data, pkt->len);
 	if (!cause) {
 		describe_source(&cqe, rx, pkt);
+		if (qp->st == MLX5_QP_ST_QP1)
+			cqe.pkey = cpu_to_be32(MYNA_DEFAULT_PKEY);
 		myna_recv_complete(conn, &cqe, pkt);
 	} else if (cause & MYNA_SOURCE_FAULT) {
 		return cause & ~MYNA_SOURCE_FAULT;

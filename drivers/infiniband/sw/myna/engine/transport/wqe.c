@@ -84,6 +84,8 @@ static int parse(struct myna_qp *qp, struct myna_swqe *wqe, u32 size, u8 opmod)
 	rule = &rules[wqe->opcode];
 	if (!(rule->transports & BIT(qp->transport >> 5)))
 		return MYNA_CAUSE_BAD_OPCODE;
+	if (qp->st == MLX5_QP_ST_REG_UMR && rule->kind)
+		return MYNA_CAUSE_BAD_OPCODE;
 	if (wqe->opcode == MLX5_OPCODE_UMR && size < offsetof(struct myna_umr_wqe, list))
 		return MYNA_CAUSE_BAD_WQE;
 	if (!rule->kind)
@@ -109,27 +111,35 @@ static int parse(struct myna_qp *qp, struct myna_swqe *wqe, u32 size, u8 opmod)
 	return parse_data(qp, wqe, pos, size);
 }
 
-static void copy_wqebb(struct myna_qp *qp, const struct myna_swqe *wqe, u32 n)
+static bool copy_wqebb(struct myna_qp *qp, const struct myna_swqe *wqe, u32 n)
 {
 	struct myna_sq *sq = &qp->sq;
 	u32 offset = sq->offset + ((sq->tail + n) & (sq->size - 1)) * MLX5_SEND_WQE_BB;
+	const void *block = myna_ring_at(qp->eng, &qp->ring, offset, MLX5_SEND_WQE_BB, false);
 
-	memcpy(myna_swqe_at(sq, wqe, n * MLX5_SEND_WQE_BB),
-	       myna_ring_at(&qp->ring, offset, MLX5_SEND_WQE_BB), MLX5_SEND_WQE_BB);
+	if (likely(block))
+		memcpy(myna_swqe_at(sq, wqe, n * MLX5_SEND_WQE_BB), block, MLX5_SEND_WQE_BB);
+	else
+		myna_qp_dma_fault(qp);
+	return block;
 }
 
 /* Copy and parse the next WQE, if any fits the shadow ring. A bad WQE is marked as failed. */
 bool myna_wqe_fetch(struct myna_qp *qp)
 {
-	u16 posted = myna_qp_doorbell(qp, MLX5_SND_DBR);
+	int producer = myna_qp_doorbell(qp, MLX5_SND_DBR);
 	struct myna_sq *sq = &qp->sq;
 	struct myna_swqe *wqe = myna_swqe(sq, sq->tail);
 	const struct mlx5_wqe_ctrl_seg *ctrl;
+	u16 posted = producer - sq->tail;
 	u16 used = sq->tail - sq->head;
 	u32 size, nbb, head;
 	int cause = 0;
 
-	posted -= sq->tail;
+	if (unlikely(producer < 0)) {
+		myna_qp_dma_fault(qp);
+		return false;
+	}
 	if (!posted || used > sq->shadow_mask)
 		return false;
 	if (posted > sq->size - used) {
@@ -138,9 +148,8 @@ bool myna_wqe_fetch(struct myna_qp *qp)
 		return false;
 	}
 
-	/* Pairs with the barrier between the owner's WQE and its record. */
-	smp_rmb();
-	copy_wqebb(qp, wqe, 0);
+	if (!copy_wqebb(qp, wqe, 0))
+		return false;
 	ctrl = myna_swqe_at(sq, wqe, 0);
 	head = be32_to_cpu(ctrl->opmod_idx_opcode);
 	size = FIELD_GET(MYNA_WQE_DS, be32_to_cpu(ctrl->qpn_ds)) * MLX5_SEND_WQE_DS;
@@ -152,7 +161,8 @@ bool myna_wqe_fetch(struct myna_qp *qp)
 	if (used + nbb > sq->shadow_mask + 1)
 		return false;
 	for (u32 n = 1; n < nbb; n++)
-		copy_wqebb(qp, wqe, n);
+		if (!copy_wqebb(qp, wqe, n))
+			return false;
 
 	*wqe = (struct myna_swqe){
 		.psn = sq->next_psn, .nbb = nbb, .opcode = FIELD_GET(MYNA_WQE_OPCODE, head),
@@ -187,12 +197,12 @@ struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe, u3
 	return buf;
 }
 
-/* The vector's MAC address is ignored: packets are routed by GID. */
 void myna_av_path(const struct mlx5_av *av, u32 qpn, struct myna_path *path)
 {
 	u32 word = be32_to_cpu(av->grh_gid_fl);
 
 	memcpy(&path->dgid, av->rgid, sizeof(path->dgid));
+	memcpy(path->dmac, av->rmac, sizeof(path->dmac));
 	path->gid_index = FIELD_GET(MYNA_AV_GID_INDEX, word);
 	path->flow_label = FIELD_GET(MYNA_AV_FLOW_LABEL, word);
 	path->tclass = av->tclass;
@@ -224,7 +234,7 @@ static void set_destination(struct myna_qp *qp, const struct myna_swqe *wqe, str
 {
 	const struct mlx5_av *av = myna_swqe_av(&qp->sq, wqe);
 
-	pkt->sqpn = qp->obj.id;
+	pkt->sqpn = myna_qp_number(qp);
 	pkt->srqn = 0;
 	if (qp->transport == MYNA_XRC) {
 		pkt->srqn = be32_to_cpu(((struct mlx5_wqe_xrc_seg *)av)->xrc_srqn) & MYNA_24BIT;

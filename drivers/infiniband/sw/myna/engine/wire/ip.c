@@ -7,7 +7,6 @@
 #define IPV6_SIZE	40
 #define UDP_SIZE	8
 #define UDP_PROTOCOL	17
-#define ROCE_PORT	4791
 
 /* An IP header for the packet that @from describes, without its length. Returns its size. */
 static u32 build_ip(u8 *ip, const struct myna_path *from, const union ib_gid *to, u16 ip_flags)
@@ -62,7 +61,7 @@ void myna_icrc_prefix(struct myna_icrc_prefix *prefix, const union ib_gid *sgid,
 	memset(prefix->bytes, U8_MAX, sizeof(prefix->bytes));
 	udp += build_ip(udp, &ones, dgid, ip_flags);
 	put_unaligned_be16(sport, udp);
-	put_unaligned_be16(ROCE_PORT, udp + 2);
+	put_unaligned_be16(MYNA_ROCE_PORT, udp + 2);
 	prefix->size = 0;
 	prefix->len = udp + UDP_SIZE - prefix->bytes;
 }

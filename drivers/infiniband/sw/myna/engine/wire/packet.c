@@ -14,7 +14,6 @@
 #define OPCODE_MASKED	0xe0		/* swap, then add */
 #define OPCODE_HOLE	0xe2
 
-#define DEFAULT_PKEY	0xffff
 #define PKEY_BASE	0x7fff
 #define CNP_SIZE	16
 #define DC_HEADER_SIZE	32
@@ -155,7 +154,7 @@ u8 *myna_wire_build(const struct myna_pkt *pkt, u8 *packet)
 	packet[0] = opcode_of(pkt);
 	packet[1] = (pkt->solicited ? BTH_SOLICITED : 0) | FIELD_PREP(BTH_PAD, pad) |
 		    (pkt->op == MYNA_OP_CNP ? 0 : BTH_MIGRATED);
-	put_unaligned_be16(DEFAULT_PKEY, packet + 2);
+	put_unaligned_be16(MYNA_DEFAULT_PKEY, packet + 2);
 	put8_24(&pos, pkt->op == MYNA_OP_CNP ? BTH_BECN : 0, pkt->dqpn);
 	put8_24(&pos, pkt->ack_req ? BTH_ACK_REQ : 0, pkt->psn);
 

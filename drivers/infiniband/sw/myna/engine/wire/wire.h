@@ -14,6 +14,8 @@
 
 #define MYNA_BTH_SIZE		12
 #define MYNA_ICRC_SIZE		4
+#define MYNA_DEFAULT_PKEY	0xffff
+#define MYNA_ROCE_PORT		4791
 #define MYNA_MIN_SPORT		0xc000
 #define MYNA_MAX_MTU		4096
 #define MYNA_MAX_HEADERS	96
@@ -106,6 +108,7 @@ struct myna_path {
 	union ib_gid dgid;
 	u32 flow_label;
 	u16 sport;
+	u8 dmac[ETH_ALEN];	/* unused where the environment routes by address */
 	u8 gid_index;
 	u8 tclass;
 	u8 hop_limit;
