@@ -2,18 +2,22 @@
 /* Fuzzes commands: those that built the rig, with other opcodes and objects, and mangled. */
 #include "fuzz.h"
 
-#define MAX_SAMPLES	80
+#define MAX_SAMPLES	100
 #define MAX_LENGTH	(5 * KIB)
 
 #define OP(name)	MLX5_CMD_OP_##name
+#define VENDOR(name)	MYNA_CMD_OP_##name
 
 static const u16 opcodes[] = {
 	OP(QUERY_QP), OP(INIT2INIT_QP), OP(RTS2RTS_QP), OP(SQD_RTS_QP), OP(SQERR2RTS_QP),
-	MYNA_CMD_OP_RTS2SQD_QP, MYNA_CMD_OP_SQD2SQD_QP, OP(2ERR_QP), OP(2RST_QP), OP(DESTROY_QP),
-	OP(QUERY_DCT), OP(DRAIN_DCT), OP(DESTROY_DCT), OP(QUERY_MKEY), OP(DESTROY_MKEY),
-	OP(MODIFY_CQ), OP(QUERY_CQ), OP(DESTROY_CQ), OP(ARM_RQ), OP(QUERY_SRQ), OP(DESTROY_SRQ),
-	OP(DEALLOC_PD), OP(DEALLOC_XRCD), OP(DEALLOC_UAR), OP(DESTROY_EQ), OP(ALLOC_Q_COUNTER),
-	OP(QUERY_Q_COUNTER), OP(DEALLOC_Q_COUNTER), OP(DETACH_FROM_MCG), OP(QUERY_HCA_CAP), OP(NOP),
+	OP(2ERR_QP), OP(2RST_QP), OP(DESTROY_QP), OP(QUERY_DCT), OP(DRAIN_DCT), OP(DESTROY_DCT),
+	OP(QUERY_MKEY), OP(DESTROY_MKEY), OP(MODIFY_CQ), OP(QUERY_CQ), OP(DESTROY_CQ),
+	OP(MODIFY_RMP), OP(QUERY_RMP), OP(DESTROY_RMP), OP(ARM_XRC_SRQ), OP(QUERY_XRC_SRQ),
+	OP(DESTROY_XRC_SRQ), OP(DEALLOC_PD), OP(DEALLOC_XRCD), OP(DEALLOC_UAR), OP(DESTROY_EQ),
+	OP(ALLOC_Q_COUNTER), OP(QUERY_Q_COUNTER), OP(DEALLOC_Q_COUNTER), OP(DETACH_FROM_MCG),
+	OP(QUERY_HCA_CAP), OP(QUERY_ADAPTER), OP(NOP),
+	VENDOR(RTS2SQD_QP), VENDOR(SQD2SQD_QP), VENDOR(BIND_COUNTERS), VENDOR(QUERY_COUNTERS),
+	VENDOR(QUERY_QP), VENDOR(QUERY_SRQ), VENDOR(SET_GID_INTERFACE),
 };
 
 static struct sample {
@@ -31,10 +35,30 @@ static void keep(const void *in, u32 inlen)
 	samples[nsamples++] = (struct sample){ memcpy(world_alloc(inlen), in, inlen), inlen };
 }
 
+/* The vendor form of a create command has a prefix, and then the standard one. */
+static void keep_vendor_form(const void *in, u32 inlen)
+{
+	u16 opcode = MLX5_GET(myna_obj_in, in, opcode);
+	bool is_dct = opcode == OP(CREATE_DCT);
+	u32 prefix = is_dct ? MLX5_BYTE_OFF(myna_create_dct_in, base) :
+			      MLX5_BYTE_OFF(myna_create_mkey_in, base);
+	void *whole;
+
+	keep(in, inlen);
+	if (!is_dct && opcode != OP(CREATE_MKEY))
+		return;
+
+	whole = world_alloc(prefix + inlen);
+	memcpy(whole + prefix, in, inlen);
+	MLX5_SET(myna_obj_in, whole, opcode, is_dct ? VENDOR(CREATE_DCT) : VENDOR(CREATE_MKEY));
+	MLX5_SET(myna_obj_in, whole, id, is_dct ? MYNA_FIRST_DRIVER_QPN : 2);
+	keep(whole, prefix + inlen);
+}
+
 bool fuzz_prepare(void)
 {
 	nsamples = 0;
-	command_hook = keep;
+	command_hook = keep_vendor_form;
 	return true;
 }
 
@@ -55,6 +79,11 @@ static void disturb(u8 how)
 		atomic_set(&eng->faults.commands, 1);
 		eng->faults.status = MLX5_CMD_STAT_INT_ERR;
 		break;
+	case 3:
+		sim_hole.start = take16() * 4;
+		sim_hole.end = sim_hole.start + take16();
+		sim_hole.read_only = take8() & 1;
+		break;
 	default:
 		myna_port_event(eng, how & 1);
 	}
@@ -72,7 +101,7 @@ void fuzz_step(void)
 		return;
 	}
 	if (how & 1)
-		inlen = take16() % MAX_LENGTH;
+		inlen = how & 64 ? take8() % 4 * 16 : take16() % MAX_LENGTH;
 	if (how & 2)
 		outlen = take16() % MAX_LENGTH;
 

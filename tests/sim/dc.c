@@ -466,7 +466,7 @@ static void last_ack(void)
 {
 	struct end from = initiator_new(), to = target_new();
 
-	write_and_leave(&from, &to, one_of(MLX5_CMD_OP_DRAIN_DCT, MLX5_CMD_OP_DESTROY_DCT));
+	write_and_leave(&from, &to, MLX5_CMD_OP_DRAIN_DCT);
 }
 
 static void drain(void)

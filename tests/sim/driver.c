@@ -2,52 +2,35 @@
 /* The driver's half of commands and events. */
 #include "driver.h"
 
-#define MAILBOX_SIZE	(24 * KIB)
-#define REPLY_SIZE	(5 * KIB)
+#define MAX_COMMAND	(24 * KIB)
 #define LOG_RECV_SGE	2
 #define MTU_CODE(log)	((log) - 7)
-
-#define DECLARE_COMMAND(name, type)	u64 name[(MLX5_ST_SZ_DW(type) + 1) / 2] = {}
 
 void (*command_hook)(const void *in, u32 inlen);
 bool commands_may_fail;
 
-static void *mailbox(struct host *host)
-{
-	return myna_dma_ptr(host->mailbox, MAILBOX_SIZE);
-}
-
 u8 command(struct host *host, const void *in, u32 inlen, void *out, u32 outlen)
 {
-	struct mlx5_cmd_layout *ring = myna_dma_ptr(host->command_ring, 0);
-	unsigned int slot = host->next_slot++ % MYNA_CMD_SLOTS;
 	struct host *caller = sim_host;
 
-	expect(inlen <= MAILBOX_SIZE - REPLY_SIZE && outlen <= REPLY_SIZE, "the mailbox is full");
 	if (command_hook)
 		command_hook(in, inlen);
-	memmove(mailbox(host) + REPLY_SIZE, in, inlen);
-	ring[slot] = (struct mlx5_cmd_layout){
-		.inlen = cpu_to_be32(inlen), .in_ptr = cpu_to_be64(host->mailbox + REPLY_SIZE),
-		.outlen = cpu_to_be32(outlen), .out_ptr = cpu_to_be64(host->mailbox),
-		.status_own = MYNA_CMD_OWNER_NIC,
-	};
 	sim_host = host;
-	myna_engine_command(&host->eng, slot);
+	expect_true(myna_engine_exec(&host->eng, in, inlen, out, outlen));
 	sim_host = caller;
 	sim_expect_unlocked(__func__);
-	expect_eq(ring[slot].status_own, 0);
-	memcpy(out, mailbox(host), outlen);
 	return MLX5_GET(myna_obj_out, out, status);
 }
 
 /* Run the @size bytes at @in, and the pages of @mem after them. Returns the reply's number. */
 static u32 execute(struct host *host, u16 opcode, u32 id, void *in, u32 size, const struct mem *mem)
 {
-	void *whole = mailbox(host) + REPLY_SIZE;
+	static u64 buffer[MAX_COMMAND / sizeof(u64)];
+	void *whole = buffer;
 	DECLARE_COMMAND(out, myna_obj_out);
 	u8 status;
 
+	expect(size + (mem ? mem->npages : 0) * sizeof(u64) <= MAX_COMMAND, "too many pages");
 	MLX5_SET(myna_obj_in, in, opcode, opcode);
 	if (id)
 		MLX5_SET(myna_obj_in, in, id, id);
@@ -79,7 +62,7 @@ u64 counter(struct host *host, enum myna_counter which)
 {
 	DECLARE_COMMAND(out, myna_counters_out);
 
-	query(host, MLX5_CMD_OP_QUERY_Q_COUNTER, 0, out, sizeof(out));
+	query(host, MYNA_CMD_OP_QUERY_COUNTERS, 0, out, sizeof(out));
 	return get_unaligned_be64(MLX5_ADDR_OF(myna_counters_out, out, value) + 8 * which);
 }
 
@@ -97,7 +80,14 @@ static struct mem ring_alloc(u32 count, u32 stride, u8 last)
 static __be32 *dbr_alloc(u64 *addr)
 {
 	*addr = dma_alloc(2 * sizeof(__be32));
-	return myna_dma_ptr(*addr, 2 * sizeof(__be32));
+	return sim_dma_at(*addr);
+}
+
+static void arm_eq(struct host *host)
+{
+	u32 value = FIELD_PREP(MYNA_EQ_DB_EQN, host->eqn) | (host->eq_consumer & MYNA_24BIT);
+
+	host_store(host, MYNA_UAR_EQ_ARM, (u64)value << 32);
 }
 
 static void create_eq(struct host *host)
@@ -108,16 +98,20 @@ static void create_eq(struct host *host)
 	host->eq_size = BIT(between(1, 4));
 	host->eq = ring_alloc(host->eq_size, sizeof(struct mlx5_eqe), MYNA_EQE_OWNER);
 	MLX5_SET(create_eq_in, in, eq_context_entry.log_eq_size, ilog2(host->eq_size));
+	MLX5_SET(create_eq_in, in, eq_context_entry.uar_page, host->kernel_uarn);
 	MLX5_ARRAY_SET64(create_eq_in, in, event_bitmask, 0, U64_MAX);
 	host->eqn = execute(host, MLX5_CMD_OP_CREATE_EQ, 0, in, sizeof(in), &host->eq);
+	arm_eq(host);
 }
 
 static void set_address(struct host *host, unsigned int index)
 {
-	DECLARE_COMMAND(in, myna_set_address_in);
+	DECLARE_COMMAND(in, set_roce_address_in);
 
 	MLX5_SET(set_roce_address_in, in, roce_address_index, index);
-	MLX5_SET(myna_set_address_in, in, ifindex, 1);
+	MLX5_SET(set_roce_address_in, in, roce_address.roce_version, MLX5_ROCE_VERSION_2);
+	MLX5_SET(set_roce_address_in, in, roce_address.roce_l3_type,
+		 index == GID_IPV4 ? MLX5_ROCE_L3_TYPE_IPV4 : MLX5_ROCE_L3_TYPE_IPV6);
 	memcpy(MLX5_ADDR_OF(set_roce_address_in, in, roce_address.source_l3_address),
 	       &host->gids[index], sizeof(union ib_gid));
 	execute(host, MLX5_CMD_OP_SET_ROCE_ADDRESS, 0, in, sizeof(in), NULL);
@@ -126,13 +120,12 @@ static void set_address(struct host *host, unsigned int index)
 /* Take a new or reset adapter into use. */
 void driver_probe(struct host *host)
 {
-	host->command_ring = dma_alloc(MYNA_CMD_SLOTS * sizeof(struct mlx5_cmd_layout));
-	host->mailbox = dma_alloc(MAILBOX_SIZE);
+	/* Hosts number their QPs apart, so that a mix-up shows, and alike after a reset. */
+	host->eng.tables[MYNA_QP].next = 0x100 * (host->index + 1);
 	host->eq_consumer = 0;
-	host->next_qpn = 0x100 * (host->index + 1);
 	host->cqs = NULL;
-	myna_engine_start(&host->eng, host->command_ring);
-
+	host->kernel_uarn = 0;
+	host->kernel_uarn = simple_command(host, MLX5_CMD_OP_ALLOC_UAR, 0);
 	create_eq(host);
 	for (int i = 0; i < NUM_GIDS; i++)
 		set_address(host, i);
@@ -165,38 +158,41 @@ void driver_interrupt(struct host *host)
 		if (eqe->type == MLX5_EVENT_TYPE_COMP)
 			completion_event(host, be32_to_cpu(eqe->data.comp.cqn));
 	}
-	local_bh_disable();
-	myna_ring_eq(&host->eng, host->eqn, host->eq_consumer);
-	local_bh_enable();
+	arm_eq(host);
 }
 
 static u32 create_mkey(struct host *host, void *in, u8 access, const struct mem *mem)
 {
-	void *ctx = MLX5_ADDR_OF(myna_mkey_cmd, in, ctx);
+	void *ctx = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
 	u8 tag = rand64();
 
 	MLX5_SET(mkc, ctx, pd, host->pd);
 	MLX5_SET(mkc, ctx, mkey_7_0, tag);
+	MLX5_SET(mkc, ctx, qpn, MYNA_ANY_QPN);
+	MLX5_SET(mkc, ctx, lr, 1);
 	MLX5_SET(mkc, ctx, lw, !!(access & MLX5_PERM_LOCAL_WRITE));
 	MLX5_SET(mkc, ctx, rr, !!(access & MLX5_PERM_REMOTE_READ));
 	MLX5_SET(mkc, ctx, rw, !!(access & MLX5_PERM_REMOTE_WRITE));
 	MLX5_SET(mkc, ctx, a, !!(access & MLX5_PERM_ATOMIC));
-	return execute(host, MLX5_CMD_OP_CREATE_MKEY, 0, in, MLX5_ST_SZ_BYTES(myna_mkey_cmd),
+	return execute(host, MLX5_CMD_OP_CREATE_MKEY, 0, in, MLX5_ST_SZ_BYTES(create_mkey_in),
 		       mem) << 8 | tag;
 }
 
 static struct mr *mr_register(struct host *host, struct mem mem, u32 skip, u64 len, u8 access)
 {
 	struct mr *mr = world_alloc(sizeof(*mr));
-	DECLARE_COMMAND(in, myna_mkey_cmd);
+	u32 octwords = DIV_ROUND_UP(mem.npages, 2);
+	DECLARE_COMMAND(in, create_mkey_in);
+	void *mkc = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
 
-	*mr = (struct mr){ mem, (rand64() >> 20 << 16) + skip, len, skip };
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.access_mode_1_0, MLX5_MKC_ACCESS_MODE_MTT);
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.log_page_size, mr->mem.shift);
-	MLX5_SET(myna_mkey_cmd, in, ctx.bind_enable, 1);
-	MLX5_SET(myna_mkey_cmd, in, ctx.first_byte_offset, mr->skip);
-	MLX5_SET64(myna_mkey_cmd, in, ctx.mkc.start_addr, mr->iova);
-	MLX5_SET64(myna_mkey_cmd, in, ctx.mkc.len, len);
+	*mr = (struct mr){ mem, (rand64() >> 25 << 21) + skip, len, skip };
+	MLX5_SET(mkc, mkc, access_mode_1_0, MLX5_MKC_ACCESS_MODE_MTT);
+	MLX5_SET(mkc, mkc, log_page_size, mr->mem.shift);
+	MLX5_SET(mkc, mkc, umr_en, 1);
+	MLX5_SET(mkc, mkc, translations_octword_size, octwords);
+	MLX5_SET(create_mkey_in, in, translations_octword_actual_size, octwords);
+	MLX5_SET64(mkc, mkc, start_addr, mr->iova);
+	MLX5_SET64(mkc, mkc, len, len);
 	mr->key = create_mkey(host, in, access, &mr->mem);
 	return mr;
 }
@@ -221,12 +217,16 @@ struct mr *mr_huge(struct host *host, u64 len)
 /* A DMA key (PA), a key for fast registration (MTT) or a window (KLMS) */
 u32 mkey_new(struct host *host, u8 access_mode, bool type2)
 {
-	DECLARE_COMMAND(in, myna_mkey_cmd);
+	bool physical = access_mode == MLX5_MKC_ACCESS_MODE_PA;
+	DECLARE_COMMAND(in, create_mkey_in);
+	void *mkc = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
 
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.access_mode_1_0, access_mode);
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.free, access_mode != MLX5_MKC_ACCESS_MODE_PA);
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.en_rinval, type2);
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.translations_octword_size, 4);
+	MLX5_SET(mkc, mkc, access_mode_1_0, access_mode);
+	MLX5_SET(mkc, mkc, free, !physical);
+	MLX5_SET(mkc, mkc, umr_en, !physical);
+	MLX5_SET(mkc, mkc, length64, physical);
+	MLX5_SET(mkc, mkc, en_rinval, type2);
+	MLX5_SET(mkc, mkc, translations_octword_size, 4);
 	return create_mkey(host, in, MLX5_PERM_LOCAL_WRITE, NULL);
 }
 
@@ -234,7 +234,7 @@ struct cq *cq_new(struct host *host, u8 log_size, bool kernel)
 {
 	struct cq *cq = world_alloc(sizeof(*cq));
 	bool wide = SIM_CHECKED && chance(200);
-	DECLARE_COMMAND(in, myna_cq_cmd);
+	DECLARE_COMMAND(in, create_cq_in);
 	u64 dbr;
 
 	*cq = (struct cq){
@@ -244,29 +244,58 @@ struct cq *cq_new(struct host *host, u8 log_size, bool kernel)
 	host->cqs = cq;
 	cq->dbr = dbr_alloc(&dbr);
 	cq->ring = ring_alloc(BIT(log_size), BIT(cq->log_stride), MLX5_CQE_INVALID << 4);
-	MLX5_SET(myna_cq_cmd, in, ctx.cqc.log_cq_size, log_size);
-	MLX5_SET(myna_cq_cmd, in, ctx.cqc.cqe_sz, wide);
-	MLX5_SET(myna_cq_cmd, in, ctx.cqc.uar_page, kernel ? 0 : host->uarn);
-	MLX5_SET(myna_cq_cmd, in, ctx.cqc.c_eqn_or_apu_element, host->eqn);
-	MLX5_SET64(myna_cq_cmd, in, ctx.cqc.dbr_addr, dbr);
+	MLX5_SET(create_cq_in, in, cq_context.log_cq_size, log_size);
+	MLX5_SET(create_cq_in, in, cq_context.cqe_sz, wide);
+	MLX5_SET(create_cq_in, in, cq_context.uar_page, kernel ? host->kernel_uarn : host->uarn);
+	MLX5_SET(create_cq_in, in, cq_context.c_eqn_or_apu_element, host->eqn);
+	MLX5_SET64(create_cq_in, in, cq_context.dbr_addr, dbr);
 	cq->cqn = execute(host, MLX5_CMD_OP_CREATE_CQ, 0, in, sizeof(in), &cq->ring);
 	return cq;
 }
 
 void cq_moderate(struct cq *cq, u16 period_us, u16 count)
 {
-	DECLARE_COMMAND(in, myna_cq_cmd);
+	DECLARE_COMMAND(in, modify_cq_in);
 
-	MLX5_SET(myna_cq_cmd, in, ctx.cqc.cq_period, period_us);
-	MLX5_SET(myna_cq_cmd, in, ctx.cqc.cq_max_count, count);
+	put_unaligned_be32(MLX5_CQ_MODIFY_PERIOD | MLX5_CQ_MODIFY_COUNT,
+			   MLX5_ADDR_OF(modify_cq_in, in, modify_field_select_resize_field_select));
+	MLX5_SET(modify_cq_in, in, cq_context.cq_period, period_us);
+	MLX5_SET(modify_cq_in, in, cq_context.cq_max_count, count);
 	execute(cq->host, MLX5_CMD_OP_MODIFY_CQ, cq->cqn, in, sizeof(in), NULL);
+}
+
+static u32 create_rmp(struct host *host, const struct rq *srq, u64 dbr)
+{
+	DECLARE_COMMAND(in, create_rmp_in);
+
+	MLX5_SET(create_rmp_in, in, ctx.state, MLX5_RMPC_STATE_RDY);
+	MLX5_SET(create_rmp_in, in, ctx.wq.log_wq_sz, ilog2(srq->size));
+	MLX5_SET(create_rmp_in, in, ctx.wq.log_wq_stride, ilog2(MLX5_SEND_WQE_DS) + LOG_RECV_SGE);
+	MLX5_SET(create_rmp_in, in, ctx.wq.pd, host->pd);
+	MLX5_SET64(create_rmp_in, in, ctx.wq.dbr_addr, dbr);
+	return execute(host, MLX5_CMD_OP_CREATE_RMP, 0, in, sizeof(in), &srq->ring);
+}
+
+static u32 create_xrc_srq(const struct cq *cq, const struct rq *srq, u64 dbr, u32 user_index)
+{
+	DECLARE_COMMAND(in, create_xrc_srq_in);
+	void *ctx = MLX5_ADDR_OF(create_xrc_srq_in, in, xrc_srq_context_entry);
+
+	MLX5_SET(xrc_srqc, ctx, log_xrc_srq_size, ilog2(srq->size));
+	MLX5_SET(xrc_srqc, ctx, log_rq_stride, LOG_RECV_SGE);
+	MLX5_SET(xrc_srqc, ctx, pd, cq->host->pd);
+	MLX5_SET(xrc_srqc, ctx, xrcd, cq->host->xrcd);
+	MLX5_SET(xrc_srqc, ctx, cqn, cq->cqn);
+	MLX5_SET(xrc_srqc, ctx, user_index, user_index);
+	/* mlx5_ib writes the record's address through the older context's layout. */
+	MLX5_SET64(srqc, ctx, dbr_addr, dbr);
+	return execute(cq->host, MLX5_CMD_OP_CREATE_XRC_SRQ, 0, in, sizeof(in), &srq->ring);
 }
 
 /* One entry stays free, as the end of the list. */
 struct rq *srq_new(struct host *host, u8 log_size, struct cq *xrc_cq, u32 user_index)
 {
 	struct rq *srq = world_alloc(sizeof(*srq));
-	DECLARE_COMMAND(in, myna_srq_cmd);
 	u64 dbr;
 
 	srq->size = BIT(log_size);
@@ -274,14 +303,8 @@ struct rq *srq_new(struct host *host, u8 log_size, struct cq *xrc_cq, u32 user_i
 	srq->ring = ring_alloc(srq->size, MLX5_SEND_WQE_DS << LOG_RECV_SGE, 0);
 	for (u32 i = 1; i < srq->size; i++)
 		srq_release(srq, i);
-	MLX5_SET(myna_srq_cmd, in, ctx.srqc.log_srq_size, log_size);
-	MLX5_SET(myna_srq_cmd, in, ctx.srqc.log_rq_stride, LOG_RECV_SGE);
-	MLX5_SET(myna_srq_cmd, in, ctx.srqc.pd, host->pd);
-	MLX5_SET(myna_srq_cmd, in, ctx.srqc.xrcd, xrc_cq ? host->xrcd : 0);
-	MLX5_SET(myna_srq_cmd, in, ctx.srqc.cqn, xrc_cq ? xrc_cq->cqn : 0);
-	MLX5_SET(myna_srq_cmd, in, ctx.user_index, user_index);
-	MLX5_SET64(myna_srq_cmd, in, ctx.srqc.dbr_addr, dbr);
-	srq->srqn = execute(host, MLX5_CMD_OP_CREATE_SRQ, 0, in, sizeof(in), &srq->ring);
+	srq->srqn = xrc_cq ? create_xrc_srq(xrc_cq, srq, dbr, user_index) :
+			     create_rmp(host, srq, dbr);
 	return srq;
 }
 
@@ -296,9 +319,10 @@ struct qp_attr qp_defaults(u8 st, struct cq *cq)
 	};
 }
 
-static void create_dct(struct qp *qp, void *in)
+static void create_dct(struct qp *qp)
 {
-	void *dctc = MLX5_ADDR_OF(myna_qp_cmd, in, ctx);
+	DECLARE_COMMAND(in, create_dct_in);
+	void *dctc = MLX5_ADDR_OF(create_dct_in, in, dct_context_entry);
 	const struct qp_attr *attr = &qp->attr;
 
 	MLX5_SET(dctc, dctc, pd, qp->host->pd);
@@ -311,22 +335,24 @@ static void create_dct(struct qp *qp, void *in)
 	MLX5_SET(dctc, dctc, rwe, !!(attr->access & MLX5_PERM_REMOTE_WRITE));
 	MLX5_SET(dctc, dctc, rae, !!(attr->access & MLX5_PERM_ATOMIC));
 	MLX5_SET(dctc, dctc, my_addr_index, attr->gid_index);
+	MLX5_SET(dctc, dctc, atomic_mode, MLX5_QPC_ATOMIC_MODE_UP_TO_8B);
+	MLX5_SET(dctc, dctc, port, 1);
 	MLX5_SET(dctc, dctc, hop_limit, 64);
 	MLX5_SET64(dctc, dctc, dc_access_key, DC_KEY);
-	execute(qp->host, MLX5_CMD_OP_CREATE_DCT, qp->qpn, in, MLX5_ST_SZ_BYTES(myna_qp_cmd), NULL);
+	qp->qpn = execute(qp->host, MLX5_CMD_OP_CREATE_DCT, 0, in, sizeof(in), NULL);
 }
 
 struct qp *qp_new(struct host *host, const struct qp_attr *attr)
 {
 	bool receives = attr->st != MLX5_QP_ST_XRC && attr->st != MLX5_QP_ST_DCI;
 	struct qp *qp = world_alloc(sizeof(*qp));
-	DECLARE_COMMAND(in, myna_qp_cmd);
+	DECLARE_COMMAND(in, create_qp_in);
 	void *qpc;
 	u64 dbr;
 
-	*qp = (struct qp){ .host = host, .attr = *attr, .qpn = host->next_qpn++ };
+	*qp = (struct qp){ .host = host, .attr = *attr };
 	if (attr->st == MLX5_QP_ST_DCT) {
-		create_dct(qp, in);
+		create_dct(qp);
 		return qp;
 	}
 
@@ -335,13 +361,14 @@ struct qp *qp_new(struct host *host, const struct qp_attr *attr)
 	qp->rq.dbr = dbr_alloc(&dbr);
 	qp->rq.ring = ring_alloc(qp->rq.size + BIT(attr->log_sq), MLX5_SEND_WQE_BB, 0);
 
-	qpc = MLX5_ADDR_OF(myna_qp_cmd, in, ctx);
+	qpc = MLX5_ADDR_OF(create_qp_in, in, qpc);
+	MLX5_SET(qpc, qpc, pm_state, MLX5_QPC_PM_STATE_MIGRATED);
 	MLX5_SET(qpc, qpc, st, attr->st);
-	MLX5_SET(qpc, qpc, pd, attr->target ? 0 : host->pd);
+	MLX5_SET(qpc, qpc, pd, host->pd);
 	MLX5_SET(qpc, qpc, xrcd, attr->target ? host->xrcd : 0);
 	MLX5_SET(qpc, qpc, no_sq, attr->target);
 	MLX5_SET(qpc, qpc, rlky, attr->kernel);
-	MLX5_SET(qpc, qpc, uar_page, attr->kernel ? 0 : host->uarn);
+	MLX5_SET(qpc, qpc, uar_page, attr->kernel ? host->kernel_uarn : host->uarn);
 	MLX5_SET(qpc, qpc, user_index, attr->user_index);
 	MLX5_SET(qpc, qpc, log_sq_size, attr->log_sq);
 	MLX5_SET(qpc, qpc, log_rq_size, attr->log_rq);
@@ -352,18 +379,21 @@ struct qp *qp_new(struct host *host, const struct qp_attr *attr)
 	MLX5_SET(qpc, qpc, cqn_snd, attr->send_cq->cqn);
 	MLX5_SET(qpc, qpc, cqn_rcv, attr->recv_cq->cqn);
 	MLX5_SET64(qpc, qpc, dbr_addr, dbr);
-	execute(host, MLX5_CMD_OP_CREATE_QP, qp->qpn, in, sizeof(in), &qp->rq.ring);
+	qp->qpn = execute(host, MLX5_CMD_OP_CREATE_QP, 0, in, sizeof(in), &qp->rq.ring);
 	return qp;
 }
 
-static void modify(struct qp *qp, u16 opcode, u32 mask, const struct qp *peer)
+static void modify(struct qp *qp, u16 opcode, const struct qp *peer)
 {
 	const struct qp_attr *attr = &qp->attr;
-	DECLARE_COMMAND(in, myna_qp_cmd);
+	DECLARE_COMMAND(in, rts2rts_qp_in);
 	void *ctx, *path;
 
-	ctx = MLX5_ADDR_OF(myna_qp_cmd, in, ctx);
-	MLX5_SET(myna_qp_cmd, in, opt_param_mask, mask);
+	if (opcode == MYNA_CMD_OP_RTS2SQD_QP)
+		MLX5_SET(myna_obj_in, in, op_mod, MYNA_QP_OPMOD_DRAINED_EVENT);
+	ctx = MLX5_ADDR_OF(rts2rts_qp_in, in, qpc);
+	MLX5_SET(qpc, ctx, atomic_mode, MLX5_QPC_ATOMIC_MODE_UP_TO_8B);
+	MLX5_SET(qpc, ctx, log_msg_max, MYNA_LOG_MAX_SGE_LEN);
 	MLX5_SET(qpc, ctx, rre, !!(attr->access & MLX5_PERM_REMOTE_READ));
 	MLX5_SET(qpc, ctx, rwe, !!(attr->access & MLX5_PERM_REMOTE_WRITE));
 	MLX5_SET(qpc, ctx, rae, !!(attr->access & MLX5_PERM_ATOMIC));
@@ -373,12 +403,13 @@ static void modify(struct qp *qp, u16 opcode, u32 mask, const struct qp *peer)
 	MLX5_SET(qpc, ctx, retry_count, attr->retry_count);
 	MLX5_SET(qpc, ctx, rnr_retry, attr->rnr_retry);
 	MLX5_SET(qpc, ctx, next_send_psn, attr->psn);
-	MLX5_SET(myna_qpc, ctx, max_rd_atomic, attr->rd_atomic);
-	MLX5_SET(myna_qpc, ctx, max_dest_rd_atomic, attr->rd_atomic);
+	MLX5_SET(qpc, ctx, log_sra_max, ilog2(attr->rd_atomic ?: 1));
+	MLX5_SET(qpc, ctx, log_rra_max, ilog2(attr->rd_atomic ?: 1));
 
 	path = MLX5_ADDR_OF(qpc, ctx, primary_address_path);
 	MLX5_SET(ads, path, ack_timeout, attr->timeout);
 	MLX5_SET(ads, path, src_addr_index, attr->gid_index);
+	MLX5_SET(ads, path, vhca_port_num, 1);
 	MLX5_SET(ads, path, hop_limit, 64);
 	if (peer) {
 		MLX5_SET(qpc, ctx, remote_qpn, peer->qpn);
@@ -390,27 +421,23 @@ static void modify(struct qp *qp, u16 opcode, u32 mask, const struct qp *peer)
 	execute(qp->host, opcode, qp->qpn, in, sizeof(in), NULL);
 }
 
+/* A transition with no optional attribute, or any other command that names only the QP */
 void qp_move(struct qp *qp, u16 opcode)
 {
-	bool drains = opcode == MYNA_CMD_OP_RTS2SQD_QP;
-
-	modify(qp, opcode, drains ? MYNA_QP_OPTPAR_DRAINED_EVENT : 0, NULL);
+	if (opcode == MYNA_CMD_OP_RTS2SQD_QP || opcode == MLX5_CMD_OP_SQD_RTS_QP ||
+	    opcode == MLX5_CMD_OP_SQERR2RTS_QP)
+		modify(qp, opcode, NULL);
+	else
+		simple_command(qp->host, opcode, qp->qpn);
 }
 
 /* From reset to RTS, or to RTR for an XRC target. UD QPs and DCIs have no @peer. */
 void qp_connect(struct qp *qp, const struct qp *peer)
 {
-	u32 to_peer = MLX5_QP_OPTPAR_PRIMARY_ADDR_PATH | MYNA_QP_OPTPAR_DEST_QPN |
-		      MYNA_QP_OPTPAR_RQ_PSN | MLX5_QP_OPTPAR_RRA_MAX | MLX5_QP_OPTPAR_RNR_TIMEOUT;
-
-	modify(qp, MLX5_CMD_OP_RST2INIT_QP,
-	       MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RWE | MLX5_QP_OPTPAR_RAE | MLX5_QP_OPTPAR_Q_KEY,
-	       NULL);
-	modify(qp, MLX5_CMD_OP_INIT2RTR_QP, MYNA_QP_OPTPAR_MTU | (peer ? to_peer : 0), peer);
+	modify(qp, MLX5_CMD_OP_RST2INIT_QP, NULL);
+	modify(qp, MLX5_CMD_OP_INIT2RTR_QP, peer);
 	if (!qp->attr.target)
-		modify(qp, MLX5_CMD_OP_RTR2RTS_QP,
-		       MYNA_QP_OPTPAR_SQ_PSN | MLX5_QP_OPTPAR_ACK_TIMEOUT | MLX5_QP_OPTPAR_SRA_MAX |
-		       MLX5_QP_OPTPAR_RETRY_COUNT | MLX5_QP_OPTPAR_RNR_RETRY, NULL);
+		modify(qp, MLX5_CMD_OP_RTR2RTS_QP, NULL);
 }
 
 void qp_reset(struct qp *qp)
@@ -432,16 +459,16 @@ void qp_join(struct qp *qp, const union ib_gid *group, bool join)
 
 u8 qp_state(struct qp *qp)
 {
-	DECLARE_COMMAND(out, myna_qp_cmd);
+	DECLARE_COMMAND(out, query_qp_out);
 
 	query(qp->host, MLX5_CMD_OP_QUERY_QP, qp->qpn, out, sizeof(out));
-	return MLX5_GET(myna_qp_cmd, out, ctx.hw.qpc.state);
+	return MLX5_GET(query_qp_out, out, qpc.state);
 }
 
 u8 qp_wait(struct qp *qp)
 {
-	DECLARE_COMMAND(out, myna_qp_cmd);
+	DECLARE_COMMAND(out, myna_query_qp_out);
 
-	query(qp->host, MLX5_CMD_OP_QUERY_QP, qp->qpn, out, sizeof(out));
-	return MLX5_GET(myna_qp_cmd, out, ctx.wait);
+	query(qp->host, MYNA_CMD_OP_QUERY_QP, qp->qpn, out, sizeof(out));
+	return MLX5_GET(myna_query_qp_out, out, wait);
 }

@@ -127,8 +127,10 @@ struct umr {
 
 #define SIGNALED	MLX5_WQE_CTRL_CQ_UPDATE
 
+#define DECLARE_COMMAND(name, type)	u64 name[(MLX5_ST_SZ_DW(type) + 1) / 2] = {}
+
 /* driver.c. A command that fails ends the run, unless its status is returned. */
-extern void (*command_hook)(const void *in, u32 inlen);
+extern void (*command_hook)(const void *in, u32 inlen);	/* sees each command first */
 extern bool commands_may_fail;
 
 void driver_probe(struct host *host);

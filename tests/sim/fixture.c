@@ -77,10 +77,7 @@ void write_and_leave(struct end *from, struct end *to, u16 command)
 	while (mr_word(to->mr, 0) != mr_word(from->mr, 0))
 		expect(sim_step(sim_now + SECONDS), "the data does not come");
 	net.stall = false;
-	if (command == MLX5_CMD_OP_2ERR_QP || command == MLX5_CMD_OP_2RST_QP)
-		qp_move(to->qp, command);
-	else
-		simple_command(to->host, command, to->qp->qpn);
+	qp_move(to->qp, command);
 	expect_success(await(from->cq));
 }
 

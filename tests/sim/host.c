@@ -65,6 +65,11 @@ void myna_task_stop(struct myna_task *task)
 	event_cancel(&task->env.timer);
 }
 
+void myna_task_resume(struct myna_task *task)
+{
+	task->env.stopped = false;
+}
+
 struct host *host_at(const union ib_gid *gid, u8 *gid_index)
 {
 	unsigned int index = gid->raw[15] - 1;
@@ -101,6 +106,9 @@ int myna_env_uar_create(struct myna_uar *uar)
 {
 	struct host *host = host_of(uar->eng);
 
+	if (!host->kernel_uarn)
+		return 0;
+
 	uar->page = kzalloc(PAGE_SIZE, GFP_KERNEL);
 	if (!uar->page)
 		return -ENOMEM;
@@ -118,7 +126,7 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 	kfree(uar->page);
 }
 
-void myna_env_interrupt(struct myna_engine *eng, unsigned int vector, bool steer)
+void myna_env_interrupt(struct myna_engine *eng, unsigned int vector)
 {
 	event_at(&host_of(eng)->interrupt, sim_now + between(1, MAX_WAKE_DELAY));
 }
@@ -149,6 +157,14 @@ void host_doorbell(struct host *host, unsigned int offset, u64 value)
 		put_unaligned_be64(value, host->uar->page + offset);
 	host->scan_all = false;
 	event_at(&host->scan, sim_now + between(1, MAX_WAKE_DELAY));
+}
+
+/* A store to the kernel's UAR */
+void host_store(struct host *host, unsigned int offset, u64 value)
+{
+	local_bh_disable();
+	myna_uar_write(&host->eng, host->kernel_uarn, offset, cpu_to_be64(value));
+	local_bh_enable();
 }
 
 struct host *host_new(void)

@@ -17,6 +17,7 @@
 
 u8 *sim_dma;
 u64 sim_dma_mask;
+struct dma_hole sim_hole;
 static u64 used;
 static bool confined;
 
@@ -29,6 +30,7 @@ void dma_reset(void)
 	}
 	ASAN_UNPOISON_MEMORY_REGION(sim_dma, used);
 	sim_dma_mask = DMA_SIZE - 1;
+	sim_hole = (struct dma_hole){};
 	confined = false;
 	used = 0;
 }

@@ -89,13 +89,34 @@ extern u64 sim_now;
 extern u8 *sim_dma;
 extern u64 sim_dma_mask;
 
+/* DMA addresses that are not mapped, or not for writing */
+extern struct dma_hole {
+	u64 start;
+	u64 end;
+	bool read_only;
+} sim_hole;
+
 #define myna_now()		sim_now
 
 u64 myna_wall_clock(void);
 
-static inline void *myna_dma_ptr(u64 addr, u32 len)
+struct myna_engine;
+
+static inline void *sim_dma_at(u64 addr)
 {
 	return sim_dma + (addr & sim_dma_mask);
+}
+
+static inline void *myna_dma_map(struct myna_engine *eng, u64 addr, u32 *len, bool write)
+{
+	addr &= sim_dma_mask;
+	if (!SIM_CHECKED || addr >= sim_hole.end || (sim_hole.read_only && !write))
+		return sim_dma_at(addr);
+	if (addr >= sim_hole.start)
+		return NULL;
+
+	*len = min_t(u64, *len, sim_hole.start - addr);
+	return sim_dma_at(addr);
 }
 
 #endif

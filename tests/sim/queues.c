@@ -87,6 +87,21 @@ u32 wqe_build(const struct qp *qp, const struct wr *wr, u8 *wqe)
 	return pos - wqe;
 }
 
+/* The fields that libmlx5 changes in a window, and that mlx5_ib does in a region */
+static u64 umr_mask(const struct umr *umr)
+{
+	u64 mask = MLX5_MKEY_MASK_FREE | (umr->type2 ? MLX5_MKEY_MASK_QPN : 0);
+
+	if (umr->len || !umr->fast)
+		mask |= MLX5_MKEY_MASK_KEY;
+	if (umr->len)
+		mask |= MLX5_MKEY_MASK_LEN | MLX5_MKEY_MASK_START_ADDR | MLX5_MKEY_MASK_LW |
+			MLX5_MKEY_MASK_RR | MLX5_MKEY_MASK_RW | MLX5_MKEY_MASK_A;
+	if (umr->len && umr->fast)
+		mask |= MLX5_MKEY_MASK_PAGE_SIZE | MLX5_MKEY_MASK_EN_RINVAL | MLX5_MKEY_MASK_LR;
+	return mask;
+}
+
 /* As wqe_build() */
 u32 umr_build(const struct qp *qp, const struct umr *umr, u8 *wqe)
 {
@@ -98,10 +113,14 @@ u32 umr_build(const struct qp *qp, const struct umr *umr, u8 *wqe)
 	out->ctrl.qpn_ds = cpu_to_be32(qp->qpn << 8 | size / MLX5_SEND_WQE_DS);
 	out->ctrl.fm_ce_se = SIGNALED;
 	out->ctrl.umr_mkey = cpu_to_be32(umr->key);
-	out->umr.flags = umr->fast ? 0 : MLX5_UMR_INLINE;
-	out->umr.mkey_mask = cpu_to_be64(umr->type2 ? MLX5_MKEY_MASK_QPN : 0);
+	out->umr.flags = (umr->fast && umr->len ? 0 : MLX5_UMR_INLINE) |
+			 (umr->len && (umr->fast || umr->type2) ? MLX5_UMR_CHECK_NOT_FREE : 0) |
+			 (!umr->len && umr->type2 ? MYNA_UMR_CHECK_QPN : 0);
+	out->umr.xlt_octowords = cpu_to_be16(umr->len ? 4 : 0);
+	out->umr.mkey_mask = cpu_to_be64(umr_mask(umr));
+	out->mkey.flags_pd = cpu_to_be32(umr->fast ? MLX5_MKEY_REMOTE_INVAL : 0);
 	out->mkey.status = umr->len ? 0 : MLX5_MKEY_STATUS_FREE;
-	out->mkey.flags = umr->access;
+	out->mkey.flags = umr->access | (umr->fast ? MLX5_PERM_LOCAL_READ : 0);
 	out->mkey.qpn_mkey7_0 = cpu_to_be32(qp->qpn << 8 | (umr->key & U8_MAX));
 	out->mkey.start_addr = cpu_to_be64(umr->start);
 	out->mkey.len = cpu_to_be64(umr->len);
@@ -134,12 +153,11 @@ u16 post_send(struct qp *qp, const struct wr *wr)
 
 void ring(struct qp *qp)
 {
+	unsigned int offset = qp->producer & 1 ? MYNA_UAR_SEND : MYNA_UAR_SEND_ALT;
+	u64 value = (u64)qp->producer << 40 | qp->qpn << 8;
+
 	qp->rq.dbr[MLX5_SND_DBR] = cpu_to_be32(qp->producer);
-	if (qp->attr.kernel)
-		myna_ring_qp(&qp->host->eng, qp->qpn);
-	else
-		host_doorbell(qp->host, qp->producer & 1 ? MYNA_UAR_SEND : MYNA_UAR_SEND_ALT,
-			      (u64)qp->producer << 40 | qp->qpn << 8);
+	(qp->attr.kernel ? host_store : host_doorbell)(qp->host, offset, value);
 }
 
 /* Returns the index that its completion will have, modulo the queue's size. */
@@ -209,6 +227,5 @@ void cq_arm(struct cq *cq, bool solicited)
 
 	cq->armed = true;
 	cq->dbr[MYNA_CQ_DBR_ARM] = cpu_to_be32(arm);
-	if (!cq->kernel)
-		host_doorbell(cq->host, MYNA_UAR_CQ, (u64)arm << 32 | cq->cqn);
+	(cq->kernel ? host_store : host_doorbell)(cq->host, MYNA_UAR_CQ, (u64)arm << 32 | cq->cqn);
 }

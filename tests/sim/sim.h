@@ -96,17 +96,14 @@ struct host {
 	u64 isolated_until;
 	u64 link_free_at;
 
-	u64 command_ring;
-	u64 mailbox;
-	u8 next_slot;
 	struct mem eq;
 	u32 eq_size;
 	u32 eq_consumer;
 	u32 eqn;
-	u32 uarn;
+	u32 kernel_uarn;		/* trapped */
+	u32 uarn;			/* polled */
 	u32 pd;
 	u32 xrcd;
-	u32 next_qpn;
 	struct myna_uar *uar;
 	struct cq *cqs;
 	u32 events[32];			/* how many of each type have come */
@@ -118,6 +115,7 @@ extern unsigned int nhosts;
 struct host *host_new(void);
 struct host *host_at(const union ib_gid *gid, u8 *gid_index);
 void host_doorbell(struct host *host, unsigned int offset, u64 value);
+void host_store(struct host *host, unsigned int offset, u64 value);
 void hosts_remove(void);
 
 /* net.c. Chances are per mille. */

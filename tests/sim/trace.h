@@ -5,6 +5,7 @@
 
 #define trace_myna_cqe(...)	((void)0)
 #define trace_myna_wqe(...)	((void)0)
+#define trace_myna_wqe_bytes(...) ((void)0)
 #define trace_myna_state(...)	((void)0)
 #define trace_myna_tx(...)	((void)0)
 #define trace_myna_rx(...)	((void)0)

@@ -49,6 +49,7 @@ struct rcu_head {
 #define atomic_inc_return(a)	atomic_add_return(1, a)
 #define atomic_dec_return(a)	atomic_sub_return(1, a)
 
+#define atomic_cmpxchg		cmpxchg
 #define atomic_read_acquire	atomic_read
 #define atomic_set_release	atomic_set
 #define atomic_dec_return_release atomic_dec_return

@@ -106,7 +106,9 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 		map->start = length64 ? 0 : map->start;
 		map->len = length64 ? U64_MAX : map->len;
 		map->offset = map->start;
-		return mkey->umr_en ? MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
+		/* This key can reach all of memory, so no peer may have it. */
+		return mkey->umr_en || map->access & MYNA_PERM_REMOTE ?
+		       MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
 	case MLX5_MKC_ACCESS_MODE_MTT:
 		return length64 ? MLX5_CMD_STAT_BAD_PARAM_ERR : init_pages(mkey, cmd, create_in);
 	case MLX5_MKC_ACCESS_MODE_KLMS:

@@ -45,7 +45,11 @@ static int check_owner(const struct myna_owner *owner, const struct myna_mkey *m
 		return MYNA_CAUSE_KEY_UNKNOWN;
 	if (mkey->map.pdn != owner->pd && !owner->any_pd)
 		return MYNA_CAUSE_KEY_OWNER;
-	return mkey->umr_en && (is_window(mkey) || owner->privileged) ? 0 : MYNA_CAUSE_KEY_STATE;
+	if (mkey->umr_en && (is_window(mkey) || owner->privileged))
+		return 0;
+	/* A key that is free, or that a peer may invalidate, is for fast registration. */
+	return mkey->map.en_rinval || !myna_mkey_is_open(mkey) ? MYNA_CAUSE_KEY_OWNER :
+								 MYNA_CAUSE_KEY_STATE;
 }
 
 /* Whether @owner names an open key rightly, in order to invalidate it */

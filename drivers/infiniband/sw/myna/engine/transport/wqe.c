@@ -175,6 +175,7 @@ bool myna_wqe_fetch(struct myna_qp *qp)
 	else if (wqe->kind)
 		wqe->npsn = myna_packets(wqe->len, qp->log_mtu);
 
+	trace_myna_wqe_bytes(qp, ctrl, min(size, nbb * MLX5_SEND_WQE_BB));
 	trace_myna_wqe(qp->obj.id, sq->tail, wqe->opcode, wqe->len, wqe->psn);
 	sq->next_psn += wqe->npsn;
 	sq->tail += nbb;
