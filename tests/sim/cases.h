@@ -14,6 +14,7 @@ struct test {
 };
 
 extern const struct test mixed_tests[], verbs_tests[], dc_tests[], wire_tests[], goodput_tests[];
+extern const struct test dma_tests[];
 
 __noreturn void skip(const char *why);
 

@@ -2,8 +2,6 @@
 /* The dispatch of commands: what is refused, with which status, and what that leaves. */
 #include "fake_env.h"
 
-#define QPN	0x200
-
 #define EXPECT_STATUS(call, status)	KUNIT_EXPECT_EQ(test, call, MLX5_CMD_STAT_##status)
 #define SIMPLE(op, id)			env_simple(env, MLX5_CMD_OP_##op, id)
 
@@ -20,7 +18,8 @@ static int run_sized(struct fake_env *env, u32 inlen, u32 outlen)
 static void malformed_commands(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
-	u32 bare = MLX5_ST_SZ_BYTES(myna_cq_cmd);
+	u32 bare = MLX5_ST_SZ_BYTES(create_cq_in);
+	u32 reply = MLX5_BYTE_OFF(query_cq_out, cq_context) + MLX5_ST_SZ_BYTES(cqc);
 	u32 cqn = env_cq(env, env_eq(env, false).id).id;
 
 	EXPECT_STATUS(run_sized(env, 12, 16), BAD_INP_LEN_ERR);
@@ -30,8 +29,11 @@ static void malformed_commands(struct kunit *test)
 	EXPECT_STATUS(run_sized(env, bare + 8, 16), OK);
 
 	env_begin(env, MLX5_CMD_OP_QUERY_CQ, cqn);
-	EXPECT_STATUS(run_sized(env, 16, bare - 4), BAD_OUTP_LEN_ERR);
-	EXPECT_STATUS(run_sized(env, 16, bare), OK);
+	EXPECT_STATUS(run_sized(env, 16, reply - 4), BAD_OUTP_LEN_ERR);
+	EXPECT_STATUS(run_sized(env, 24, reply), BAD_INP_LEN_ERR);
+	EXPECT_STATUS(run_sized(env, 16, reply), OK);
+	MLX5_SET(myna_obj_in, env->in, uid, 1);
+	EXPECT_STATUS(env_run(env), BAD_PARAM_ERR);
 	EXPECT_STATUS(SIMPLE(CREATE_TIR, 0), BAD_OP_ERR);
 }
 
@@ -39,7 +41,7 @@ static void objects_must_exist(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
 
-	EXPECT_STATUS(SIMPLE(QUERY_QP, QPN), BAD_RES_ERR);
+	EXPECT_STATUS(SIMPLE(QUERY_QP, 0x100), BAD_RES_ERR);
 	EXPECT_STATUS(SIMPLE(DESTROY_MKEY, 2), BAD_RES_ERR);
 	EXPECT_STATUS(SIMPLE(CREATE_CQ, 0), BAD_RES_ERR);
 	EXPECT_STATUS(SIMPLE(DEALLOC_PD, env->pd), OK);
@@ -50,36 +52,37 @@ static void objects_in_use_stay(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
 	u32 eqn = env_eq(env, false).id, cqn = env_cq(env, eqn).id;
+	u32 qpn = env_qp(env, cqn).id;
 
-	env_qp(env, QPN, cqn);
 	/* Two creates that fail after they have found the PD and the CQ */
-	EXPECT_STATUS(env_run(env), RES_BUSY);
-	MLX5_SET(myna_obj_in, env->in, id, 0);
+	EXPECT_STATUS(run_sized(env, MLX5_ST_SZ_BYTES(create_qp_in), 16), BAD_INP_LEN_ERR);
+	MLX5_SET(create_qp_in, env->in, qpc.log_rq_stride, 7);
 	EXPECT_STATUS(env_run(env), BAD_PARAM_ERR);
 
 	EXPECT_STATUS(SIMPLE(DEALLOC_PD, env->pd), RES_BUSY);
 	EXPECT_STATUS(SIMPLE(DESTROY_CQ, cqn), RES_BUSY);
-	EXPECT_STATUS(SIMPLE(DESTROY_QP, QPN), OK);
+	EXPECT_STATUS(SIMPLE(DESTROY_QP, qpn), OK);
 	EXPECT_STATUS(SIMPLE(DESTROY_EQ, eqn), RES_BUSY);
 	EXPECT_STATUS(SIMPLE(DESTROY_CQ, cqn), OK);
+	EXPECT_STATUS(SIMPLE(DEALLOC_UAR, env->uarn), RES_BUSY);
 	EXPECT_STATUS(SIMPLE(DESTROY_EQ, eqn), OK);
+	EXPECT_STATUS(SIMPLE(DEALLOC_UAR, env->uarn), OK);
 	EXPECT_STATUS(SIMPLE(DEALLOC_PD, env->pd), OK);
 }
 
 static void no_receive_straddles_two_pages(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
-	u32 one_page = MLX5_ST_SZ_BYTES(myna_qp_cmd) + 8;
+	u32 one_page = MLX5_ST_SZ_BYTES(create_qp_in) + 8;
 
 	/* 16 receives of 128 bytes and 8 send blocks leave 24 64ths of a page. */
-	env_qp(env, QPN, env_cq(env, env_eq(env, false).id).id);
-	MLX5_SET(myna_obj_in, env->in, id, QPN + 1);
-	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.log_rq_stride, 3);
-	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.page_offset, 23);
+	env_qp(env, env_cq(env, env_eq(env, false).id).id);
+	MLX5_SET(create_qp_in, env->in, qpc.log_rq_stride, 3);
+	MLX5_SET(create_qp_in, env->in, qpc.page_offset, 23);
 	EXPECT_STATUS(run_sized(env, one_page, 16), BAD_PARAM_ERR);
-	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.page_offset, 26);
+	MLX5_SET(create_qp_in, env->in, qpc.page_offset, 26);
 	EXPECT_STATUS(run_sized(env, one_page, 16), BAD_INP_LEN_ERR);
-	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.page_offset, 24);
+	MLX5_SET(create_qp_in, env->in, qpc.page_offset, 24);
 	EXPECT_STATUS(run_sized(env, one_page, 16), OK);
 }
 
@@ -92,101 +95,170 @@ static void limits_hold(struct kunit *test)
 	EXPECT_STATUS(SIMPLE(ALLOC_Q_COUNTER, 0), LIM_ERR);
 	EXPECT_STATUS(SIMPLE(DEALLOC_Q_COUNTER, 7), OK);
 	EXPECT_STATUS(SIMPLE(ALLOC_Q_COUNTER, 0), OK);
-	/* This environment has no doorbell pages. */
+	env->no_pages = true;
 	EXPECT_STATUS(SIMPLE(ALLOC_UAR, 0), NO_RES_ERR);
+}
+
+static int move(struct fake_env *env, u16 opcode, u32 qpn)
+{
+	env_transition(env, opcode, qpn);
+	return env_run(env);
 }
 
 static void transitions_keep_their_order(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
+	u32 qpn = env_qp(env, env_cq(env, env_eq(env, false).id).id).id;
+
+	EXPECT_STATUS(move(env, MLX5_CMD_OP_INIT2RTR_QP, qpn), BAD_QP_STATE_ERR);
+	EXPECT_STATUS(move(env, MLX5_CMD_OP_RST2INIT_QP, qpn), OK);
+	EXPECT_STATUS(move(env, MLX5_CMD_OP_RTR2RTS_QP, qpn), BAD_QP_STATE_ERR);
+	EXPECT_STATUS(move(env, MLX5_CMD_OP_INIT2RTR_QP, qpn), OK);
+
+	/* The MTU is fixed from here on. */
+	MLX5_SET(qpc, env_transition(env, MLX5_CMD_OP_RTR2RTS_QP, qpn), mtu, 1);
+	EXPECT_STATUS(env_run(env), OK);
+	EXPECT_STATUS(SIMPLE(QUERY_QP, qpn), OK);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(query_qp_out, env->out, qpc.mtu), MLX5_QPC_MTU_4K_BYTES);
+}
+
+/* A sound transition with one field changed */
+#define EXPECT_REFUSED(op, field, value, status) do {				\
+	env_transition(env, MLX5_CMD_OP_##op, qpn);				\
+	MLX5_SET(rts2rts_qp_in, env->in, field, value);				\
+	KUNIT_EXPECT_EQ_MSG(test, env_run(env), MLX5_CMD_STAT_##status, #field);	\
+} while (0)
+
+static void transitions_need_their_attributes(struct kunit *test)
+{
+	struct fake_env *env = test->priv;
+	u32 qpn = env_qp(env, env_cq(env, env_eq(env, false).id).id).id;
+
+	EXPECT_REFUSED(RST2INIT_QP, qpc.primary_address_path.vhca_port_num, 0, BAD_PARAM_ERR);
+	EXPECT_REFUSED(RST2INIT_QP, qpc.primary_address_path.pkey_index, 1, BAD_PARAM_ERR);
+	EXPECT_REFUSED(RST2INIT_QP, qpc.rae, 1, BAD_PARAM_ERR);
+	EXPECT_REFUSED(RST2INIT_QP, qpc.counter_set_id, 9, BAD_RES_ERR);
+	EXPECT_STATUS(move(env, MLX5_CMD_OP_RST2INIT_QP, qpn), OK);
+
+	EXPECT_REFUSED(INIT2RTR_QP, qpc.mtu, 0, BAD_PARAM_ERR);
+	EXPECT_REFUSED(INIT2RTR_QP, qpc.log_msg_max, 0, BAD_PARAM_ERR);
+	EXPECT_REFUSED(INIT2RTR_QP, qpc.log_rra_max, 5, BAD_PARAM_ERR);
+	EXPECT_REFUSED(INIT2RTR_QP, qpc.primary_address_path.src_addr_index, 1, BAD_PARAM_ERR);
+	EXPECT_REFUSED(INIT2RTR_QP, qpc.primary_address_path.udp_sport, 0, BAD_PARAM_ERR);
+	EXPECT_REFUSED(INIT2RTR_QP, opt_param_mask, MLX5_QP_OPTPAR_ALT_ADDR_PATH, BAD_PARAM_ERR);
+	EXPECT_STATUS(move(env, MLX5_CMD_OP_INIT2RTR_QP, qpn), OK);
+
+	EXPECT_REFUSED(RTR2RTS_QP, qpc.log_sra_max, 5, BAD_PARAM_ERR);
+	EXPECT_REFUSED(RTR2RTS_QP, opt_param_mask, MLX5_QP_OPTPAR_RRA_MAX, BAD_PARAM_ERR);
+}
+
+/* Repeat the create in @in with one field changed, and then as it was. */
+#define EXPECT_UNKNOWN(layout, field, value) do {				\
+	u32 before = MLX5_GET(layout, env->in, field);				\
+										\
+	MLX5_SET(layout, env->in, field, value);				\
+	KUNIT_EXPECT_EQ_MSG(test, env_run(env), MLX5_CMD_STAT_BAD_PARAM_ERR, #field); \
+	MLX5_SET(layout, env->in, field, before);				\
+	EXPECT_STATUS(env_run(env), OK);					\
+} while (0)
+
+static void unadvertised_features_are_refused(struct kunit *test)
+{
+	struct fake_env *env = test->priv;
 	u32 cqn = env_cq(env, env_eq(env, false).id).id;
 
-	env_qp(env, QPN, cqn);
-	EXPECT_STATUS(SIMPLE(INIT2RTR_QP, QPN), BAD_QP_STATE_ERR);
-	EXPECT_STATUS(SIMPLE(RST2INIT_QP, QPN), OK);
-	EXPECT_STATUS(SIMPLE(RTR2RTS_QP, QPN), BAD_QP_STATE_ERR);
+	EXPECT_UNKNOWN(create_cq_in, cq_context.cqe_comp_en, 1);
+	EXPECT_UNKNOWN(create_cq_in, cq_umem_valid, 1);
 
-	env_begin(env, MLX5_CMD_OP_INIT2RTR_QP, QPN);
-	MLX5_SET(myna_qp_cmd, env->in, opt_param_mask, MYNA_QP_OPTPAR_MTU);
-	EXPECT_STATUS(env_run(env), BAD_PARAM_ERR);
-	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.mtu, MLX5_QPC_MTU_4K_BYTES);
-	EXPECT_STATUS(env_run(env), OK);
-	/* The MTU is fixed from here on. */
-	MLX5_SET(myna_obj_in, env->in, opcode, MLX5_CMD_OP_RTR2RTS_QP);
-	EXPECT_STATUS(env_run(env), BAD_PARAM_ERR);
+	env_qp(env, cqn);
+	EXPECT_UNKNOWN(create_qp_in, input_qpn, 0x300);
+	EXPECT_UNKNOWN(create_qp_in, qpc.block_lb_mc, 1);
+	EXPECT_UNKNOWN(create_qp_in, qpc.pm_state, MLX5_QPC_PM_STATE_ARMED);
+	EXPECT_UNKNOWN(create_qp_in, qpc.st, MLX5_QP_ST_RAW_ETHERTYPE);
+	/* Only the kernel may change the keys of every PD. */
+	EXPECT_UNKNOWN(create_qp_in, qpc.st, MLX5_QP_ST_REG_UMR);
+
+	env_dct(env, cqn, env_srq(env).id, 1);
+	EXPECT_UNKNOWN(create_dct_in, dct_context_entry.port, 2);
+	EXPECT_UNKNOWN(create_dct_in, dct_context_entry.atomic_mode,
+		       MLX5_QPC_ATOMIC_MODE_UP_TO_16B);
+}
+
+static void vendor_commands_can_be_absent(struct kunit *test)
+{
+	struct fake_env *env = test->priv;
+	const char *vsd = MLX5_ADDR_OF(query_adapter_out, env->out, query_adapter_struct.vsd);
+
+	EXPECT_STATUS(SIMPLE(QUERY_ADAPTER, 0), OK);
+	KUNIT_EXPECT_STREQ(test, vsd, MYNA_VENDOR_SIGNATURE);
+	EXPECT_STATUS(env_simple(env, MYNA_CMD_OP_QUERY_COUNTERS, 0), OK);
+
+	env->eng.no_vendor_commands = true;
+	EXPECT_STATUS(SIMPLE(QUERY_ADAPTER, 0), OK);
+	KUNIT_EXPECT_STREQ(test, vsd, "");
+	for (u16 opcode = MYNA_CMD_OP_RTS2SQD_QP; opcode < MYNA_CMD_OP_END; opcode++)
+		EXPECT_STATUS(env_simple(env, opcode, 0), BAD_OP_ERR);
 }
 
 static void dct_is_no_qp(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
 	u32 cqn = env_cq(env, env_eq(env, false).id).id;
+	u32 dctn = env_dct(env, cqn, env_srq(env).id, 1), qpn = env_qp(env, cqn).id;
 
-	env_qp(env, QPN, cqn);
-	env_dct(env, QPN + 1, cqn, env_srq(env).id, 1);
-	EXPECT_STATUS(SIMPLE(DRAIN_DCT, QPN), BAD_RES_ERR);
-	EXPECT_STATUS(SIMPLE(QUERY_DCT, QPN), BAD_RES_ERR);
-	EXPECT_STATUS(SIMPLE(QUERY_QP, QPN + 1), BAD_RES_ERR);
-	EXPECT_STATUS(SIMPLE(2RST_QP, QPN + 1), BAD_RES_ERR);
+	EXPECT_STATUS(SIMPLE(DRAIN_DCT, qpn), BAD_RES_ERR);
+	EXPECT_STATUS(SIMPLE(QUERY_DCT, qpn), BAD_RES_ERR);
+	EXPECT_STATUS(SIMPLE(QUERY_QP, dctn), BAD_RES_ERR);
+	EXPECT_STATUS(SIMPLE(2RST_QP, dctn), BAD_RES_ERR);
+	EXPECT_STATUS(SIMPLE(DESTROY_QP, dctn), BAD_RES_ERR);
+	EXPECT_STATUS(SIMPLE(DESTROY_DCT, qpn), BAD_RES_ERR);
+
+	EXPECT_STATUS(SIMPLE(DESTROY_DCT, dctn), BAD_RES_STATE_ERR);
+	EXPECT_STATUS(SIMPLE(DRAIN_DCT, dctn), OK);
+	EXPECT_STATUS(SIMPLE(DESTROY_DCT, dctn), OK);
 }
 
-static int count_in(struct fake_env *env, u32 set)
+static int count_in(struct fake_env *env, u32 qpn, u32 set)
 {
-	env_begin(env, MLX5_CMD_OP_RTS2RTS_QP, QPN);
-	MLX5_SET(myna_obj_in, env->in, op_mod, MYNA_QP_OPMOD_COUNTERS);
-	MLX5_SET(myna_qp_cmd, env->in, ctx.hw.qpc.counter_set_id, set);
+	env_begin(env, MYNA_CMD_OP_BIND_COUNTERS, qpn);
+	MLX5_SET(myna_bind_counters_in, env->in, counter_set_id, set);
 	return env_run(env);
 }
 
 static void failed_adapter_lets_owners_leave(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
+	u32 qpn = env_qp(env, env_cq(env, env_eq(env, false).id).id).id;
 	u32 set;
 
-	env_qp(env, QPN, env_cq(env, env_eq(env, false).id).id);
 	env_begin(env, MLX5_CMD_OP_ALLOC_Q_COUNTER, 0);
 	set = env_must(env);
-	EXPECT_STATUS(count_in(env, set), OK);
+	EXPECT_STATUS(count_in(env, qpn, set), OK);
 
 	myna_engine_fail(&env->eng);
 	EXPECT_STATUS(SIMPLE(ALLOC_PD, 0), BAD_SYS_STATE_ERR);
-	EXPECT_STATUS(SIMPLE(QUERY_QP, QPN), OK);
-	KUNIT_EXPECT_EQ(test, MLX5_GET(myna_qp_cmd, env->out, ctx.hw.qpc.state), MLX5_QP_STATE_ERR);
-	EXPECT_STATUS(SIMPLE(2RST_QP, QPN), OK);
-	EXPECT_STATUS(SIMPLE(RST2INIT_QP, QPN), BAD_SYS_STATE_ERR);
+	EXPECT_STATUS(SIMPLE(QUERY_QP, qpn), OK);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(query_qp_out, env->out, qpc.state), MLX5_QP_STATE_ERR);
+	EXPECT_STATUS(SIMPLE(2RST_QP, qpn), OK);
+	EXPECT_STATUS(SIMPLE(RST2INIT_QP, qpn), BAD_SYS_STATE_ERR);
 
 	/* ib_core frees a QP's counter set before it destroys the QP. */
-	EXPECT_STATUS(count_in(env, 0), OK);
+	EXPECT_STATUS(count_in(env, qpn, 0), OK);
 	EXPECT_STATUS(SIMPLE(DEALLOC_Q_COUNTER, set), OK);
-	EXPECT_STATUS(SIMPLE(DESTROY_QP, QPN), OK);
+	EXPECT_STATUS(SIMPLE(DESTROY_QP, qpn), OK);
 }
 
-static void ring_obeys_the_owner_bit(struct kunit *test)
+static void fault_on_demand_acts_once(struct kunit *test)
 {
 	struct fake_env *env = test->priv;
-	struct mlx5_cmd_layout *ring = env_alloc(env, MYNA_CMD_SLOTS * sizeof(*ring));
-	struct mlx5_eqe *eqe = env_eq(env, true).ring;
 
-	myna_engine_start(&env->eng, (uintptr_t)ring);
-	set_address(&ring[5].in_ptr, env_begin(env, MLX5_CMD_OP_CREATE_TIR, 0));
-	set_address(&ring[5].out_ptr, env->out);
-	ring[5].inlen = cpu_to_be32(16);
-	ring[5].outlen = cpu_to_be32(16);
-	myna_engine_command(&env->eng, 5);
-	myna_engine_command(&env->eng, MYNA_CMD_SLOTS);
-	KUNIT_EXPECT_EQ(test, env->interrupts, 0);
+	atomic_set(&env->eng.faults.commands, 2);
+	EXPECT_STATUS(SIMPLE(NOP, 0), OK);
+	env_begin(env, MLX5_CMD_OP_DEALLOC_PD, env->pd);
+	KUNIT_EXPECT_FALSE(test, myna_engine_exec(&env->eng, env->in, env->inlen, env->out, 16));
 
-	ring[5].status_own = MYNA_CMD_OWNER_NIC;
-	myna_engine_command(&env->eng, 5);
-	EXPECT_STATUS(MLX5_GET(myna_obj_out, env->out, status), BAD_OP_ERR);
-	KUNIT_EXPECT_EQ(test, ring[5].status_own, 0);
-	KUNIT_EXPECT_EQ(test, eqe->type, MLX5_EVENT_TYPE_CMD);
-	KUNIT_EXPECT_EQ(test, be32_to_cpu(eqe->data.cmd.vector), BIT(5));
-
-	/* After a reset, the driver may free the command's buffers. */
-	myna_engine_reset(&env->eng);
-	ring[5].status_own = MYNA_CMD_OWNER_NIC;
-	myna_engine_command(&env->eng, 5);
-	KUNIT_EXPECT_EQ(test, ring[5].status_own, MYNA_CMD_OWNER_NIC);
+	/* The silenced command has not run. */
+	EXPECT_STATUS(env_run(env), OK);
 }
 
 static struct kunit_case cases[] = {
@@ -196,9 +268,12 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(no_receive_straddles_two_pages),
 	KUNIT_CASE(limits_hold),
 	KUNIT_CASE(transitions_keep_their_order),
+	KUNIT_CASE(transitions_need_their_attributes),
+	KUNIT_CASE(unadvertised_features_are_refused),
+	KUNIT_CASE(vendor_commands_can_be_absent),
 	KUNIT_CASE(dct_is_no_qp),
 	KUNIT_CASE(failed_adapter_lets_owners_leave),
-	KUNIT_CASE(ring_obeys_the_owner_bit),
+	KUNIT_CASE(fault_on_demand_acts_once),
 	{}
 };
 

@@ -13,6 +13,16 @@ struct events {
 	u32 seen;
 };
 
+static void update_eq(struct events *ev, u32 offset)
+{
+	env_store(ev->env, offset, FIELD_PREP(MYNA_EQ_DB_EQN, ev->eq.id) | ev->consumer, 0);
+}
+
+static void ring_eq(struct events *ev)
+{
+	update_eq(ev, MYNA_UAR_EQ_ARM);
+}
+
 /* One queue takes both the completion events and the asynchronous ones. */
 static struct events *setup(struct kunit *test)
 {
@@ -27,6 +37,7 @@ static struct events *setup(struct kunit *test)
 		ring[i].owner = 1;
 	for (int i = 0; i < CQS; i++)
 		ev->cqs[i] = env_cq(ev->env, ev->eq.id);
+	ring_eq(ev);
 	return ev;
 }
 
@@ -57,13 +68,6 @@ static int take_cq(struct events *ev, u8 type)
 #define EXPECT_EVENT(cq)	KUNIT_EXPECT_EQ(test, take_cq(ev, MLX5_EVENT_TYPE_COMP), (cq)->id)
 #define EXPECT_NO_EVENT()	KUNIT_EXPECT_NULL(test, take(ev))
 
-static void ring_eq(struct events *ev)
-{
-	local_bh_disable();
-	myna_ring_eq(&ev->env->eng, ev->eq.id, ev->consumer);
-	local_bh_enable();
-}
-
 static struct myna_cq *find(struct events *ev, const struct queue *cq)
 {
 	return myna_find(&ev->env->eng, MYNA_CQ, cq->id);
@@ -71,7 +75,8 @@ static struct myna_cq *find(struct events *ev, const struct queue *cq)
 
 static void arm(struct events *ev, struct queue *cq, u32 mode, u32 index)
 {
-	cq->record[MYNA_CQ_DBR_ARM] = cpu_to_be32(mode | index);
+	env_store(ev->env, MYNA_UAR_CQ, mode | index, cq->id);
+	/* As the CQ's task would */
 	local_bh_disable();
 	myna_cq_rung(find(ev, cq));
 	local_bh_enable();
@@ -170,6 +175,34 @@ static void full_queue_holds_events_back(struct kunit *test)
 	EXPECT_NO_EVENT();
 }
 
+static void one_interrupt_per_arm(struct kunit *test)
+{
+	struct events *ev = setup(test);
+
+	fire(ev, &ev->cqs[0], 0);
+	fire(ev, &ev->cqs[1], 0);
+	EXPECT_EVENT(&ev->cqs[0]);
+	update_eq(ev, MYNA_UAR_EQ_UPDATE);
+	KUNIT_EXPECT_EQ(test, ev->env->interrupts, 1);
+
+	/* This arm has not seen the second event. */
+	ring_eq(ev);
+	KUNIT_EXPECT_EQ(test, ev->env->interrupts, 2);
+	EXPECT_EVENT(&ev->cqs[1]);
+	ring_eq(ev);
+	KUNIT_EXPECT_EQ(test, ev->env->interrupts, 2);
+}
+
+static void another_uar_arms_nothing(struct kunit *test)
+{
+	struct events *ev = setup(test);
+
+	env_begin(ev->env, MLX5_CMD_OP_ALLOC_UAR, 0);
+	ev->env->uarn = env_must(ev->env);
+	fire(ev, ev->cqs, 0);
+	EXPECT_NO_EVENT();
+}
+
 static void held_event_goes_with_its_object(struct kunit *test)
 {
 	struct events *ev = setup(test);
@@ -188,7 +221,7 @@ static void held_command_events_merge(struct kunit *test)
 	struct events *ev = setup(test);
 	const struct mlx5_eqe *eqe;
 
-	for (int slot = 0; slot < MYNA_CMD_SLOTS; slot++)
+	for (int slot = 0; slot < 32; slot++)
 		myna_command_event(&ev->env->eng, slot);
 	while ((eqe = take(ev)))
 		ev->seen |= be32_to_cpu(eqe->data.cmd.vector);
@@ -225,6 +258,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(solicited_only),
 	KUNIT_CASE(entry_precedes_interrupt),
 	KUNIT_CASE(full_queue_holds_events_back),
+	KUNIT_CASE(one_interrupt_per_arm),
+	KUNIT_CASE(another_uar_arms_nothing),
 	KUNIT_CASE(held_event_goes_with_its_object),
 	KUNIT_CASE(held_command_events_merge),
 	KUNIT_CASE(overrun_keeps_entries_and_reports_once),

@@ -22,9 +22,12 @@ struct queue {
 struct fake_env {
 	struct myna_engine eng;
 	struct kunit *test;
-	u32 in[COMMAND_BYTES / 4];
-	u32 out[COMMAND_BYTES / 4];
+	u64 in[COMMAND_BYTES / 8];
+	u64 out[COMMAND_BYTES / 8];
+	u32 inlen;
 	u32 pd;
+	u32 uarn;		/* trapped */
+	bool no_pages;		/* for UARs */
 	unsigned int interrupts;
 	void (*on_interrupt)(struct fake_env *env);
 	void *data;
@@ -40,12 +43,12 @@ struct fake_env {
 	result__;			\
 })
 
-/* A suite's init, which leaves an engine with one PD in test->priv, and its exit */
+/* A suite's init, which leaves an engine with a PD, a UAR and a GID in test->priv, and its exit */
 int fake_env_init(struct kunit *test);
 void fake_env_exit(struct kunit *test);
 void *env_alloc(struct fake_env *env, size_t size);
 
-/* Clear @in and give it a header; run it for its status; or demand success and a number. */
+/* Clear @in and give it a header and its length; run it for its status; or demand success and a number. */
 void *env_begin(struct fake_env *env, u16 opcode, u32 id);
 int env_run(struct fake_env *env);
 u32 env_must(struct fake_env *env);
@@ -56,8 +59,13 @@ u32 env_pd(struct fake_env *env);
 struct queue env_eq(struct fake_env *env, bool async);
 struct queue env_cq(struct fake_env *env, u32 eqn);
 struct queue env_srq(struct fake_env *env);
-struct queue env_qp(struct fake_env *env, u32 qpn, u32 cqn);
-void env_dct(struct fake_env *env, u32 dctn, u32 cqn, u32 srqn, u64 key);
+struct queue env_qp(struct fake_env *env, u32 cqn);
+u32 env_dct(struct fake_env *env, u32 cqn, u32 srqn, u64 key);
+
+/* Begin a transition that has every required attribute, and return its context. */
+void *env_transition(struct fake_env *env, u16 opcode, u32 qpn);
+/* A store to the UAR, of two big-endian words */
+void env_store(struct fake_env *env, u32 offset, u32 first, u32 second);
 
 static inline void set_address(void *field, const void *ptr)
 {

@@ -16,6 +16,11 @@
 #define ALL		(LOCAL_WRITE | MYNA_PERM_REMOTE)
 #define BINDABLE	BIT(0)
 
+/* What every UMR that makes a key valid sets */
+#define MASK(name)	MLX5_MKEY_MASK_##name
+#define VALID_MASK	(MASK(FREE) | MASK(KEY) | MASK(LEN) | MASK(START_ADDR) | MASK(LW) | \
+			 MASK(RR) | MASK(RW) | MASK(A))
+
 struct keys {
 	struct fake_env *env;
 	struct myna_owner user;
@@ -37,15 +42,21 @@ static struct keys *setup(struct kunit *test)
 	k->kernel.privileged = true;
 	for (int i = 0; i < PAGES; i++) {
 		k->pages[i] = env_alloc(env, PAGE_4K);
-		set_address(&k->list[i], k->pages[i]);
+		/* Drivers flag each page as readable and writable. */
+		set_address(&k->list[i], k->pages[i] + 3);
 	}
 	return k;
 }
 
 static void *begin_key(struct keys *k, u8 mode, u8 access)
 {
-	void *ctx = MLX5_ADDR_OF(myna_mkey_cmd, env_begin(k->env, MLX5_CMD_OP_CREATE_MKEY, 0), ctx);
+	void *in = env_begin(k->env, MYNA_CMD_OP_CREATE_MKEY, 0);
+	void *ctx = MLX5_ADDR_OF(myna_create_mkey_in, in, base.memory_key_mkey_entry);
 
+	MLX5_SET(mkc, ctx, qpn, MYNA_ANY_QPN);
+	MLX5_SET(mkc, ctx, umr_en, mode != MLX5_MKC_ACCESS_MODE_PA);
+	MLX5_SET(mkc, ctx, length64, mode == MLX5_MKC_ACCESS_MODE_PA);
+	MLX5_SET(mkc, ctx, lr, 1);
 	MLX5_SET(mkc, ctx, pd, k->env->pd);
 	MLX5_SET(mkc, ctx, access_mode_1_0, mode);
 	MLX5_SET(mkc, ctx, mkey_7_0, 0x5a);
@@ -53,7 +64,7 @@ static void *begin_key(struct keys *k, u8 mode, u8 access)
 	MLX5_SET(mkc, ctx, rr, !!(access & REMOTE_READ));
 	MLX5_SET(mkc, ctx, rw, !!(access & REMOTE_WRITE));
 	MLX5_SET(mkc, ctx, a, !!(access & ATOMIC));
-	MLX5_SET(myna_mkc, ctx, bind_enable, !!(access & BINDABLE));
+	MLX5_SET(myna_create_mkey_in, in, bind_enable, !!(access & BINDABLE));
 	return ctx;
 }
 
@@ -65,12 +76,15 @@ static u32 end_key(struct keys *k)
 static u32 region_at(struct keys *k, u64 start, u8 access)
 {
 	void *ctx = begin_key(k, MLX5_MKC_ACCESS_MODE_MTT, access);
+	void *in = k->env->in;
 
+	MLX5_SET(myna_create_mkey_in, in, base.translations_octword_actual_size, 2);
+	MLX5_SET(mkc, ctx, translations_octword_size, 2);
 	MLX5_SET64(mkc, ctx, start_addr, start);
 	MLX5_SET64(mkc, ctx, len, LENGTH);
 	MLX5_SET(mkc, ctx, log_page_size, 12);
-	MLX5_SET(myna_mkc, ctx, first_byte_offset, START % PAGE_4K);
-	memcpy(MLX5_ADDR_OF(myna_mkey_cmd, k->env->in, pas), k->list, sizeof(k->list));
+	MLX5_SET(myna_create_mkey_in, in, first_byte_offset, START % PAGE_4K);
+	memcpy(MLX5_ADDR_OF(myna_create_mkey_in, in, base.klm_pas_mtt), k->list, sizeof(k->list));
 	return end_key(k);
 }
 
@@ -89,6 +103,7 @@ static u32 window(struct keys *k, bool type2)
 {
 	void *ctx = begin_key(k, MLX5_MKC_ACCESS_MODE_KLMS, 0);
 
+	MLX5_SET(mkc, ctx, free, 1);
 	MLX5_SET(mkc, ctx, en_rinval, type2);
 	return end_key(k);
 }
@@ -129,37 +144,52 @@ static int atomic(const struct myna_owner *owner, u32 key, u64 addr, u8 op,
 	return without_bh(myna_atomic_apply(&word, op, args, original));
 }
 
+static int umr(const struct myna_owner *owner, const struct myna_umr_wqe *wqe)
+{
+	return without_bh(myna_umr(owner, wqe, sizeof(*wqe)));
+}
+
 /* Bind @key, whose low byte may be new, at WINDOW to a part of @parent. */
 static int bind(const struct myna_owner *owner, u32 key, bool type2, u32 parent, u64 addr, u32 len,
 		u8 access)
 {
 	struct myna_umr_wqe wqe = {
 		.ctrl.umr_mkey = cpu_to_be32(key),
-		.umr.flags = MLX5_UMR_INLINE,
-		.umr.mkey_mask = cpu_to_be64(type2 ? MLX5_MKEY_MASK_QPN : 0),
+		.umr.flags = MLX5_UMR_INLINE | (type2 ? MLX5_UMR_CHECK_NOT_FREE : 0),
+		.umr.xlt_octowords = cpu_to_be16(4),
+		.umr.mkey_mask = cpu_to_be64(VALID_MASK | (type2 ? MASK(QPN) : 0)),
 		.mkey.flags = access,
-		.mkey.qpn_mkey7_0 = cpu_to_be32(key & 0xff),
+		.mkey.qpn_mkey7_0 = cpu_to_be32(owner->qpn << 8 | (key & 0xff)),
 		.mkey.start_addr = cpu_to_be64(WINDOW),
 		.mkey.len = cpu_to_be64(len),
 		.list = myna_range(parent, addr, len),
 	};
 
-	return without_bh(myna_umr(owner, &wqe, sizeof(wqe)));
+	return umr(owner, &wqe);
+}
+
+static struct myna_umr_wqe reg_wqe(struct keys *k, u32 key, u64 len, u8 access)
+{
+	return (struct myna_umr_wqe){
+		.ctrl.umr_mkey = cpu_to_be32(key),
+		.umr.flags = MLX5_UMR_CHECK_NOT_FREE,
+		.umr.xlt_octowords = cpu_to_be16(4),
+		.umr.mkey_mask = cpu_to_be64(VALID_MASK | MASK(PAGE_SIZE) | MASK(EN_RINVAL)),
+		.mkey.flags = access,
+		.mkey.qpn_mkey7_0 = cpu_to_be32(key & 0xff),
+		.mkey.flags_pd = cpu_to_be32(MLX5_MKEY_REMOTE_INVAL),
+		.mkey.start_addr = cpu_to_be64(START),
+		.mkey.len = cpu_to_be64(len),
+		.mkey.log2_page_size = 12,
+		.list = myna_range(dma_key(k), (uintptr_t)k->list, sizeof(k->list)),
+	};
 }
 
 static int reg(struct keys *k, const struct myna_owner *owner, u32 key, u64 len, u8 access)
 {
-	struct myna_umr_wqe wqe = {
-		.ctrl.umr_mkey = cpu_to_be32(key),
-		.mkey.flags = access,
-		.mkey.qpn_mkey7_0 = cpu_to_be32(key & 0xff),
-		.mkey.start_addr = cpu_to_be64(START),
-		.mkey.len = cpu_to_be64(len),
-		.mkey.log2_page_size = 12,
-		.list = myna_range(0, (uintptr_t)k->list, sizeof(k->list)),
-	};
+	struct myna_umr_wqe wqe = reg_wqe(k, key, len, access);
 
-	return without_bh(myna_umr(owner, &wqe, sizeof(wqe)));
+	return umr(owner, &wqe);
 }
 
 static int invalidate(const struct myna_owner *owner, u32 key)
@@ -258,17 +288,18 @@ static void lost_rights_are_lost_to_windows_too(struct kunit *test)
 	struct keys *k = setup(test);
 	u32 mw = window(k, false), key = region(k, ALL | BINDABLE);
 	void *in = k->env->in;
+	void *mkc = MLX5_ADDR_OF(myna_create_mkey_in, in, base.memory_key_mkey_entry);
 
 	EXPECT_CAUSE(bind(&k->user, mw, false, key, START, 8, REMOTE_WRITE), NONE);
 	MLX5_SET(myna_obj_in, in, op_mod, MYNA_MKEY_OPMOD_REPLACE);
 	MLX5_SET(myna_obj_in, in, id, key >> 8);
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.lw, 0);
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.rw, 0);
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.log_page_size, 11);
+	MLX5_SET(mkc, mkc, lw, 0);
+	MLX5_SET(mkc, mkc, rw, 0);
+	MLX5_SET(mkc, mkc, log_page_size, 11);
 	KUNIT_EXPECT_EQ(test, env_run(k->env), MLX5_CMD_STAT_BAD_PARAM_ERR);
 	EXPECT_CAUSE(check(&k->user, mw, WINDOW, 8, REMOTE_WRITE), NONE);
 
-	MLX5_SET(myna_mkey_cmd, in, ctx.mkc.log_page_size, 12);
+	MLX5_SET(mkc, mkc, log_page_size, 12);
 	KUNIT_EXPECT_EQ(test, end_key(k), key);
 	EXPECT_CAUSE(check(&k->user, key, START, 8, REMOTE_READ), NONE);
 	EXPECT_CAUSE(check(&k->user, key, START, 8, REMOTE_WRITE), KEY_ACCESS);
@@ -402,7 +433,7 @@ static void fast_registration_is_guarded(struct kunit *test)
 	u32 key = fast_key(k);
 
 	EXPECT_CAUSE(reg(k, &k->user, key, LENGTH, ALL), KEY_OWNER);
-	EXPECT_CAUSE(reg(k, &k->user, window(k, false), LENGTH, ALL), BAD_WQE);
+	EXPECT_CAUSE(reg(k, &k->user, window(k, false), LENGTH, ALL), KEY_STATE);
 	EXPECT_CAUSE(reg(k, &k->user, region(k, ALL), LENGTH, ALL), KEY_STATE);
 	EXPECT_CAUSE(reg(k, &k->kernel, key, 256 + 2 * PAGE_4K + 1, ALL), KEY_RANGE);
 	EXPECT_CAUSE(reg(k, &k->kernel, key, U64_MAX, ALL), KEY_RANGE);
@@ -410,6 +441,67 @@ static void fast_registration_is_guarded(struct kunit *test)
 
 	EXPECT_CAUSE(reg(k, &k->kernel, key, 256 + 2 * PAGE_4K, ALL), NONE);
 	EXPECT_CAUSE(invalidate(&k->user, key), KEY_OWNER);
+}
+
+/* The two WQEs of a long registration, as mlx5_ib sends them through its REG_UMR QP */
+static void registration_in_parts(struct kunit *test)
+{
+	struct keys *k = setup(test);
+	struct myna_owner driver = k->kernel, other = k->user;
+	u32 key = fast_key(k), list_key = dma_key(k);
+	struct myna_umr_wqe first = reg_wqe(k, key, LENGTH, ALL), last = first;
+
+	driver.any_pd = true;
+	other.pd = env_pd(k->env);
+	first.umr.mkey_mask = 0;
+	first.list = myna_range(list_key, (uintptr_t)k->list, 16);
+	last.umr.flags |= MLX5_UMR_TRANSLATION_OFFSET_EN;
+	last.umr.xlt_offset = cpu_to_be16(1);
+	last.umr.mkey_mask |= cpu_to_be64(MASK(PD));
+	last.mkey.flags_pd = cpu_to_be32(other.pd);
+	last.list = myna_range(list_key, (uintptr_t)&k->list[2], 8);
+
+	EXPECT_CAUSE(umr(&driver, &last), KEY_RANGE);
+	EXPECT_CAUSE(umr(&driver, &first), NONE);
+	EXPECT_CAUSE(check(&k->kernel, key, START, 1, LOCAL_READ), KEY_UNKNOWN);
+	EXPECT_CAUSE(umr(&k->kernel, &last), BAD_WQE);
+	EXPECT_CAUSE(umr(&driver, &last), NONE);
+
+	EXPECT_CAUSE(check(&k->kernel, key, START, 1, LOCAL_READ), KEY_OWNER);
+	EXPECT_CAUSE(write(&other, key, START + 255 + PAGE_4K, LOCAL_WRITE, "ab"), NONE);
+	KUNIT_EXPECT_EQ(test, k->pages[1][PAGE_4K - 1], 'a');
+	KUNIT_EXPECT_EQ(test, k->pages[2][0], 'b');
+	KUNIT_EXPECT_EQ(test, env_simple(k->env, MLX5_CMD_OP_DEALLOC_PD, other.pd),
+			MLX5_CMD_STAT_RES_BUSY);
+}
+
+static void umr_obeys_its_mask_and_flags(struct kunit *test)
+{
+	struct keys *k = setup(test);
+	u32 key = region(k, ALL);
+	struct myna_umr_wqe wqe = reg_wqe(k, key, 1, 0);
+
+	wqe.umr.flags = MLX5_UMR_CHECK_FREE;
+	wqe.umr.xlt_octowords = 0;
+	wqe.umr.mkey_mask = cpu_to_be64(MASK(RW) | MASK(BSF_EN));
+	EXPECT_CAUSE(umr(&k->kernel, &wqe), BAD_WQE);
+	wqe.umr.mkey_mask = cpu_to_be64(MASK(RW));
+	EXPECT_CAUSE(umr(&k->kernel, &wqe), NONE);
+	EXPECT_CAUSE(check(&k->user, key, START, LENGTH, REMOTE_READ), NONE);
+	EXPECT_CAUSE(check(&k->user, key, START, 1, REMOTE_WRITE), KEY_ACCESS);
+
+	wqe.umr.mkey_mask = cpu_to_be64(MASK(FREE));
+	wqe.mkey.status = MLX5_MKEY_STATUS_FREE;
+	EXPECT_CAUSE(umr(&k->user, &wqe), KEY_STATE);
+	EXPECT_CAUSE(umr(&k->kernel, &wqe), NONE);
+	EXPECT_CAUSE(check(&k->user, key, START, 1, REMOTE_READ), KEY_UNKNOWN);
+	EXPECT_CAUSE(umr(&k->kernel, &wqe), KEY_STATE);
+
+	/* The page list is read through its own key. */
+	wqe = reg_wqe(k, key, LENGTH, ALL);
+	wqe.list.lkey ^= cpu_to_be32(1);
+	EXPECT_CAUSE(umr(&k->kernel, &wqe), KEY_UNKNOWN);
+	EXPECT_CAUSE(check(&k->user, key, START, 1, REMOTE_READ), KEY_UNKNOWN);
 }
 
 static void atomics_compute_their_results(struct kunit *test)
@@ -458,6 +550,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(type2_window_belongs_to_its_qp),
 	KUNIT_CASE(fast_registration_cycle),
 	KUNIT_CASE(fast_registration_is_guarded),
+	KUNIT_CASE(registration_in_parts),
+	KUNIT_CASE(umr_obeys_its_mask_and_flags),
 	KUNIT_CASE(atomics_compute_their_results),
 	{}
 };
