@@ -6,6 +6,7 @@ subdir-ccflags-y += -I$(src)/include
 ifneq ($(KBUILD_EXTMOD),)
 export CONFIG_INFINIBAND_MYNA := m
 export CONFIG_RDMA_MYNA_NIC := m
+export CONFIG_INFINIBAND_MYNA_MLX5 := $(if $(CONFIG_MLX5_CORE_EN),m)
 
 # scripts/build/probe writes this header for the kernel at hand.
 ifneq ($(wildcard $(obj)/generated/myna/probes.h),)

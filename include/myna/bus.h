@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The bus between the driver and an adapter: what a PCI function would offer
- * as registers, interrupts and reset. Everything else is a command.
+ * The bus between myna_ib and an adapter.
+ *
+ * A provider adds an auxiliary device for each adapter: myna_nic for a software
+ * adapter, myna_mlx5 for a PCI function under mlx5_core. The provider owns the
+ * command transport, the event queues and the interrupts. Everything that the
+ * bus does not offer is a command.
  */
 #ifndef MYNA_BUS_H
 #define MYNA_BUS_H
@@ -9,65 +13,123 @@
 #include <linux/auxiliary_bus.h>
 #include <myna/desc.h>
 
-struct net_device;
-struct vm_area_struct;
 struct myna_bus;
 
 #define MYNA_BUS_NAME		"rdma"
-#define MYNA_BUS_MATCH		"myna_nic." MYNA_BUS_NAME
 
 /**
- * myna_dma_addr() - the address at which the adapter finds kernel memory
- * @ptr: the memory, which the caller keeps until the adapter has finished with it
+ * struct myna_bus_client - how a provider calls the driver
+ * @event: an asynchronous EQE has arrived on event queue @eqn. Any context.
+ * @failed: the adapter no longer works, or is late with a reply. Any context.
  *
- * Return: @ptr as a number, since the adapter shares the CPU's view of memory.
+ * The calls come only between the start and stop operations.
  */
-static inline u64 myna_dma_addr(const void *ptr)
-{
-	return (uintptr_t)ptr;
-}
+struct myna_bus_client {
+	void (*event)(struct myna_bus_client *client, u32 eqn, const struct mlx5_eqe *eqe);
+	void (*failed)(struct myna_bus_client *client);
+};
 
 /**
- * struct myna_bus_ops - an adapter's registers
- * @start: hand over the command ring, of MYNA_CMD_SLOTS entries, and the
- *	interrupt handler. The handler runs in any context and must not call
- *	back into the adapter.
- * @reset: destroy every object. On return, the adapter touches no memory and
- *	raises no interrupt. Sleeps.
- * @ring_command: the entry in @slot now belongs to the adapter. Sleeps.
- * @ring_qp: a kernel QP has new work. Any context.
- * @ring_eq: the driver has consumed the events before @index. Softirq.
- * @map_uar: back a one-page VMA with a doorbell page. Sleeps.
- * @unplug: ask for the adapter to be removed soon. Any context.
+ * struct myna_bus_cq - a CQ, as the provider's interrupt handlers see it
+ * @completion: an arm has fired. Any context, and one call at a time.
+ * @vector: the completion vector, below &myna_bus.num_vectors
+ * @steer: @completion should run on the vector's own CPU. A PCI function's always does.
+ * @cqn: the CQ's number, set by the provider
+ * @eqn: its event queue's number, set by the provider
+ * @provider: the provider's own
+ *
+ * A CQ's errors are asynchronous events, of type MLX5_EVENT_TYPE_CQ_ERROR.
+ */
+struct myna_bus_cq {
+	void (*completion)(struct myna_bus_cq *cq);
+	u32 vector;
+	bool steer;
+	u32 cqn;
+	u32 eqn;
+	void *provider;
+};
+
+/**
+ * struct myna_bus_ops - what a provider does for the driver
+ * @start: make the adapter ready for the other operations, and fill in the
+ *	fields of &struct myna_bus that are marked so.
+ * @stop: undo @start. The driver has destroyed its objects, or given them up.
+ * @halt: stop all DMA and all calls of the driver, unless that would harm
+ *	another user of the adapter. Returns true if it did, and the driver may
+ *	then free any memory. Only @destroy_cq, @free and @stop are of use afterwards.
+ * @exec: run the command in @in. Returns 0 if @out holds the adapter's reply,
+ *	whatever its status; -ETIMEDOUT if none came; or another errno if the
+ *	command was not delivered. The provider keeps neither buffer.
+ * @create_cq: as @exec, for CREATE_CQ. The provider names the event queue in @in.
+ *	If the reply is a success, the CQ is live until @destroy_cq.
+ * @destroy_cq: end the CQ's callbacks, and send DESTROY_CQ. Returns 0 only if
+ *	the adapter has destroyed the CQ. The caller may free @cq in any case.
+ * @alloc: zeroed, coherent memory: a page, or a doorbell record if @size is less.
+ * @free: undo @alloc.
+ * @doorbell: store @value at @offset in the UAR page &myna_bus.uarn, after the
+ *	caller's earlier stores to memory. Any context.
+ * @map_uar: back the one-page @vma, which is for @entry, with a UAR page.
+ * @map_clock: back the one-page, read-only @vma with the page that shows the clock.
+ * @clock_info: the page with a struct mlx5_ib_clock_info, or NULL. It lasts until @stop.
+ * @unplug: remove the adapter soon, for "rdma link delete". Any context. NULL if
+ *	users may not remove the adapter.
+ *
+ * An operation may sleep unless it is marked "Any context". Commands may be
+ * issued under the RTNL, and the mapping operations hold the mmap lock.
  */
 struct myna_bus_ops {
-	void (*start)(struct myna_bus *bus, u64 command_ring,
-		      void (*interrupt)(void *data, unsigned int vector), void *data);
-	void (*reset)(struct myna_bus *bus);
-	void (*ring_command)(struct myna_bus *bus, unsigned int slot);
-	void (*ring_qp)(struct myna_bus *bus, u32 qpn);
-	void (*ring_eq)(struct myna_bus *bus, u32 eqn, u32 index);
-	int (*map_uar)(struct myna_bus *bus, u32 uarn, struct vm_area_struct *vma);
+	int (*start)(struct myna_bus *bus, struct myna_bus_client *client);
+	void (*stop)(struct myna_bus *bus);
+	bool (*halt)(struct myna_bus *bus);
+	int (*exec)(struct myna_bus *bus, void *in, u32 inlen, void *out, u32 outlen);
+	int (*create_cq)(struct myna_bus *bus, struct myna_bus_cq *cq, void *in, u32 inlen,
+			 void *out, u32 outlen);
+	int (*destroy_cq)(struct myna_bus *bus, struct myna_bus_cq *cq);
+	void *(*alloc)(struct myna_bus *bus, size_t size, dma_addr_t *dma);
+	void (*free)(struct myna_bus *bus, size_t size, void *cpu, dma_addr_t dma);
+	void (*doorbell)(struct myna_bus *bus, u32 offset, __be64 value);
+	int (*map_uar)(struct myna_bus *bus, u32 uarn, struct rdma_user_mmap_entry *entry,
+		       struct vm_area_struct *vma);
+	int (*map_clock)(struct myna_bus *bus, struct ib_ucontext *context,
+			 struct vm_area_struct *vma);
+	struct page *(*clock_info)(struct myna_bus *bus);
 	void (*unplug)(struct myna_bus *bus);
 };
 
 /**
- * struct myna_bus - an adapter as the driver finds it
+ * struct myna_bus - an adapter, as the driver finds it
  * @adev: the device that the driver binds to
- * @ops: its registers
- * @netdev: its port, held until the driver is unbound
- * @name: the name that the user chose for the RDMA device
+ * @ops: the provider's operations
+ * @parent: the RDMA device's parent, in which tools look for PCI ids and net/
+ * @dma_dev: the device for the DMA API. If it is NULL, the adapter is software
+ *	and a DMA address is a kernel pointer.
+ * @netdev: the adapter's one port, held until the driver is unbound
+ * @name: the RDMA device's name, which may hold a %d
+ * @description: the node description
+ * @board_id: as in sysfs
+ * @fw_ver: as in &struct ib_device_attr
  * @vendor_id: IEEE OUI
- * @part_id: as in ibv_device_attr
+ * @part_id: as in &struct ib_device_attr
+ * @clock_offset: of the big-endian, 64-bit clock in its page
+ * @num_vectors: completion vectors; set by start
+ * @uarn: the UAR page of the kernel's queues; set by start
  * @probe_status: set by the driver, as the driver core hides a failed probe
  */
 struct myna_bus {
 	struct auxiliary_device adev;
 	const struct myna_bus_ops *ops;
+	struct device *parent;
+	struct device *dma_dev;
 	struct net_device *netdev;
 	char name[IB_DEVICE_NAME_MAX];
+	const char *description;
+	const char *board_id;
+	u64 fw_ver;
 	u32 vendor_id;
 	u32 part_id;
+	u32 clock_offset;
+	u32 num_vectors;
+	u32 uarn;
 	int probe_status;
 };
 

@@ -19,6 +19,7 @@
 #endif
 #define HAVE_CREATE_CQ_BUNDLE 1
 #define HAVE_LINUX_UNALIGNED_H 1
+#define HAVE_MLX5_COMP_EQN_GET 1
 #define HAVE_SRQ_RESTRACK 1
 #define HAVE_VM_FLAGS_SET 1
 #endif
@@ -106,6 +107,14 @@ static inline struct ib_udata *myna_cq_udata(struct uverbs_attr_bundle *attrs)
 static inline void myna_delete_gids(struct ib_device *ibdev, u32 port, struct net_device *netdev)
 {
 }
+#endif
+
+#ifdef HAVE_MLX5_COMP_EQN_GET
+#define myna_mlx5_comp_eqn	mlx5_comp_eqn_get
+#define myna_mlx5_comp_vectors	mlx5_comp_vectors_max
+#else
+#define myna_mlx5_comp_eqn	mlx5_vector2eqn
+#define myna_mlx5_comp_vectors	mlx5_comp_vectors_count
 #endif
 
 #ifdef HAVE_UDP_RELEASE_SK

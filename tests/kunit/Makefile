@@ -7,7 +7,7 @@ nic := $(src)/../../drivers/infiniband/sw/myna
 units = $(patsubst %.c,$(1)_%.o,$(filter-out main.c %.mod.c,$(notdir $(wildcard $(2)/*.c))))
 
 myna_ib_kunit-y := $(call units,ib,$(ib)) \
-	$(addprefix driver/,fake_nic.o objects.o attr.o cmdq.o dct.o dump.o poll.o wr.o)
+	$(addprefix driver/,fake_nic.o objects.o attr.o cmd.o dct.o dump.o event.o poll.o wr.o)
 layers := fw transport queue mem wire
 myna_nic_kunit-y := $(foreach layer,$(layers),$(call units,$(layer),$(nic)/engine/$(layer))) \
 	nic_crc.o \
@@ -15,7 +15,7 @@ myna_nic_kunit-y := $(foreach layer,$(layers),$(call units,$(layer),$(nic)/engin
 
 # The product's tracepoints may be registered at the same time.
 ccflags-y += -DNOTRACE -I$(src) -I$(nic)/engine -I$(nic)/kernel -I$(ib)/..
-CFLAGS_ib_cmdq.o := -iquote $(ib)
+CFLAGS_ib_cmd.o := -iquote $(ib)
 
 $(obj)/ib_%.o: $(ib)/%.c FORCE
 	$(call if_changed_rule,cc_o_c)

@@ -5,10 +5,11 @@
 #include "fake_nic.h"
 
 #define KEY		0xd1d2d3d4d5d6d7d8
-#define CREATE		MLX5_CMD_OP_CREATE_DCT
+#define CREATE		MYNA_CMD_OP_CREATE_DCT
 #define DRAIN		MLX5_CMD_OP_DRAIN_DCT
 #define DESTROY		MLX5_CMD_OP_DESTROY_DCT
-#define SENT(field)	MLX5_GET(myna_qp_cmd, nic->last, ctx.hw.dctc.field)
+#define SENT_CONTEXT	MLX5_ADDR_OF(myna_create_dct_in, nic->last, base.dct_context_entry)
+#define SENT(field)	MLX5_GET(dctc, SENT_CONTEXT, field)
 
 struct target {
 	struct fake_nic *nic;
@@ -88,9 +89,9 @@ static void created_at_rtr(struct kunit *test)
 	struct fake_nic *nic = t->nic;
 
 	KUNIT_EXPECT_EQ(test, MLX5_GET(myna_obj_in, nic->last, id), t->dctn);
-	KUNIT_EXPECT_EQ(test, MLX5_GET64(myna_qp_cmd, nic->last, ctx.hw.dctc.dc_access_key), KEY);
+	KUNIT_EXPECT_EQ(test, MLX5_GET64(dctc, SENT_CONTEXT, dc_access_key), KEY);
 	KUNIT_EXPECT_EQ(test, SENT(pd), to_myna_pd(t->qp->ibqp.pd)->pdn);
-	KUNIT_EXPECT_EQ(test, SENT(cqn), to_myna_cq(t->qp->ibqp.recv_cq)->cqn);
+	KUNIT_EXPECT_EQ(test, SENT(cqn), to_myna_cq(t->qp->ibqp.recv_cq)->bus.cqn);
 	KUNIT_EXPECT_EQ(test, SENT(srqn_xrqn), to_myna_srq(t->qp->ibqp.srq)->srqn);
 	KUNIT_EXPECT_EQ(test, SENT(rre) | SENT(rwe) << 1 | SENT(rae) << 2, 6);
 	KUNIT_EXPECT_EQ(test, SENT(mtu), MLX5_DCTC_MTU_512_BYTES);
@@ -100,6 +101,27 @@ static void created_at_rtr(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, resp.dctn, t->dctn);
 	KUNIT_EXPECT_TRUE(test, gets_events(t));
 	KUNIT_EXPECT_EQ(test, to_rtr(t), -EINVAL);
+}
+
+static void standard_create_chooses_the_number(struct kunit *test)
+{
+	struct target *t = in_init(test);
+	struct mlx5_ib_modify_qp_resp resp;
+
+	t->nic->dev->caps.vendor = false;
+	t->dctn = 0x40 + t->nic->objects;
+	KUNIT_ASSERT_EQ(test, to_rtr(t), 0);
+	EXPECT_COMMANDS(t->nic, MLX5_CMD_OP_CREATE_DCT);
+	KUNIT_EXPECT_EQ(test, MLX5_GET64(create_dct_in, t->nic->last,
+					 dct_context_entry.dc_access_key), KEY);
+	KUNIT_ASSERT_EQ(test, copy_from_user(&resp, t->udata->outbuf, sizeof(resp)), 0);
+	KUNIT_EXPECT_EQ(test, resp.dctn, t->dctn);
+	KUNIT_EXPECT_EQ(test, t->qp->ibqp.qp_num, t->dctn);
+	KUNIT_EXPECT_TRUE(test, gets_events(t));
+
+	destroy_qp(t->nic, t->qp);
+	EXPECT_COMMANDS(t->nic, DRAIN, DESTROY);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(destroy_dct_in, t->nic->last, dctn), t->dctn);
 }
 
 static void before_rtr_the_adapter_hears_nothing(struct kunit *test)
@@ -137,7 +159,7 @@ static void silent_create_times_out(struct kunit *test)
 	struct target *t = in_init(test);
 
 	t->nic->ignores = CREATE;
-	t->nic->dev->cmdq.timeout = BRIEFLY;
+	t->nic->timeout = BRIEFLY;
 	KUNIT_EXPECT_EQ(test, to_rtr(t), -ETIMEDOUT);
 	KUNIT_EXPECT_EQ(test, t->nic->resets, 1);
 	destroy_qp(t->nic, t->qp);
@@ -147,17 +169,19 @@ static void silent_create_times_out(struct kunit *test)
 /* Go to RTR while the DCT's place in the table is taken. */
 static void fail_table_entry(struct kunit *test, struct target *t)
 {
-	struct xarray *table = &t->nic->dev->qps;
+	struct xarray *table = &t->nic->dev->tables[MYNA_IB_DCTS];
 
+	t->nic->never_drains = true;
+	t->nic->dev->drain_timeout = BRIEFLY;
 	KUNIT_ASSERT_EQ(test, xa_insert(table, t->dctn, xa_mk_value(1), GFP_KERNEL), 0);
 	KUNIT_EXPECT_EQ(test, to_rtr(t), -EBUSY);
 	KUNIT_EXPECT_PTR_EQ(test, xa_erase(table, t->dctn), xa_mk_value(1));
-	EXPECT_COMMANDS(t->nic, CREATE, DESTROY);
+	EXPECT_COMMANDS(t->nic, CREATE, DRAIN, DESTROY);
 }
 
 static void failed_table_entry_undoes_the_create(struct kunit *test)
 {
-	u32 undo[MLX5_ST_SZ_DW(myna_qp_cmd)] = {};
+	u32 undo[MLX5_ST_SZ_DW(create_qp_in)] = {};
 	struct target *t = in_init(test);
 	int objects = t->nic->objects;
 
@@ -189,10 +213,10 @@ static void query_asks_the_adapter(struct kunit *test)
 	struct target *t = in_rtr(test);
 	struct fake_nic *nic = t->nic;
 
-	memcpy(nic->context, MYNA_CTX(qp, nic->last), sizeof(nic->context));
+	memcpy(nic->context, SENT_CONTEXT, MLX5_ST_SZ_BYTES(dctc));
 	MLX5_SET(dctc, nic->context, state, MLX5_DCTC_STATE_ACTIVE);
 	KUNIT_EXPECT_EQ(test, query(t), IB_QPS_RTR);
-	EXPECT_COMMANDS(nic, MLX5_CMD_OP_QUERY_DCT);
+	EXPECT_COMMANDS(nic, MYNA_CMD_OP_QUERY_QP);
 	KUNIT_EXPECT_EQ(test, t->attr.path_mtu, IB_MTU_512);
 	KUNIT_EXPECT_EQ(test, t->attr.min_rnr_timer, 12);
 	KUNIT_EXPECT_EQ(test, t->attr.ah_attr.grh.flow_label, 0x54321);
@@ -200,11 +224,11 @@ static void query_asks_the_adapter(struct kunit *test)
 
 	MLX5_SET(dctc, nic->context, state, MLX5_DCTC_STATE_DRAINED);
 	KUNIT_EXPECT_EQ(test, query(t), IB_QPS_ERR);
-	nic->refuses = MLX5_CMD_OP_QUERY_DCT;
+	nic->refuses = MYNA_CMD_OP_QUERY_QP;
 	KUNIT_EXPECT_EQ(test, query(t), -EIO);
 
-	nic->ignores = MLX5_CMD_OP_QUERY_DCT;
-	nic->dev->cmdq.timeout = BRIEFLY;
+	nic->ignores = MYNA_CMD_OP_QUERY_QP;
+	nic->timeout = BRIEFLY;
 	KUNIT_EXPECT_EQ(test, query(t), IB_QPS_ERR);
 }
 
@@ -271,7 +295,7 @@ static void silent_drain_resets_the_adapter(struct kunit *test)
 	struct target *t = in_rtr(test);
 
 	t->nic->ignores = DRAIN;
-	t->nic->dev->cmdq.timeout = BRIEFLY;
+	t->nic->timeout = BRIEFLY;
 	destroy_qp(t->nic, t->qp);
 	EXPECT_COMMANDS(t->nic, DRAIN);
 	KUNIT_EXPECT_EQ(test, t->nic->resets, 1);
@@ -282,7 +306,7 @@ static void silent_destroy_resets_the_adapter(struct kunit *test)
 	struct target *t = in_rtr(test);
 
 	t->nic->ignores = DESTROY;
-	t->nic->dev->cmdq.timeout = BRIEFLY;
+	t->nic->timeout = BRIEFLY;
 	destroy_qp(t->nic, t->qp);
 	EXPECT_COMMANDS(t->nic, DRAIN, DESTROY);
 	KUNIT_EXPECT_EQ(test, t->nic->resets, 1);
@@ -296,44 +320,27 @@ static void linger(struct ib_event *event, void *context)
 
 	WRITE_ONCE(t->entered, true);
 	wake_up_all(&t->nic->changed);
-	while (xa_load(&t->nic->dev->qps, t->dctn) && time_is_after_jiffies(deadline))
-		cpu_relax();
-	mdelay(200);
+	while (xa_load(&t->nic->dev->tables[MYNA_IB_DCTS], t->dctn) && time_is_after_jiffies(deadline))
+		msleep(20);
+	msleep(200);
 	WRITE_ONCE(t->left, event->element.qp->qp_num == t->dctn);
-}
-
-static void raise_elsewhere(struct work_struct *work)
-{
-	struct target *t = container_of(work, struct target, work);
-
-	fake_nic_event(t->nic, MLX5_EVENT_TYPE_WQ_ACCESS_ERROR, t->dctn);
 }
 
 static void destroy_outlasts_a_running_handler(struct kunit *test)
 {
-	unsigned int here = cpumask_first(cpu_online_mask);
-	struct target *t;
+	struct target *t = in_rtr(test);
 
-	if (num_online_cpus() < 2)
-		kunit_skip(test, "needs two CPUs");
-	t = in_rtr(test);
-	fake_nic_settle(t->nic);
-	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(here)), 0);
-
-	/* The drained event waits behind the handler. */
-	t->nic->dev->drain_timeout = BRIEFLY;
 	t->qp->ibqp.event_handler = linger;
-	INIT_WORK(&t->work, raise_elsewhere);
-	schedule_work_on(cpumask_next(here, cpu_online_mask), &t->work);
+	fake_nic_event(t->nic, MLX5_EVENT_TYPE_WQ_ACCESS_ERROR, t->dctn);
 	wait_event_timeout(t->nic->changed, READ_ONCE(t->entered), PATIENCE);
 	KUNIT_EXPECT_TRUE(test, READ_ONCE(t->entered) && !READ_ONCE(t->left));
 	destroy_qp(t->nic, t->qp);
 	KUNIT_EXPECT_TRUE(test, READ_ONCE(t->left));
-	flush_work(&t->work);
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(created_at_rtr),
+	KUNIT_CASE(standard_create_chooses_the_number),
 	KUNIT_CASE(before_rtr_the_adapter_hears_nothing),
 	KUNIT_CASE(refused_create_can_be_repeated),
 	KUNIT_CASE(silent_create_times_out),

@@ -62,22 +62,56 @@ static void fill_context(struct fake_nic *nic, u8 first)
 		((u8 *)nic->context)[i] = first + i;
 }
 
-static void raw_is_the_whole_context_as_it_is_now(struct kunit *test)
+#define SHOWS(layout, field) \
+	KUNIT_EXPECT_EQ(test, MLX5_GET(layout, raw, field), MLX5_GET(layout, nic->context, field))
+
+static void raw_is_the_context_as_it_is_now(struct kunit *test)
 {
 	struct fake_nic *nic = test->priv;
 	struct myna_ib_cq *cq = make_cq(nic, 15);
 	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, cq, NULL);
 	void *raw;
 
-	for (int round = 0; round < 2; round++) {
-		fill_context(nic, round);
+	for (int vendor = 0; vendor < 2; vendor++) {
+		nic->dev->caps.vendor = vendor;
+		fill_context(nic, 0x40 + vendor);
 		raw = RAW(&qp->ibqp, qp, myna_qpc);
-		KUNIT_EXPECT_MEMEQ(test, raw, nic->context, MLX5_ST_SZ_BYTES(myna_qpc));
 		KUNIT_EXPECT_EQ(test, MLX5_GET(myna_obj_in, nic->last, id), qp->ibqp.qp_num);
+		SHOWS(qpc, state);
+		SHOWS(qpc, next_send_psn);
+		SHOWS(qpc, next_rcv_psn);
+		SHOWS(qpc, hw_sq_wqebb_counter);
+		SHOWS(qpc, sw_rq_counter);
+		SHOWS(qpc, primary_address_path.rmac_31_0);
+		KUNIT_EXPECT_EQ(test, MLX5_GET(myna_qpc, raw, version), 1);
+		KUNIT_EXPECT_EQ(test, !!MLX5_GET(myna_qpc, raw, round_trip_us), vendor);
+
 		raw = RAW(&cq->ibcq, cq, myna_cqc);
-		KUNIT_EXPECT_MEMEQ(test, raw, nic->context, MLX5_ST_SZ_BYTES(myna_cqc));
-		EXPECT_COMMANDS(nic, MLX5_CMD_OP_QUERY_QP, MLX5_CMD_OP_QUERY_CQ);
+		SHOWS(cqc, producer_counter);
+		SHOWS(cqc, consumer_counter);
+		SHOWS(cqc, log_cq_size);
+		EXPECT_COMMANDS(nic, vendor ? MYNA_CMD_OP_QUERY_QP : MLX5_CMD_OP_QUERY_QP,
+				MLX5_CMD_OP_QUERY_CQ);
 	}
+}
+
+static void addresses_and_placeholders_never_show(struct kunit *test)
+{
+	struct fake_nic *nic = test->priv;
+	struct myna_ib_cq *cq = make_cq(nic, 15);
+	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, cq, NULL);
+	void *raw;
+
+	memset(nic->context, 0xff, sizeof(nic->context));
+	raw = RAW(&qp->ibqp, qp, myna_qpc);
+	KUNIT_EXPECT_EQ(test, MLX5_GET64(qpc, raw, dbr_addr), 0);
+	KUNIT_EXPECT_EQ(test, MLX5_GET64(qpc, raw, dc_access_key), 0);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(qpc, raw, srqn_rmpn_xrqn), 0);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(qpc, raw, xrcd), 0);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(qpc, raw, uar_page), 0);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(qpc, raw, user_index), 0);
+	raw = RAW(&cq->ibcq, cq, myna_cqc);
+	KUNIT_EXPECT_EQ(test, MLX5_GET64(cqc, raw, dbr_addr), 0);
 }
 
 static void srq_has_a_raw_dump(struct kunit *test)
@@ -87,10 +121,24 @@ static void srq_has_a_raw_dump(struct kunit *test)
 	struct myna_ib_srq *srq = make_srq(nic, 3);
 	void *raw;
 
-	fill_context(nic, 1);
+	MLX5_SET(rmpc, nic->context, wq.lwm, 2);
+	MLX5_SET(rmpc, nic->context, wq.sw_counter, 9);
+	MLX5_SET(rmpc, nic->context, wq.hw_counter, 6);
+	MLX5_SET64(rmpc, nic->context, wq.dbr_addr, U64_MAX);
+	nic->dev->caps.vendor = false;
 	raw = RAW(&srq->ibsrq, srq, myna_srqc);
-	KUNIT_EXPECT_MEMEQ(test, raw, nic->context, MLX5_ST_SZ_BYTES(myna_srqc));
 	KUNIT_EXPECT_EQ(test, MLX5_GET(myna_obj_in, nic->last, id), srq->srqn);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(srqc, raw, log_srq_size), 2);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(srqc, raw, lwm), 2);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(srqc, raw, wqe_cnt), 3);
+	KUNIT_EXPECT_EQ(test, MLX5_GET64(srqc, raw, dbr_addr), 0);
+
+	/* The producer, the consumer and the next WQE */
+	memcpy(nic->context, (const u8[]){ 0, 8, 0, 7, 0, 0, 0, 3 }, 8);
+	nic->dev->caps.vendor = true;
+	raw = RAW(&srq->ibsrq, srq, myna_srqc);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(srqc, raw, wqe_cnt), 1);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(myna_srqc, raw, next_wqe_index), 3);
 #else
 	kunit_skip(test, "this kernel cannot dump an SRQ");
 #endif
@@ -108,7 +156,7 @@ static void kernel_region_hides_its_address(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, MLX5_GET64(mkc, raw, start_addr), 0);
 	KUNIT_EXPECT_EQ(test, MLX5_GET64(mkc, raw, len), 100);
 
-	mr->res.user = true;
+	to_myna_mr(mr)->kind = MYNA_IB_MR_USER;
 	raw = RAW(mr, mr, myna_mkc);
 	KUNIT_EXPECT_EQ(test, MLX5_GET64(mkc, raw, start_addr), 0x12345000);
 }
@@ -124,14 +172,17 @@ static void dct_is_dumped_without_its_key(struct kunit *test)
 	KUNIT_EXPECT_STREQ(test, named(test, qp), "dc_type=DCT dc_sessions=0 key_violations=0 ");
 }
 
+#define SET_TAIL(field, value) \
+	MLX5_SET(myna_query_qp_out, nic->context - MLX5_ST_SZ_DW(myna_obj_out), field, value)
+
 static void named_fields(struct kunit *test)
 {
 	struct fake_nic *nic = test->priv;
 	struct myna_ib_qp *qp = make_qp(nic, IB_QPT_RC, NULL, NULL);
 
-	MLX5_SET(myna_qpc, nic->context, last_cause, MYNA_CAUSE_NO_ACK);
+	SET_TAIL(last_cause, MYNA_CAUSE_NO_ACK);
 	MLX5_SET(qpc, nic->context, sw_sq_wqebb_counter, 1);
-	MLX5_SET(myna_qpc, nic->context, sq_completed, 2);
+	SET_TAIL(sq_completed, 2);
 	MLX5_SET(qpc, nic->context, sw_rq_counter, 3);
 	MLX5_SET(qpc, nic->context, hw_rq_counter, 4);
 	MLX5_SET(qpc, nic->context, primary_address_path.udp_sport, 50000);
@@ -156,7 +207,7 @@ static void failed_query_does_not_end_a_listing(struct kunit *test)
 	struct sk_buff *msg = make_message(test, ROOM);
 	void *raw;
 
-	nic->refuses = MLX5_CMD_OP_QUERY_QP;
+	nic->refuses = MYNA_CMD_OP_QUERY_QP;
 	KUNIT_EXPECT_EQ(test, myna_restrack_ops.fill_res_qp_entry(msg, &qp->ibqp), 0);
 	KUNIT_EXPECT_EQ(test, myna_restrack_ops.fill_res_qp_entry_raw(msg, &qp->ibqp), 0);
 	KUNIT_EXPECT_EQ(test, msg->len, 0);
@@ -168,7 +219,8 @@ static void failed_query_does_not_end_a_listing(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(raw_is_the_whole_context_as_it_is_now),
+	KUNIT_CASE(raw_is_the_context_as_it_is_now),
+	KUNIT_CASE(addresses_and_placeholders_never_show),
 	KUNIT_CASE(srq_has_a_raw_dump),
 	KUNIT_CASE(kernel_region_hides_its_address),
 	KUNIT_CASE(dct_is_dumped_without_its_key),

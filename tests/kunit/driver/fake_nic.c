@@ -10,62 +10,88 @@ static struct fake_nic *to_nic(struct myna_bus *bus)
 	return container_of(bus, struct fake_nic, bus);
 }
 
-static void *pointer(__be64 address)
+void fake_nic_queue_event(struct fake_nic *nic, u8 type, u8 queue_type, u32 id)
 {
-	return (void *)(uintptr_t)be64_to_cpu(address);
+	struct mlx5_eqe eqe = { .type = type };
+
+	if (type == MLX5_EVENT_TYPE_CQ_ERROR) {
+		eqe.data.cq_err.cqn = cpu_to_be32(id);
+	} else {
+		/* A DCT's number is in this place too. */
+		eqe.data.qp_srq.qp_srq_n = cpu_to_be32(id);
+		eqe.data.qp_srq.type = queue_type;
+	}
+	/* As from an interrupt */
+	local_irq_disable();
+	nic->client->event(nic->client, 0, &eqe);
+	local_irq_enable();
 }
 
-static void raise(struct fake_nic *nic, unsigned int vector, u8 type, u32 id)
-{
-	struct myna_ib_eq *eq = vector ? &nic->dev->comp_eqs[vector - 1] : &nic->dev->async_eq;
-	u32 size = eq->buf.npages * PAGE_SIZE / sizeof(struct mlx5_eqe);
-	struct mlx5_eqe *eqe;
-	u32 index;
-
-	lockdep_assert_held(&nic->lock);
-	if (!nic->ring || vector >= nic->eqs)
-		return;
-	index = nic->eq_producers[vector]++;
-	eqe = (struct mlx5_eqe *)eq->buf.cpu + index % size;
-	eqe->type = type;
-	/* A CQ's, a QP's and a DCT's number share this place. */
-	eqe->data.comp.cqn = cpu_to_be32(id);
-	/* Pairs with the driver's acquire of the entry. */
-	smp_store_release(&eqe->owner, index / size % 2);
-	nic->interrupt(nic->interrupt_data, vector);
-}
-
-void fake_nic_event(struct fake_nic *nic, u8 type, u32 id)
-{
-	spin_lock_bh(&nic->lock);
-	raise(nic, 0, type, id);
-	spin_unlock_bh(&nic->lock);
-}
-
-/* Wait until the driver has handled every asynchronous event. */
+/* Wait until consumers have had every asynchronous event. */
 void fake_nic_settle(struct fake_nic *nic)
 {
-	KUNIT_ASSERT_TRUE(nic->test,
-			  wait_event_timeout(nic->changed, READ_ONCE(nic->async_consumer) ==
-					     READ_ONCE(nic->eq_producers[0]), PATIENCE));
+	flush_workqueue(nic->dev->event_wq);
 }
 
-/* Write an entry, and take an arm for any entry as hardware.rst describes. */
+/* As a ConnectX does, fire an arm that is behind the producer. */
+static bool take_arm(struct fake_nic *nic, u32 cqn)
+{
+	struct fake_cq *cq = &nic->cqs[cqn];
+	bool fires = cq->armed && !nic->halted && cq->producer != (cq->arm & MYNA_24BIT);
+
+	lockdep_assert_held(&nic->lock);
+	cq->armed &= !fires;
+	return fires;
+}
+
+static void interrupt(struct tasklet_struct *tasklet)
+{
+	struct fake_nic *nic = container_of(tasklet, struct fake_nic, interrupt);
+
+	for (int cqn = 0; cqn < MAX_CQS; cqn++)
+		if (test_and_clear_bit(cqn, &nic->fired))
+			nic->cqs[cqn].bus->completion(nic->cqs[cqn].bus);
+}
+
+static void fire_if_due(struct fake_nic *nic, u32 cqn)
+{
+	if (take_arm(nic, cqn)) {
+		set_bit(cqn, &nic->fired);
+		tasklet_schedule(&nic->interrupt);
+	}
+}
+
 void fake_nic_complete(struct fake_nic *nic, struct myna_ib_cq *cq, const struct mlx5_cqe64 *cqe)
 {
-	__be32 *arm = &cq->record.cpu[MYNA_CQ_DBR_ARM];
 	struct mlx5_cqe64 *slot;
 	u32 index;
 
-	spin_lock_bh(&nic->lock);
-	index = nic->cq_producers[cq->cqn]++;
-	slot = (struct mlx5_cqe64 *)cq->buf.cpu + index % cq->size;
+	spin_lock_irq(&nic->lock);
+	index = nic->cqs[cq->bus.cqn].producer++;
+	slot = myna_buf_at(&cq->buf, index % cq->size * sizeof(*slot));
 	memcpy(slot, cqe, offsetof(struct mlx5_cqe64, op_own));
-	/* Pairs with the poller's acquire of the entry. */
+	/* Pairs with the poller's barrier after the owner bit. */
 	smp_store_release(&slot->op_own, cqe->op_own | index / cq->size % 2);
-	if (xchg((__force u32 *)arm, MYNA_CQ_UNARMED) != MYNA_CQ_UNARMED)
-		raise(nic, 1, MLX5_EVENT_TYPE_COMP, cq->cqn);
-	spin_unlock_bh(&nic->lock);
+	fire_if_due(nic, cq->bus.cqn);
+	spin_unlock_irq(&nic->lock);
+}
+
+static void doorbell(struct myna_bus *bus, u32 offset, __be64 value)
+{
+	struct fake_nic *nic = to_nic(bus);
+	u32 cqn = be64_to_cpu(value);
+	unsigned long flags;
+
+	spin_lock_irqsave(&nic->lock, flags);
+	nic->last_doorbell = be64_to_cpu(value);
+	if (offset == MYNA_UAR_SEND) {
+		nic->doorbells++;
+	} else if (offset == MYNA_UAR_CQ && cqn < MAX_CQS) {
+		nic->cqs[cqn].arm = be64_to_cpu(value) >> 32;
+		nic->cqs[cqn].armed = true;
+		fire_if_due(nic, cqn);
+	}
+	spin_unlock_irqrestore(&nic->lock, flags);
 }
 
 static void describe(u16 group, void *cap)
@@ -73,8 +99,15 @@ static void describe(u16 group, void *cap)
 	if (group == MLX5_CAP_ATOMIC) {
 		MLX5_SET(atomic_caps, cap, atomic_operations, MYNA_ATOMIC_OPS_PLAIN);
 		MLX5_SET(atomic_caps, cap, atomic_size_qp, MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_8_BYTES);
+		MLX5_SET(atomic_caps, cap, atomic_req_8B_endianness_mode, 1);
+	} else if (group == MLX5_CAP_ROCE) {
+		MLX5_SET(roce_cap, cap, roce_version, MLX5_ROCE_VERSION_2_CAP);
+		MLX5_SET(roce_cap, cap, r_roce_min_src_udp_port, 0xc001);
 	} else if (group == MLX5_CAP_GENERAL) {
-		MLX5_SET(cmd_hca_cap, cap, log_max_eq, 1);
+		MLX5_SET(cmd_hca_cap, cap, atomic, 1);
+		MLX5_SET(cmd_hca_cap, cap, dct, 1);
+		MLX5_SET(cmd_hca_cap, cap, umr_fence, MLX5_CAP_UMR_FENCE_SMALL);
+		MLX5_SET(cmd_hca_cap, cap, log_max_msg, 30);
 		MLX5_SET(cmd_hca_cap, cap, log_max_qp_sz, 10);
 		MLX5_SET(cmd_hca_cap, cap, log_max_cq_sz, 10);
 		MLX5_SET(cmd_hca_cap, cap, log_max_srq_sz, 10);
@@ -105,104 +138,142 @@ static int next_state(u16 opcode)
 	}
 }
 
+static void reply_with_context(struct fake_nic *nic, void *out, u32 outlen, u32 at)
+{
+	memcpy(out + at, nic->context, min_t(u32, outlen - at, sizeof(nic->context)));
+}
+
 /* Returns the number for the reply, which is the command's own unless it makes an object. */
 static u32 obey(struct fake_nic *nic, const void *in, void *out, u32 outlen)
 {
 	u16 opcode = MLX5_GET(myna_obj_in, in, opcode);
 	u32 id = MLX5_GET(myna_obj_in, in, id);
-	u32 at = MLX5_BYTE_OFF(myna_cq_cmd, ctx);
-	__be32 *record;
 
 	if (next_state(opcode) >= 0)
 		MLX5_SET(qpc, nic->context, state, next_state(opcode));
 
 	switch (opcode) {
+	case MLX5_CMD_OP_QUERY_ADAPTER:
+		strscpy(MLX5_ADDR_OF(query_adapter_out, out, query_adapter_struct.vsd),
+			MYNA_VENDOR_SIGNATURE, sizeof(MYNA_VENDOR_SIGNATURE));
+		break;
 	case MLX5_CMD_OP_QUERY_HCA_CAP:
 		describe(MLX5_GET(myna_obj_in, in, op_mod) >> 1,
 			 MLX5_ADDR_OF(query_hca_cap_out, out, capability));
 		break;
-	case MLX5_CMD_OP_CREATE_EQ:
-		return nic->eqs++;
 	case MLX5_CMD_OP_CREATE_CQ:
-		record = pointer(*(__be64 *)MLX5_ADDR_OF(myna_cq_cmd, in, ctx.cqc.dbr_addr));
-		record[MYNA_CQ_DBR_ARM] = cpu_to_be32(MYNA_CQ_UNARMED);
 		nic->objects++;
-		return ++nic->cqs;
+		return nic->num_cqs++;
+	case MLX5_CMD_OP_CREATE_QP:
+		nic->objects++;
+		return FIRST_QPN + nic->num_qps++;
+	case MYNA_CMD_OP_CREATE_DCT:
+		nic->objects++;
+		break;
 	case MLX5_CMD_OP_ALLOC_PD:
 	case MLX5_CMD_OP_CREATE_DCT:
 	case MLX5_CMD_OP_CREATE_MKEY:
-	case MLX5_CMD_OP_CREATE_QP:
-	case MLX5_CMD_OP_CREATE_SRQ:
+	case MLX5_CMD_OP_CREATE_RMP:
 		return 0x40 + nic->objects++;
 	case MLX5_CMD_OP_DEALLOC_PD:
 	case MLX5_CMD_OP_DESTROY_CQ:
 	case MLX5_CMD_OP_DESTROY_DCT:
 	case MLX5_CMD_OP_DESTROY_MKEY:
 	case MLX5_CMD_OP_DESTROY_QP:
-	case MLX5_CMD_OP_DESTROY_SRQ:
+	case MLX5_CMD_OP_DESTROY_RMP:
 		nic->objects--;
 		break;
-	case MLX5_CMD_OP_DRAIN_DCT:
-		if (!nic->never_drains)
-			raise(nic, 0, MLX5_EVENT_TYPE_DCT_DRAINED, id);
-		break;
-	case MLX5_CMD_OP_QUERY_DCT:
 	case MLX5_CMD_OP_QUERY_QP:
-		at = MLX5_BYTE_OFF(myna_qp_cmd, ctx);
-		fallthrough;
+		reply_with_context(nic, out, outlen, MLX5_BYTE_OFF(query_qp_out, qpc));
+		break;
+	case MLX5_CMD_OP_QUERY_RMP:
+		reply_with_context(nic, out, outlen, MLX5_BYTE_OFF(query_rmp_out, rmp_context));
+		break;
 	case MLX5_CMD_OP_QUERY_CQ:
+	case MLX5_CMD_OP_QUERY_DCT:
 	case MLX5_CMD_OP_QUERY_MKEY:
-	case MLX5_CMD_OP_QUERY_SRQ:
-		memcpy(out + at, nic->context, outlen - at);
+	case MYNA_CMD_OP_QUERY_QP:
+	case MYNA_CMD_OP_QUERY_SRQ:
+		reply_with_context(nic, out, outlen, MLX5_ST_SZ_BYTES(myna_obj_out));
 		break;
 	}
 	return id;
 }
 
-void fake_nic_answer(struct fake_nic *nic, unsigned int slot)
+/* Let the command that is held for object @id go on. */
+void fake_nic_answer(struct fake_nic *nic, u32 id)
 {
-	struct mlx5_cmd_layout *entry;
-	void *in, *out;
-	u32 outlen, id;
-
-	spin_lock_bh(&nic->lock);
-	if (nic->ring && __test_and_clear_bit(slot, &nic->held)) {
-		entry = &nic->ring[slot];
-		outlen = be32_to_cpu(entry->outlen);
-		in = pointer(entry->in_ptr);
-		out = memset(pointer(entry->out_ptr), 0, outlen);
-		if (MLX5_GET(myna_obj_in, in, opcode) == nic->refuses) {
-			MLX5_SET(myna_obj_out, out, status, nic->status);
-		} else {
-			id = obey(nic, in, out, outlen);
-			MLX5_SET(myna_obj_out, out, id, id);
-		}
-		/* Pairs with the driver's acquire, after which it reads the reply. */
-		smp_store_release(&entry->status_own, 0);
-		raise(nic, 0, MLX5_EVENT_TYPE_CMD, 0);
-	}
-	spin_unlock_bh(&nic->lock);
+	set_bit(id, nic->answers);
+	wake_up_all(&nic->changed);
 }
 
-static void ring_command(struct myna_bus *bus, unsigned int slot)
+static int hold(struct fake_nic *nic, u32 id)
 {
-	struct fake_nic *nic = to_nic(bus);
-	const struct mlx5_cmd_layout *entry = &nic->dev->cmdq.ring[slot];
-	const void *in = pointer(entry->in_ptr);
-	u16 opcode = MLX5_GET(myna_obj_in, in, opcode);
-	bool taken;
+	long left;
 
-	KUNIT_EXPECT_EQ(nic->test, entry->status_own, MYNA_CMD_OWNER_NIC);
-	spin_lock_bh(&nic->lock);
-	taken = __test_and_set_bit(slot, &nic->held);
-	memcpy_and_pad(nic->last, sizeof(nic->last), in, be32_to_cpu(entry->inlen), 0);
-	nic->log[nic->logged++ % MAX_LOGGED] = opcode;
-	spin_unlock_bh(&nic->lock);
-	KUNIT_EXPECT_FALSE(nic->test, taken);
-
-	if (opcode != READ_ONCE(nic->ignores))
-		fake_nic_answer(nic, slot);
+	atomic_inc(&nic->held);
 	wake_up_all(&nic->changed);
+	left = wait_event_timeout(nic->changed, READ_ONCE(nic->halted) ||
+				  (id < MAX_HELD && test_bit(id, nic->answers)), nic->timeout);
+	atomic_dec(&nic->held);
+	return left ? 0 : -ETIMEDOUT;
+}
+
+static int exec(struct myna_bus *bus, void *in, u32 inlen, void *out, u32 outlen)
+{
+	u16 opcode = MLX5_GET(myna_obj_in, in, opcode);
+	u32 id = MLX5_GET(myna_obj_in, in, id);
+	struct fake_nic *nic = to_nic(bus);
+	int err = 0;
+
+	might_sleep();
+	if (READ_ONCE(nic->halted))
+		return -EIO;
+
+	spin_lock_irq(&nic->lock);
+	memcpy_and_pad(nic->last, sizeof(nic->last), in, inlen, 0);
+	nic->log[nic->logged++ % MAX_LOGGED] = opcode;
+	spin_unlock_irq(&nic->lock);
+	wake_up_all(&nic->changed);
+	if (opcode == READ_ONCE(nic->ignores))
+		err = hold(nic, id);
+
+	memset(out, 0, outlen);
+	spin_lock_irq(&nic->lock);
+	if (nic->halted) {
+		err = -EIO;
+	} else if (opcode == nic->refuses) {
+		MLX5_SET(myna_obj_out, out, status, nic->status);
+	} else if (!err) {
+		id = obey(nic, in, out, outlen);
+		MLX5_SET(myna_obj_out, out, id, id);
+	}
+	spin_unlock_irq(&nic->lock);
+
+	if (!err && opcode == MLX5_CMD_OP_DRAIN_DCT && opcode != nic->refuses && !nic->never_drains)
+		fake_nic_event(nic, MLX5_EVENT_TYPE_DCT_DRAINED, id);
+	return err;
+}
+
+static int create_cq(struct myna_bus *bus, struct myna_bus_cq *cq, void *in, u32 inlen, void *out,
+		     u32 outlen)
+{
+	int err = exec(bus, in, inlen, out, outlen);
+
+	cq->cqn = MLX5_GET(create_cq_out, out, cqn);
+	if (!err && !MLX5_GET(create_cq_out, out, status))
+		to_nic(bus)->cqs[cq->cqn].bus = cq;
+	return err;
+}
+
+static int destroy_cq(struct myna_bus *bus, struct myna_bus_cq *cq)
+{
+	u32 out[MLX5_ST_SZ_DW(destroy_cq_out)], in[MLX5_ST_SZ_DW(destroy_cq_in)] = {};
+
+	tasklet_kill(&to_nic(bus)->interrupt);
+	myna_cmd_header(in, MLX5_CMD_OP_DESTROY_CQ, 0, cq->cqn);
+	return exec(bus, in, sizeof(in), out, sizeof(out)) ?:
+	       MLX5_GET(destroy_cq_out, out, status) ? -EIO : 0;
 }
 
 void fake_nic_expect(struct fake_nic *nic, const u16 *opcodes, unsigned int count)
@@ -212,58 +283,73 @@ void fake_nic_expect(struct fake_nic *nic, const u16 *opcodes, unsigned int coun
 	fake_nic_forget(nic);
 }
 
-static void start(struct myna_bus *bus, u64 command_ring,
-		  void (*interrupt)(void *data, unsigned int vector), void *data)
+static int start(struct myna_bus *bus, struct myna_bus_client *client)
 {
-	struct fake_nic *nic = to_nic(bus);
-
-	nic->ring = pointer(cpu_to_be64(command_ring));
-	nic->interrupt = interrupt;
-	nic->interrupt_data = data;
+	to_nic(bus)->client = client;
+	bus->num_vectors = 1;
+	bus->uarn = KERNEL_UAR;
+	return 0;
 }
 
-static void reset(struct myna_bus *bus)
+static void stop(struct myna_bus *bus)
+{
+	tasklet_kill(&to_nic(bus)->interrupt);
+}
+
+static bool halt_nic(struct myna_bus *bus)
 {
 	struct fake_nic *nic = to_nic(bus);
 
-	spin_lock_bh(&nic->lock);
-	nic->ring = NULL;
-	nic->held = 0;
+	if (nic->shared)
+		return false;
+
+	spin_lock_irq(&nic->lock);
+	nic->halted = true;
 	nic->objects = 0;
 	nic->resets++;
-	spin_unlock_bh(&nic->lock);
-}
-
-static void ring_qp(struct myna_bus *bus, u32 qpn)
-{
-	to_nic(bus)->doorbells++;
-}
-
-static void ring_eq(struct myna_bus *bus, u32 eqn, u32 index)
-{
-	struct fake_nic *nic = to_nic(bus);
-
-	if (!eqn)
-		WRITE_ONCE(nic->async_consumer, index);
+	spin_unlock_irq(&nic->lock);
 	wake_up_all(&nic->changed);
+	tasklet_kill(&nic->interrupt);
+	return true;
+}
+
+static void *alloc(struct myna_bus *bus, size_t size, dma_addr_t *dma)
+{
+	void *cpu = kzalloc(size, GFP_KERNEL);
+
+	to_nic(bus)->allocations += !!cpu;
+	*dma = (uintptr_t)cpu;
+	return cpu;
+}
+
+static void release(struct myna_bus *bus, size_t size, void *cpu, dma_addr_t dma)
+{
+	to_nic(bus)->allocations--;
+	kfree(cpu);
 }
 
 static const struct myna_bus_ops ops = {
 	.start = start,
-	.reset = reset,
-	.ring_command = ring_command,
-	.ring_qp = ring_qp,
-	.ring_eq = ring_eq,
+	.stop = stop,
+	.halt = halt_nic,
+	.exec = exec,
+	.create_cq = create_cq,
+	.destroy_cq = destroy_cq,
+	.alloc = alloc,
+	.free = release,
+	.doorbell = doorbell,
 };
 
 static void stop_driver(void *data)
 {
 	struct fake_nic *nic = data;
 
-	KUNIT_EXPECT_EQ(nic->test, nic->objects, 0);
-	KUNIT_EXPECT_TRUE(nic->test, xa_empty(&nic->dev->qps));
-	KUNIT_EXPECT_TRUE(nic->test, ida_is_empty(&nic->dev->qpns));
+	KUNIT_EXPECT_TRUE(nic->test, xa_empty(&nic->dev->tables[MYNA_IB_QPS]));
+	KUNIT_EXPECT_TRUE(nic->test, xa_empty(&nic->dev->tables[MYNA_IB_DCTS]));
+	KUNIT_EXPECT_TRUE(nic->test, ida_is_empty(&nic->dev->dct_ids));
 	myna_dev_stop(nic->dev);
+	KUNIT_EXPECT_EQ(nic->test, nic->objects, 0);
+	KUNIT_EXPECT_EQ(nic->test, nic->allocations, 0);
 }
 
 KUNIT_DEFINE_ACTION_WRAPPER(free_port, free_netdev, struct net_device *);
@@ -281,8 +367,10 @@ int fake_nic_init(struct kunit *test)
 	nic->test = test;
 	nic->bus.ops = &ops;
 	nic->status = MLX5_CMD_STAT_INT_ERR;
+	nic->timeout = 2 * PATIENCE;
 	spin_lock_init(&nic->lock);
 	init_waitqueue_head(&nic->changed);
+	tasklet_setup(&nic->interrupt, interrupt);
 
 	nic->bus.netdev = alloc_etherdev(0);
 	if (!nic->bus.netdev || kunit_add_action_or_reset(test, free_port, nic->bus.netdev))
@@ -294,11 +382,12 @@ int fake_nic_init(struct kunit *test)
 	err = dev_set_name(&nic->dev->ibdev.dev, "fake_nic") ?: myna_dev_start(nic->dev, &nic->bus);
 	if (err)
 		return err;
-	nic->dev->cmdq.timeout = 2 * PATIENCE;
 	nic->dev->drain_timeout = 2 * PATIENCE;
 	fake_nic_forget(nic);
 	return kunit_add_action_or_reset(test, stop_driver, nic);
 }
+
+const struct ib_gid_attr roce_v2_gid = { .gid_type = IB_GID_TYPE_ROCE_UDP_ENCAP };
 
 MODULE_DESCRIPTION("KUnit tests of myna_ib");
 MODULE_LICENSE("GPL");

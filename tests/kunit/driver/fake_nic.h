@@ -13,49 +13,68 @@
 #define BRIEFLY		(HZ / 20)
 
 #define FIRST_QPN	0x100
-#define MAX_CQS		4
+#define KERNEL_UAR	7
+#define MAX_CQS		5
 #define MAX_LOGGED	8
+#define MAX_HELD	40
+
+struct fake_cq {
+	struct myna_bus_cq *bus;
+	u32 producer;
+	u32 arm;
+	bool armed;
+};
 
 struct fake_nic {
 	struct myna_bus bus;
 	struct kunit *test;
 	struct myna_ib_dev *dev;
-	struct mlx5_cmd_layout *ring;
-	void (*interrupt)(void *data, unsigned int vector);
-	void *interrupt_data;
+	struct myna_bus_client *client;
+	struct tasklet_struct interrupt;
+	unsigned long fired;	/* a bit for each CQ */
 	wait_queue_head_t changed;
+	DECLARE_BITMAP(answers, MAX_HELD);
 
 	/* What tests set */
 	u16 refuses;		/* an opcode, which gets @status */
 	u8 status;
-	u16 ignores;		/* an opcode, which waits in @held */
+	u16 ignores;		/* an opcode, which waits for fake_nic_answer() or @timeout */
+	unsigned long timeout;
 	bool never_drains;
-	u32 context[MLX5_ST_SZ_DW(myna_qpc)];	/* the reply to any query */
+	bool shared;		/* it cannot be halted */
+	u32 context[MLX5_ST_SZ_DW(myna_qpc)];	/* the reply to any query, after its header */
 
 	/* What tests look at */
+	atomic_t held;
+	int allocations;
 	spinlock_t lock;	/* all below */
-	unsigned long held;
 	u16 log[MAX_LOGGED];
 	unsigned int logged;
-	u32 last[MLX5_ST_SZ_DW(myna_qp_cmd)];	/* the start of the last command */
+	u32 last[MLX5_ST_SZ_DW(create_qp_in)];	/* the start of the last command */
 	int objects;
 	unsigned int resets;
 	unsigned int doorbells;
-	u32 async_consumer;
+	u64 last_doorbell;
 
-	u32 eq_producers[2];	/* of the first two vectors */
-	u32 cq_producers[MAX_CQS];
-	u32 eqs;
-	u32 cqs;
+	struct fake_cq cqs[MAX_CQS];
+	u32 num_cqs;
+	u32 num_qps;
+	bool halted;
 };
 
 /* fake_nic.c. Everything lasts until the end of the test. */
+extern const struct ib_gid_attr roce_v2_gid;
 int fake_nic_init(struct kunit *test);
-void fake_nic_answer(struct fake_nic *nic, unsigned int slot);
-void fake_nic_event(struct fake_nic *nic, u8 type, u32 id);
+void fake_nic_answer(struct fake_nic *nic, u32 id);
+void fake_nic_queue_event(struct fake_nic *nic, u8 type, u8 queue_type, u32 id);
 void fake_nic_settle(struct fake_nic *nic);
 void fake_nic_complete(struct fake_nic *nic, struct myna_ib_cq *cq, const struct mlx5_cqe64 *cqe);
 void fake_nic_expect(struct fake_nic *nic, const u16 *opcodes, unsigned int count);
+
+static inline void fake_nic_event(struct fake_nic *nic, u8 type, u32 id)
+{
+	fake_nic_queue_event(nic, type, MLX5_EVENT_QUEUE_TYPE_QP, id);
+}
 
 /* These, and no other commands, have come since the last look or fake_nic_forget(). */
 #define EXPECT_COMMANDS(nic, ...) \

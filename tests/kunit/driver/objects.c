@@ -29,6 +29,7 @@ static struct myna_ib_pd *make_pd(struct fake_nic *nic)
 {
 	struct myna_ib_pd *pd = zeroed(nic, sizeof(*pd));
 
+	pd->ibpd.local_dma_lkey = 0xe1e2e3e4;
 	pd->ibpd.device = &nic->dev->ibdev;
 	return keep(nic, myna_alloc_pd(&pd->ibpd, NULL), drop_pd, pd);
 }
@@ -43,7 +44,7 @@ struct myna_ib_cq *make_cq(struct fake_nic *nic, int entries)
 	struct ib_cq_init_attr attr = { .cqe = entries };
 	struct myna_ib_cq *cq = zeroed(nic, sizeof(*cq));
 
-	KUNIT_ASSERT_LT(nic->test, nic->cqs + 1, MAX_CQS);
+	KUNIT_ASSERT_LT(nic->test, nic->num_cqs, MAX_CQS);
 	cq->ibcq.device = &nic->dev->ibdev;
 	return keep(nic, myna_create_cq(&cq->ibcq, &attr, NULL), drop_cq, cq);
 }
@@ -70,10 +71,9 @@ static void drop_mr(void *mr)
 
 struct ib_mr *make_fast_mr(struct fake_nic *nic)
 {
-	struct ib_mr *mr = myna_alloc_mr(&make_pd(nic)->ibpd, IB_MR_TYPE_MEM_REG, 2);
+	struct ib_mr *mr = myna_alloc_mr(&make_pd(nic)->ibpd, IB_MR_TYPE_MEM_REG, 9);
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(nic->test, mr);
-	mr->device = &nic->dev->ibdev;
 	return keep(nic, 0, drop_mr, mr);
 }
 
@@ -167,7 +167,8 @@ int move_qp(struct myna_ib_qp *qp, enum ib_qp_state state)
 {
 	struct ib_qp_attr attr = {
 		.qp_state = state, .port_num = 1, .path_mtu = IB_MTU_1024, .dest_qp_num = 0x300,
-		.ah_attr.ah_flags = IB_AH_GRH,
+		.ah_attr = { .ah_flags = IB_AH_GRH, .grh.sgid_attr = &roce_v2_gid },
+		.max_dest_rd_atomic = 1,
 	};
 
 	return myna_modify_qp(&qp->ibqp, &attr, IB_QP_STATE | required(qp->ibqp.qp_type, state),

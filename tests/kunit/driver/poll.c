@@ -128,14 +128,18 @@ static void datagram_names_its_source(struct kunit *test)
 
 	post_recv(p->qp, 1);
 	post_recv(p->qp, 2);
+	post_recv(p->qp, 3);
 	cqe.flags_rqpn = cpu_to_be32(0x12654321);
 	fake_nic_complete(p->nic, p->cq, &cqe);
 	cqe.flags_rqpn = cpu_to_be32(0x11654321);
 	cqe.l4_l3_hdr_type = 1;
 	cqe.vlan_info = cpu_to_be16(0x6064);
 	fake_nic_complete(p->nic, p->cq, &cqe);
+	cqe.flags_rqpn = cpu_to_be32(0x10654321);
+	fake_nic_complete(p->nic, p->cq, &cqe);
 
-	KUNIT_ASSERT_EQ(test, poll(p), 2);
+	KUNIT_ASSERT_EQ(test, poll(p), 3);
+	KUNIT_EXPECT_EQ(test, p->wc[2].network_hdr_type, RDMA_NETWORK_ROCE_V1);
 	KUNIT_EXPECT_EQ(test, p->wc[0].src_qp, 0x654321);
 	KUNIT_EXPECT_EQ(test, p->wc[0].wc_flags, flags);
 	KUNIT_EXPECT_EQ(test, p->wc[0].network_hdr_type, RDMA_NETWORK_IPV4);
@@ -196,7 +200,7 @@ static void shared_receives_finish_in_any_order(struct kunit *test)
 {
 	struct myna_ib_srq *srq = make_srq(test->priv, 3);
 	struct poller *p = setup(test, IB_QPT_RC, srq);
-	struct mlx5_wqe_srq_next_seg *links = srq->buf.cpu;
+	struct mlx5_wqe_srq_next_seg *links = myna_buf_at(&srq->buf, 0);
 
 	for (int i = 0; i < 3; i++)
 		KUNIT_EXPECT_EQ(test, post_recv(p->qp, 10 + i), 0);
@@ -268,23 +272,32 @@ static void reset_qp_leaves_no_entry(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, be32_to_cpu(other->record.cpu[MLX5_RCV_DBR]), 0);
 }
 
+static void expect_arm(struct kunit *test, struct poller *p, u32 arm)
+{
+	KUNIT_EXPECT_EQ(test, record(p, MYNA_CQ_DBR_ARM), arm);
+	KUNIT_EXPECT_EQ(test, p->nic->last_doorbell, (u64)arm << 32 | p->cq->bus.cqn);
+}
+
 static void arm_reports_what_it_missed(struct kunit *test)
 {
 	struct poller *p = setup(test, IB_QPT_RC, NULL);
 
-	post_recv(p->qp, 0);
-	receive(p, p->qp, 0);
 	KUNIT_EXPECT_EQ(test, myna_req_notify_cq(&p->cq->ibcq, IB_CQ_SOLICITED), 0);
-	KUNIT_EXPECT_EQ(test, record(p, MYNA_CQ_DBR_ARM), 0x01000000);
-	KUNIT_EXPECT_EQ(test, arm(p), 1);
-	KUNIT_EXPECT_EQ(test, poll(p), 1);
+	expect_arm(test, p, 0x01000000);
 	KUNIT_EXPECT_EQ(test, arm(p), 0);
-	KUNIT_EXPECT_EQ(test, record(p, MYNA_CQ_DBR_ARM), 1);
+	expect_arm(test, p, 0);
 	KUNIT_EXPECT_EQ(test, p->calls, 0);
 
-	/* An arm for any entry, which the adapter has yet to see, is not weakened. */
-	myna_req_notify_cq(&p->cq->ibcq, IB_CQ_SOLICITED);
-	KUNIT_EXPECT_EQ(test, record(p, MYNA_CQ_DBR_ARM), 1);
+	/* Each event moves the sequence number on, and the arm names the next entry to poll. */
+	post_recv(p->qp, 0);
+	receive(p, p->qp, 0);
+	KUNIT_ASSERT_TRUE(test, wait_for_completion_timeout(&p->called, PATIENCE));
+	KUNIT_EXPECT_EQ(test, arm(p), 1);
+	KUNIT_ASSERT_TRUE(test, wait_for_completion_timeout(&p->called, PATIENCE));
+	expect_arm(test, p, 0x10000000);
+	KUNIT_EXPECT_EQ(test, poll(p), 1);
+	KUNIT_EXPECT_EQ(test, arm(p), 0);
+	expect_arm(test, p, 0x20000001);
 }
 
 static void poll_in_handler(struct ib_cq *ibcq, void *context)
@@ -345,8 +358,8 @@ static void dead_adapter_is_flushed_by_the_poller(struct kunit *test)
 	post_recv(p->qp, 1);
 	post_recv(p->qp, 2);
 	receive(p, p->qp, 0);
-	arm(p);
 	myna_dev_fail(p->nic->dev);
+	arm(p);
 	KUNIT_ASSERT_TRUE(test, wait_for_completion_timeout(&p->called, PATIENCE));
 	KUNIT_ASSERT_EQ(test, poll(p), 2);
 	KUNIT_EXPECT_EQ(test, p->wc[0].status, IB_WC_SUCCESS);
@@ -362,6 +375,29 @@ static void dead_adapter_is_flushed_by_the_poller(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, p->wc->wr_id, 3);
 }
 
+static void halt_wakes_an_armed_cq(struct kunit *test)
+{
+	struct poller *p = setup(test, IB_QPT_RC, NULL);
+
+	post_recv(p->qp, 1);
+	KUNIT_EXPECT_EQ(test, arm(p), 0);
+	myna_dev_fail(p->nic->dev);
+	KUNIT_ASSERT_TRUE(test, wait_for_completion_timeout(&p->called, PATIENCE));
+	KUNIT_ASSERT_EQ(test, poll(p), 1);
+	KUNIT_EXPECT_EQ(test, p->wc->status, IB_WC_WR_FLUSH_ERR);
+}
+
+/* Its buffers may not be given back while the adapter can still write to them. */
+static void failure_without_a_halt_flushes_nothing(struct kunit *test)
+{
+	struct poller *p = setup(test, IB_QPT_RC, NULL);
+
+	post_recv(p->qp, 1);
+	p->nic->shared = true;
+	myna_dev_fail(p->nic->dev);
+	KUNIT_EXPECT_EQ(test, poll(p), 0);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(kinds_of_receive),
 	KUNIT_CASE(datagram_names_its_source),
@@ -374,6 +410,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(callback_finds_its_entry),
 	KUNIT_CASE(racing_arms_lose_no_entry),
 	KUNIT_CASE(dead_adapter_is_flushed_by_the_poller),
+	KUNIT_CASE(halt_wakes_an_armed_cq),
+	KUNIT_CASE(failure_without_a_halt_flushes_nothing),
 	{}
 };
 

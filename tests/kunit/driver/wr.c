@@ -68,7 +68,8 @@ static const struct vector {
 	       CTRL("09", "14", "05", "00", NONE) REMOTE SWAP OPERAND SWAP_MASK MASK SGE),
 	VECTOR(MASKED_ATOMIC_FETCH_AND_ADD, 0, MASKED_FETCH_ADD,
 	       CTRL("09", "15", "04", "00", NONE) REMOTE OPERAND MASK SGE),
-	VECTOR(LOCAL_INV, 0, LOCAL_INV, CTRL("00", "25", "08", "00", "c1c2c3c4") "+48 40 +63"),
+	VECTOR(LOCAL_INV, 0, LOCAL_INV, CTRL("00", "25", "08", "00", "c1c2c3c4")
+	       "80 +7 0000000020000000 +32 40 +63"),
 };
 
 KUNIT_ARRAY_PARAM_DESC(vector, vectors, name);
@@ -79,8 +80,8 @@ static struct myna_ib_qp *dirty_qp(struct kunit *test, enum ib_qp_type type)
 	struct myna_ib_qp *qp = make_ready_qp(test->priv, type, NULL, NULL);
 
 	memset(qp->draft, 0xee, myna_max_send_wqe(qp->st, &qp->cap));
-	memset(qp->sq.ring, 0xee, qp->sq.size << qp->sq.log_stride);
-	memset(qp->rq.ring, 0xee, qp->rq.size << qp->rq.log_stride);
+	memset(myna_wq_at(&qp->sq, 0), 0xee, qp->sq.size << qp->sq.log_stride);
+	memset(myna_wq_at(&qp->rq, 0), 0xee, qp->rq.size << qp->rq.log_stride);
 	return qp;
 }
 
@@ -118,7 +119,7 @@ static void each_opcode(struct kunit *test)
 
 	describe(&req, vector->opcode, vector->flags);
 	KUNIT_ASSERT_EQ(test, post(qp, &req.wr), 0);
-	size = expect_bytes(test, qp->sq.ring, vector->bytes);
+	size = expect_bytes(test, myna_wq_at(&qp->sq, 0), vector->bytes);
 	KUNIT_EXPECT_EQ(test, record(qp, MLX5_SND_DBR), DIV_ROUND_UP(size, 64));
 	KUNIT_EXPECT_EQ(test, finish(test, qp, 0).opcode, vector->completes_as);
 }
@@ -133,7 +134,7 @@ static void inline_data(struct kunit *test)
 	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
 
 	KUNIT_ASSERT_EQ(test, post(qp, &wr), 0);
-	expect_bytes(test, qp->sq.ring,
+	expect_bytes(test, myna_wq_at(&qp->sq, 0),
 		     CTRL("00", "0a", "03", "00", NONE) "8000000d 616263 30313233343536373839");
 
 	parts[1].length = QP_INLINE - 3;
@@ -144,8 +145,22 @@ static void inline_data(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, post(qp, &wr), -EINVAL);
 }
 
-/* Rights, the key's low byte, the start, the length and the page size */
-#define KEY_SEGMENT "00004c00 000000c4 +8 0000000012345f00 0000000000000200 +27 0c +4 "
+/* Rights, the key's low byte, the start, the length, the list's octwords and the page size */
+#define KEY_SEGMENT(length, octwords) \
+	"0000cd00 ffffffc4 +4 01000000 0000000012345f00 " length "+20" octwords "+3 0c +4 "
+/* Flags, the list's octwords and the mask */
+#define UMR_SEGMENT(flags, octwords) flags "+3" octwords "+2 0000000020be2143 +32 "
+
+static void map_pages(struct kunit *test, struct ib_mr *mr, u32 length)
+{
+	struct scatterlist sg;
+
+	sg_init_table(&sg, 1);
+	sg_dma_address(&sg) = 0x12345f00;
+	sg_dma_len(&sg) = length;
+	mr->page_size = 4096;
+	KUNIT_ASSERT_EQ(test, myna_map_mr_sg(mr, &sg, 1, NULL), 1);
+}
 
 static void registration(struct kunit *test)
 {
@@ -154,22 +169,32 @@ static void registration(struct kunit *test)
 		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_ATOMIC,
 	};
 	struct myna_ib_qp *qp = dirty_qp(test, IB_QPT_RC);
-	struct scatterlist sg;
+	struct ib_send_wr send = { .opcode = IB_WR_SEND };
+	void *wqe = myna_wq_at(&qp->sq, 0);
 	size_t size;
 
 	KUNIT_EXPECT_EQ(test, post(qp, &wr.wr), -EINVAL);
-	sg_init_table(&sg, 1);
-	sg_dma_address(&sg) = 0x12345f00;
-	sg_dma_len(&sg) = 0x200;
-	wr.mr->page_size = 4096;
-	KUNIT_ASSERT_EQ(test, myna_map_mr_sg(wr.mr, &sg, 1, NULL), 1);
+	map_pages(test, wr.mr, 0x200);
 	KUNIT_ASSERT_EQ(test, post(qp, &wr.wr), 0);
-
-	size = expect_bytes(test, qp->sq.ring, CTRL("00", "25", "09", "00", "c1c2c3c4")
-			    "+48 " KEY_SEGMENT "00000010 00000000");
-	expect_bytes(test, (void *)(uintptr_t)get_unaligned_be64(qp->sq.ring + size),
-		     "0000000012345000 0000000012346000");
+	expect_bytes(test, wqe, CTRL("00", "25", "0c", "20", "c1c2c3c4") UMR_SEGMENT("a0", " 0004 ")
+		     KEY_SEGMENT("0000000000000200 ", " 00000004 ")
+		     "0000000012345003 0000000012346003 +48");
 	KUNIT_EXPECT_EQ(test, finish(test, qp, 0).opcode, IB_WC_REG_MR);
+
+	/* The ninth page no longer fits in the WQE. */
+	map_pages(test, wr.mr, 0x8000);
+	KUNIT_ASSERT_EQ(test, post(qp, &wr.wr), 0);
+	wqe = myna_wq_at(&qp->sq, 3);
+	size = expect_bytes(test, wqe, "00 0003 25 000100 09 000000 20 c1c2c3c4 "
+			    UMR_SEGMENT("20", " 0008 ") KEY_SEGMENT("0000000000008000 ", " 00000008 ")
+			    "00000080 e1e2e3e4");
+	expect_bytes(test, (void *)(uintptr_t)get_unaligned_be64(wqe + size) + 7 * sizeof(u64),
+		     "000000001234c003 000000001234d003");
+
+	/* Only the next request waits for the key. */
+	KUNIT_ASSERT_EQ(test, post(qp, &send) ?: post(qp, &send), 0);
+	expect_bytes(test, myna_wq_at(&qp->sq, 6) + 11, "20");
+	expect_bytes(test, myna_wq_at(&qp->sq, 7) + 11, "00");
 }
 
 static void datagram(struct kunit *test)
@@ -184,17 +209,19 @@ static void datagram(struct kunit *test)
 		.ah = &ah.ibah, .remote_qpn = 0x123456, .remote_qkey = 0x11223344,
 	};
 
-	/* attr.c works out both source ports. */
+	/* attr.c works out the label's source port. Without a label, it is the adapter's lowest. */
 	rdma_ah_set_grh(&attr, &gid, 0xabcde, 5, 63, 0xb8);
+	attr.grh.sgid_attr = &roce_v2_gid;
+	ah.ibah.device = qp->ibqp.device;
 	KUNIT_ASSERT_EQ(test, myna_create_ah(&ah.ibah, &init, NULL), 0);
 	KUNIT_ASSERT_EQ(test, post(qp, &wr.wr), 0);
-	expect_bytes(test, qp->sq.ring, CTRL("00", "0a", "05", "00", NONE)
-		     "11223344 +4 80123456 06 00 fcf4 +4 020304050607 b8 3f 005abcde" GID SGE);
+	expect_bytes(test, myna_wq_at(&qp->sq, 0), CTRL("00", "0a", "05", "00", NONE)
+		     "11223344 +4 80123456 06 00 fcf4 +4 020304050607 ba 3f 405abcde" GID SGE);
 
 	attr.grh.flow_label = 0;
 	KUNIT_ASSERT_EQ(test, myna_create_ah(&ah.ibah, &init, NULL), 0);
 	KUNIT_ASSERT_EQ(test, post(qp, &wr.wr), 0);
-	expect_bytes(test, qp->sq.ring + 128 + 30, "d732");
+	expect_bytes(test, myna_wq_at(&qp->sq, 0) + 128 + 30, "c001");
 }
 
 static void wqe_wraps_in_the_middle(struct kunit *test)
@@ -210,8 +237,8 @@ static void wqe_wraps_in_the_middle(struct kunit *test)
 	wr.num_sge = 5;
 	wr.wr_id = 99;
 	KUNIT_ASSERT_EQ(test, post(qp, &wr), 0);
-	expect_bytes(test, qp->sq.ring + 15 * 64, "00 000f 0a 000100 06 +8 " SGE SGE SGE);
-	expect_bytes(test, qp->sq.ring, SGE SGE);
+	expect_bytes(test, myna_wq_at(&qp->sq, 0) + 15 * 64, "00 000f 0a 000100 06 +8 " SGE SGE SGE);
+	expect_bytes(test, myna_wq_at(&qp->sq, 0), SGE SGE);
 	KUNIT_EXPECT_EQ(test, record(qp, MLX5_SND_DBR), 17);
 	KUNIT_EXPECT_EQ(test, finish(test, qp, 15).wr_id, 99);
 }
@@ -290,8 +317,10 @@ static void bad_request_stops_a_chain(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, myna_post_send(&qp->ibqp, wrs, &bad), -EINVAL);
 	KUNIT_EXPECT_TRUE(test, bad == &wrs[2]);
 	KUNIT_EXPECT_EQ(test, record(qp, MLX5_SND_DBR), 2);
+	/* The doorbell repeats the start of the last good WQE. */
+	KUNIT_EXPECT_EQ(test, nic->last_doorbell, 0x0000010a00010002);
 	KUNIT_EXPECT_EQ(test, nic->doorbells, 1);
-	KUNIT_EXPECT_NULL(test, memchr_inv(qp->sq.ring + 2 * 64, 0xee, 14 * 64));
+	KUNIT_EXPECT_NULL(test, memchr_inv(myna_wq_at(&qp->sq, 0) + 2 * 64, 0xee, 14 * 64));
 }
 
 static void bad_requests(struct kunit *test)
@@ -327,7 +356,7 @@ static void drain_can_post_a_write_to_ud(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, post(qp, &wr.wr), -EINVAL);
 	KUNIT_ASSERT_EQ(test, move_qp(qp, IB_QPS_ERR), 0);
 	KUNIT_EXPECT_EQ(test, post(qp, &wr.wr), 0);
-	expect_bytes(test, qp->sq.ring, CTRL("00", "00", "01", "00", NONE));
+	expect_bytes(test, myna_wq_at(&qp->sq, 0), CTRL("00", "00", "01", "00", NONE));
 }
 
 static void receives(struct kunit *test)
@@ -338,7 +367,7 @@ static void receives(struct kunit *test)
 	const struct ib_recv_wr *bad;
 
 	KUNIT_ASSERT_EQ(test, myna_post_recv(&qp->ibqp, &first, &bad), 0);
-	expect_bytes(test, qp->rq.ring, SGE "00000000 00000100 +8 " SGE SGE "ee");
+	expect_bytes(test, myna_wq_at(&qp->rq, 0), SGE "00000000 00000100 +8 " SGE SGE "ee");
 
 	second.num_sge = 3;
 	KUNIT_EXPECT_EQ(test, myna_post_recv(&qp->ibqp, &first, &bad), -EINVAL);

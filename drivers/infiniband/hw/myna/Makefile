@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-$(CONFIG_INFINIBAND_MYNA) += myna_ib.o
+obj-$(CONFIG_INFINIBAND_MYNA_MLX5) += mlx5/
 
-myna_ib-y := ah.o buf.o cmd.o cmdq.o context.o counters.o cq.o dct.o device.o dm.o eq.o \
-	     gid.o health.o main.o mcast.o mmap.o mr.o pd.o poll.o port.o qp.o qp_state.o \
-	     restrack.o srq.o wr.o
+myna_ib-y := ah.o buf.o caps.o cmd.o context.o counters.o cq.o dct.o device.o dm.o dump.o \
+	     event.o gid.o health.o main.o mcast.o mmap.o mr.o pd.o poll.o port.o qp.o \
+	     qp_query.o qp_state.o restrack.o srq.o wr.o
 
 # define_trace.h includes trace.h by name.
-CFLAGS_cmdq.o := -I$(src)
+CFLAGS_cmd.o := -I$(src)

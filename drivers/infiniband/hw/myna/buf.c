@@ -1,21 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Memory for the adapter, pinned from a user or allocated here. An empty one can be released. */
-#include <linux/vmalloc.h>
+/* Memory for the adapter, pinned from a user or allocated here. Releasing twice is harmless. */
 #include "myna_ib.h"
 
 #define PAGE_SIZES	GENMASK(30, PAGE_SHIFT)
 #define RECORD_SIZE	(2 * sizeof(__be32))
 
-int myna_buf_alloc(struct myna_ib_buf *buf, size_t size)
+/* After a failure too, the caller releases @buf. */
+int myna_buf_alloc(struct myna_ib_dev *dev, struct myna_ib_buf *buf, size_t size)
 {
-	buf->npages = DIV_ROUND_UP(size, PAGE_SIZE);
+	size_t count = DIV_ROUND_UP(size, PAGE_SIZE);
+
 	buf->page_shift = PAGE_SHIFT;
-	buf->cpu = __vmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_ZERO);
-	return buf->cpu ? 0 : -ENOMEM;
+	buf->pages = kvcalloc(count, sizeof(*buf->pages), GFP_KERNEL_ACCOUNT);
+	if (!buf->pages)
+		return -ENOMEM;
+
+	for (buf->npages = 0; buf->npages < count; buf->npages++) {
+		struct myna_ib_page *page = &buf->pages[buf->npages];
+
+		page->cpu = dev->bus->ops->alloc(dev->bus, PAGE_SIZE, &page->dma);
+		if (!page->cpu)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
-/* The first byte lies at @addr modulo the page size in the first page. */
-int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64 size, int access)
+/* The pages are as large as they can be while the first byte lies at @iova modulo their size. */
+int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64 size, u64 iova,
+		 int access)
 {
 	unsigned long page_size;
 	struct ib_umem *umem;
@@ -24,7 +36,7 @@ int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 
-	page_size = ib_umem_find_best_pgsz(umem, PAGE_SIZES, addr);
+	page_size = ib_umem_find_best_pgsz(umem, PAGE_SIZES, iova);
 	if (!page_size) {
 		ib_umem_release(umem);
 		return -EINVAL;
@@ -38,8 +50,8 @@ int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64
 
 /*
  * A ring must start on a multiple of @align. If that is not the start of a
- * page, it is listed in pages of PAGE_SIZE. The adapter ignores page
- * protection, so it is pinned writable.
+ * page, the ring is listed in pages of PAGE_SIZE. The adapter may write to any
+ * ring, whatever the page's protection, so it is pinned writable.
  */
 int myna_buf_pin_ring(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, size_t size,
 		      u32 align)
@@ -49,7 +61,7 @@ int myna_buf_pin_ring(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr
 	if (!IS_ALIGNED(addr, align))
 		return -EINVAL;
 
-	err = myna_buf_pin(dev, buf, addr, size, IB_ACCESS_LOCAL_WRITE);
+	err = myna_buf_pin(dev, buf, addr, size, addr, IB_ACCESS_LOCAL_WRITE);
 	if (!err && !IS_ALIGNED(addr, BIT(buf->page_shift))) {
 		buf->page_shift = max_t(u8, __ffs64(addr), PAGE_SHIFT);
 		buf->npages = ib_umem_num_dma_blocks(buf->umem, BIT(buf->page_shift));
@@ -57,36 +69,34 @@ int myna_buf_pin_ring(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr
 	return err;
 }
 
-void myna_buf_list_pages(const struct myna_ib_buf *buf, __be64 *list)
+/* Write each page's DMA address, with @flags in its low bits. */
+void myna_buf_list_pages(const struct myna_ib_buf *buf, __be64 *list, u64 flags)
 {
 	struct ib_block_iter iter;
 	size_t i = 0;
 
 	if (buf->umem) {
 		rdma_umem_for_each_dma_block(buf->umem, &iter, BIT(buf->page_shift))
-			list[i++] = cpu_to_be64(rdma_block_iter_dma_address(&iter));
+			list[i++] = cpu_to_be64(rdma_block_iter_dma_address(&iter) | flags);
 		return;
 	}
 
-	for (; i < buf->npages; i++) {
-		struct page *page = vmalloc_to_page(buf->cpu + i * PAGE_SIZE);
-
-		list[i] = cpu_to_be64(myna_dma_addr(page_address(page)));
-	}
+	for (; i < buf->npages; i++)
+		list[i] = cpu_to_be64(buf->pages[i].dma | flags);
 }
 
-void myna_buf_release(struct myna_ib_buf *buf)
+void myna_buf_release(struct myna_ib_dev *dev, struct myna_ib_buf *buf)
 {
+	for (size_t i = 0; buf->pages && i < buf->npages; i++)
+		dev->bus->ops->free(dev->bus, PAGE_SIZE, buf->pages[i].cpu, buf->pages[i].dma);
+	kvfree(buf->pages);
 	ib_umem_release(buf->umem);
-	vfree(buf->cpu);
 	*buf = (struct myna_ib_buf){};
 }
 
-/* It has a cache line to itself, as the adapter polls it. */
-int myna_record_alloc(struct myna_ib_record *record)
+int myna_record_alloc(struct myna_ib_dev *dev, struct myna_ib_record *record)
 {
-	record->cpu = kzalloc(SMP_CACHE_BYTES, GFP_KERNEL);
-	record->dma = myna_dma_addr(record->cpu);
+	record->cpu = dev->bus->ops->alloc(dev->bus, RECORD_SIZE, &record->dma);
 	return record->cpu ? 0 : -ENOMEM;
 }
 
@@ -106,9 +116,10 @@ int myna_record_pin(struct myna_ib_dev *dev, struct myna_ib_record *record, u64 
 	return 0;
 }
 
-void myna_record_release(struct myna_ib_record *record)
+void myna_record_release(struct myna_ib_dev *dev, struct myna_ib_record *record)
 {
+	if (record->cpu)
+		dev->bus->ops->free(dev->bus, RECORD_SIZE, record->cpu, record->dma);
 	ib_umem_release(record->umem);
-	kfree(record->cpu);
 	*record = (struct myna_ib_record){};
 }

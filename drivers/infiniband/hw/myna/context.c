@@ -29,14 +29,15 @@ int myna_udata_write(struct ib_udata *udata, const void *resp, size_t size)
 
 static void describe(const struct myna_ib_dev *dev, struct mlx5_ib_alloc_ucontext_resp *resp)
 {
-	/* With no BlueFlame registers here, the library allocates doorbell pages as objects. */
+	/* With no BlueFlame registers here, the library allocates UAR pages as objects. */
 	*resp = (struct mlx5_ib_alloc_ucontext_resp){
 		.response_length = sizeof(*resp),
 		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET,
+		.hca_core_clock_offset = dev->bus->clock_offset,
 		.qp_tab_size = dev->attr.max_qp,
 		.cache_line_size = cache_line_size(),
-		.max_sq_desc_sz = dev->limits.max_send_wqe,
-		.max_rq_desc_sz = dev->limits.max_recv_wqe,
+		.max_sq_desc_sz = dev->caps.max_send_wqe,
+		.max_rq_desc_sz = dev->caps.max_recv_wqe,
 		.max_send_wqebb = dev->attr.max_qp_wr,
 		.max_recv_wr = dev->attr.max_qp_wr,
 		.max_srq_recv_wr = dev->attr.max_srq_wr,
@@ -44,10 +45,11 @@ static void describe(const struct myna_ib_dev *dev, struct mlx5_ib_alloc_ucontex
 		.cqe_version = 1,
 		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE |
 				 MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
-		.clock_info_versions = BIT(MLX5_IB_CLOCK_INFO_V1),
 		.log_uar_size = MLX5_ADAPTER_PAGE_SHIFT,
 		.num_uars_per_page = 1,
 	};
+	if (dev->bus->ops->clock_info(dev->bus))
+		resp->clock_info_versions = BIT(MLX5_IB_CLOCK_INFO_V1);
 }
 
 int myna_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)

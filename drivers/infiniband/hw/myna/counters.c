@@ -2,39 +2,91 @@
 /* Statistics. A QP counts in one of the adapter's sets; ib_core adds them up for the port. */
 #include "verbs.h"
 
-#define PORT_SET	0
+#define NO_SET		0	/* in a counter's id, until its first QP is bound */
 
 #define DESCRIPTION(id, text) \
 	[MYNA_CNT_##id] = { .name = text },
-static const struct rdma_stat_desc descriptions[] = {
+static const struct rdma_stat_desc vendor_names[] = {
 	MYNA_COUNTERS(DESCRIPTION)
+};
+
+/* Without the vendor commands: fields of QUERY_Q_COUNTER, under the names that mlx5_ib shows */
+#define STANDARD_COUNTERS(X)	\
+	X(rx_write_requests)	\
+	X(rx_read_requests)	\
+	X(rx_atomic_requests)	\
+	X(rx_dct_connect)	\
+	X(out_of_buffer)	\
+	X(out_of_sequence)	\
+	X(duplicate_request)	\
+	X(rnr_nak_retry_err)	\
+	X(packet_seq_err)	\
+	X(implied_nak_seq_err)	\
+	X(local_ack_timeout_err)
+
+#define NUM_BASIC	5	/* the others need a capability */
+
+#define NAME(field)	{ .name = #field },
+static const struct rdma_stat_desc standard_names[] = {
+	STANDARD_COUNTERS(NAME)
+};
+
+#define OFFSET(field)	MLX5_BYTE_OFF(query_q_counter_out, field),
+static const u16 standard_offsets[] = {
+	STANDARD_COUNTERS(OFFSET)
 };
 
 static struct rdma_hw_stats *alloc_port_stats(struct ib_device *ibdev, u32 port)
 {
-	return rdma_alloc_hw_stats_struct(descriptions, ARRAY_SIZE(descriptions),
+	const struct myna_ib_caps *caps = &to_myna_dev(ibdev)->caps;
+	int count = caps->transport_counters ? ARRAY_SIZE(standard_names) : NUM_BASIC;
+
+	return rdma_alloc_hw_stats_struct(caps->vendor ? vendor_names : standard_names,
+					  caps->vendor ? ARRAY_SIZE(vendor_names) : count,
 					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
 }
 
-/* A dead adapter's counters keep their last values. */
-static int read_set(struct myna_ib_dev *dev, u32 set, struct rdma_hw_stats *stats)
+static int read_vendor(struct myna_ib_dev *dev, u32 set, struct rdma_hw_stats *stats)
 {
 	__be64 out[MLX5_ST_SZ_QW(myna_counters_out)];
 	const __be64 *values = MLX5_ADDR_OF(myna_counters_out, out, value);
+	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 	int err;
 
-	err = myna_cmd_query(dev, MLX5_CMD_OP_QUERY_Q_COUNTER, set, out, sizeof(out));
-	if (err)
-		return myna_is_dead(dev) ? 0 : err;
-
-	for (int i = 0; i < MYNA_NUM_COUNTERS; i++)
+	myna_cmd_header(in, MYNA_CMD_OP_QUERY_COUNTERS, 0, set);
+	err = myna_cmd_exec(dev, in, sizeof(in), out, sizeof(out));
+	for (int i = 0; i < stats->num_counters && !err; i++)
 		stats->value[i] = be64_to_cpu(values[i]);
-	return 0;
+	return err;
+}
+
+static int read_standard(struct myna_ib_dev *dev, u32 set, struct rdma_hw_stats *stats)
+{
+	__be32 out[MLX5_ST_SZ_DW(query_q_counter_out)];
+	u32 in[MLX5_ST_SZ_DW(query_q_counter_in)] = {};
+	int err;
+
+	MLX5_SET(query_q_counter_in, in, opcode, MLX5_CMD_OP_QUERY_Q_COUNTER);
+	MLX5_SET(query_q_counter_in, in, counter_set_id, set);
+	err = myna_cmd_exec(dev, in, sizeof(in), out, sizeof(out));
+	for (int i = 0; i < stats->num_counters && !err; i++)
+		stats->value[i] = be32_to_cpu(out[standard_offsets[i] / sizeof(*out)]);
+	return err;
+}
+
+/* A failed adapter's counters keep their last values. */
+static int read_set(struct myna_ib_dev *dev, u32 set, struct rdma_hw_stats *stats)
+{
+	int err = dev->caps.vendor ? read_vendor(dev, set, stats) : read_standard(dev, set, stats);
+
+	return READ_ONCE(dev->failed) ? 0 : err;
 }
 
 static int get_port_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port, int index)
 {
-	return read_set(to_myna_dev(ibdev), PORT_SET, stats) ?: MYNA_NUM_COUNTERS;
+	struct myna_ib_dev *dev = to_myna_dev(ibdev);
+
+	return read_set(dev, dev->port_counters, stats) ?: stats->num_counters;
 }
 
 static struct rdma_hw_stats *alloc_counter_stats(struct rdma_counter *counter)
@@ -44,37 +96,77 @@ static struct rdma_hw_stats *alloc_counter_stats(struct rdma_counter *counter)
 
 static int update_counter(struct rdma_counter *counter)
 {
-	if (counter->id == PORT_SET)
+	if (counter->id == NO_SET)
 		return 0;
 	return read_set(to_myna_dev(counter->device), counter->id, counter->stats);
 }
 
-/* A DCT that the adapter does not hold yet joins the set when it is created. */
-int myna_qp_count_in(struct myna_ib_qp *qp, u32 set)
+static int bind_in_any_state(struct myna_ib_dev *dev, const struct myna_ib_qp *qp)
+{
+	u32 in[MLX5_ST_SZ_DW(myna_bind_counters_in)] = {};
+
+	myna_cmd_header(in, MYNA_CMD_OP_BIND_COUNTERS, 0, qp->qpn);
+	MLX5_SET(myna_bind_counters_in, in, counter_set_id, qp->counter_set);
+	return myna_cmd_run(dev, in, sizeof(in), NULL);
+}
+
+static int bind_in_rts(struct myna_ib_dev *dev, const struct myna_ib_qp *qp)
+{
+	u32 in[MLX5_ST_SZ_DW(rts2rts_qp_in)] = {};
+
+	myna_cmd_header(in, MLX5_CMD_OP_RTS2RTS_QP, 0, qp->qpn);
+	MLX5_SET(rts2rts_qp_in, in, opt_param_mask, MLX5_QP_OPTPAR_COUNTER_SET_ID);
+	MLX5_SET(rts2rts_qp_in, in, qpc.counter_set_id, qp->counter_set);
+	return myna_cmd_run(dev, in, sizeof(in), NULL);
+}
+
+/**
+ * myna_qp_sync_counters() - have the adapter count a QP in its counter_set, if it can now
+ * @qp: the QP, whose mutex the caller holds
+ *
+ * The standard commands name a set in CREATE_DCT, in RST2INIT_QP and in RTS.
+ *
+ * Return: 0 if that is done or will be by a later transition, or an errno.
+ */
+int myna_qp_sync_counters(struct myna_ib_qp *qp)
 {
 	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
-	u32 in[MLX5_ST_SZ_DW(myna_qp_cmd)] = {};
-	int err = 0;
+	int err;
 
 	lockdep_assert_held(&qp->mutex);
-	myna_cmd_header(in, MLX5_CMD_OP_RTS2RTS_QP, MYNA_QP_OPMOD_COUNTERS, qp->ibqp.qp_num);
-	MLX5_SET(qpc, MYNA_CTX(qp, in), counter_set_id, set);
-	if (qp->in_nic)
-		err = myna_cmd_run(dev, in, sizeof(in), NULL);
+	if (!qp->in_adapter || qp->counting_in == qp->counter_set)
+		return 0;
+
+	if (dev->caps.vendor)
+		err = bind_in_any_state(dev, qp);
+	else if (qp->state == IB_QPS_RESET)
+		return 0;
+	else if (qp->st == MLX5_QP_ST_DCT || !dev->caps.rts_counters)
+		return -EOPNOTSUPP;
+	else if (qp->state == IB_QPS_RTS)
+		err = bind_in_rts(dev, qp);
+	else
+		return 0;
+
 	if (!err)
-		qp->counter_set = set;
+		qp->counting_in = qp->counter_set;
 	return err;
 }
 
-/* Without a counter, to the port's set. ib_core leaves it to us to note where a QP counts. */
+/* Without a counter, to the port's set. ib_core leaves it to drivers to set ibqp->counter. */
 static int move_qp(struct ib_qp *ibqp, struct rdma_counter *counter)
 {
 	struct myna_ib_qp *qp = to_myna_qp(ibqp);
+	u8 old_set;
 	int err;
 
 	mutex_lock(&qp->mutex);
-	err = myna_qp_count_in(qp, counter ? counter->id : PORT_SET);
-	if (!err)
+	old_set = qp->counter_set;
+	qp->counter_set = counter ? counter->id : to_myna_dev(ibqp->device)->port_counters;
+	err = myna_qp_sync_counters(qp);
+	if (err && counter)
+		qp->counter_set = old_set;
+	else
 		ibqp->counter = counter;
 	mutex_unlock(&qp->mutex);
 	return err;
@@ -82,10 +174,10 @@ static int move_qp(struct ib_qp *ibqp, struct rdma_counter *counter)
 
 static int dealloc_counter(struct rdma_counter *counter)
 {
-	if (counter->id != PORT_SET)
+	if (counter->id != NO_SET)
 		myna_cmd_destroy(to_myna_dev(counter->device), MLX5_CMD_OP_DEALLOC_Q_COUNTER,
 				 counter->id);
-	counter->id = PORT_SET;
+	counter->id = NO_SET;
 	return 0;
 }
 
@@ -94,23 +186,23 @@ static int bind_qp(struct rdma_counter *counter, MYNA_COUNTER_QP_PARAMS)
 {
 	int err;
 
-	if (counter->id != PORT_SET)
+	if (counter->id != NO_SET)
 		return move_qp(ibqp, counter);
 
-	err = myna_cmd_alloc(to_myna_dev(ibqp->device), MLX5_CMD_OP_ALLOC_Q_COUNTER, 0,
+	err = myna_cmd_alloc(to_myna_dev(ibqp->device), MLX5_CMD_OP_ALLOC_Q_COUNTER,
 			     &counter->id) ?: move_qp(ibqp, counter);
 	if (err)
 		dealloc_counter(counter);
 	return err;
 }
 
-/* When a QP is being destroyed, ib_core drops its counter whatever we answer. */
+/*
+ * When a QP is being destroyed, ib_core drops its counter whatever the answer. A
+ * ConnectX lets a set be freed under a QP that could not leave it.
+ */
 static int unbind_qp(MYNA_COUNTER_QP_PARAMS)
 {
-	if (move_qp(ibqp, NULL)) {
-		myna_dev_fail(to_myna_dev(ibqp->device));
-		ibqp->counter = NULL;
-	}
+	move_qp(ibqp, NULL);
 	return 0;
 }
 

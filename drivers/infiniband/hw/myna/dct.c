@@ -2,68 +2,130 @@
 /*
  * DC targets. The adapter has no transitions for one: the driver collects its
  * attributes in INIT, and creates it whole at RTR.
+ *
+ * restrack files a QP under the number that it has at create, so a DCT starts with
+ * a number of the driver's. The vendor CREATE_DCT keeps that number. The standard
+ * command returns another, which listings then show, though a look-up of a single
+ * QP still goes by the first.
  */
 #include "verbs.h"
 
+#define LAST_NUMBER	(IB_MULTICAST_QPN - 1)
 #define INIT_ATTRS	(IB_QP_STATE | IB_QP_ACCESS_FLAGS | IB_QP_PKEY_INDEX | IB_QP_PORT)
 #define RTR_ATTRS	(IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU | IB_QP_MIN_RNR_TIMER)
 
-static void encode_access(void *ctx, int access)
+/* Numbers go round, so that late packets and events seldom find a new owner. */
+int myna_dct_reserve(struct myna_ib_qp *qp)
 {
-	MLX5_SET(dctc, ctx, rre, !!(access & IB_ACCESS_REMOTE_READ));
-	MLX5_SET(dctc, ctx, rwe, !!(access & IB_ACCESS_REMOTE_WRITE));
-	MLX5_SET(dctc, ctx, rae, !!(access & IB_ACCESS_REMOTE_ATOMIC));
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+	u32 from = clamp_t(u32, READ_ONCE(dev->next_dct_id), MYNA_FIRST_DRIVER_QPN, LAST_NUMBER);
+	int id;
+
+	id = ida_alloc_range(&dev->dct_ids, from, LAST_NUMBER, GFP_KERNEL);
+	if (id == -ENOSPC)
+		id = ida_alloc_range(&dev->dct_ids, MYNA_FIRST_DRIVER_QPN, LAST_NUMBER, GFP_KERNEL);
+	if (id < 0)
+		return id;
+
+	WRITE_ONCE(dev->next_dct_id, id < LAST_NUMBER ? id + 1 : 0);
+	init_completion(&qp->dct.drained);
+	qp->listener.drained = &qp->dct.drained;
+	qp->dct.first_number = id;
+	qp->ibqp.qp_num = id;
+	return 0;
 }
 
-/* The context of a DCT that the adapter does not hold, and which so takes no requests */
-void myna_dct_describe(const struct myna_ib_qp *qp, void *ctx)
-{
-	MLX5_SET(dctc, ctx, state, MLX5_DCTC_STATE_DRAINED);
-	MLX5_SET(dctc, ctx, user_index, qp->user_index);
-	MLX5_SET(dctc, ctx, port, MYNA_PORT);
-	encode_access(ctx, qp->dct.access);
-}
-
-static int create(struct myna_ib_qp *qp, const struct ib_qp_attr *attr)
+static void describe(const struct myna_ib_qp *qp, const struct ib_qp_attr *attr, void *dctc)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(&attr->ah_attr);
-	u32 in[MLX5_ST_SZ_DW(myna_qp_cmd)] = {};
-	struct ib_qp *ibqp = &qp->ibqp;
-	void *ctx = MYNA_CTX(qp, in);
-	int err;
+	const struct ib_qp *ibqp = &qp->ibqp;
 
-	myna_cmd_header(in, MLX5_CMD_OP_CREATE_DCT, 0, ibqp->qp_num);
-	MLX5_SET(dctc, ctx, user_index, qp->user_index);
-	MLX5_SET(dctc, ctx, pd, to_myna_pd(ibqp->pd)->pdn);
-	MLX5_SET(dctc, ctx, cqn, to_myna_cq(ibqp->recv_cq)->cqn);
-	MLX5_SET(dctc, ctx, srqn_xrqn, to_myna_srq(ibqp->srq)->srqn);
-	MLX5_SET64(dctc, ctx, dc_access_key, qp->dct.key);
-	encode_access(ctx, qp->dct.access);
-	MLX5_SET(dctc, ctx, port, MYNA_PORT);
-	MLX5_SET(dctc, ctx, mtu, attr->path_mtu);
-	MLX5_SET(dctc, ctx, min_rnr_nak, attr->min_rnr_timer);
-	MLX5_SET(dctc, ctx, my_addr_index, grh->sgid_index);
-	MLX5_SET(dctc, ctx, tclass, grh->traffic_class);
-	MLX5_SET(dctc, ctx, flow_label, grh->flow_label);
-	MLX5_SET(dctc, ctx, hop_limit, grh->hop_limit);
+	MLX5_SET(dctc, dctc, user_index, qp->user_index);
+	MLX5_SET(dctc, dctc, pd, to_myna_pd(ibqp->pd)->pdn);
+	MLX5_SET(dctc, dctc, cqn, to_myna_cq(ibqp->recv_cq)->bus.cqn);
+	MLX5_SET(dctc, dctc, srqn_xrqn, to_myna_srq(ibqp->srq)->srqn);
+	MLX5_SET(dctc, dctc, counter_set_id, qp->counter_set);
+	MLX5_SET64(dctc, dctc, dc_access_key, qp->dct.key);
+	MLX5_SET(dctc, dctc, rre, !!(qp->set.access & IB_ACCESS_REMOTE_READ));
+	MLX5_SET(dctc, dctc, rwe, !!(qp->set.access & IB_ACCESS_REMOTE_WRITE));
+	if (qp->set.access & IB_ACCESS_REMOTE_ATOMIC) {
+		MLX5_SET(dctc, dctc, rae, 1);
+		MLX5_SET(dctc, dctc, atomic_mode, to_myna_dev(ibqp->device)->caps.dct_atomic_mode);
+	}
+	if (qp->user_flags & MLX5_QP_FLAG_SCATTER_CQE && myna_cq_is_wide(ibqp->recv_cq))
+		MLX5_SET(dctc, dctc, cs_res, MYNA_RESPONSE_IN_64);
 
-	err = myna_qp_publish(qp, in, MLX5_CMD_OP_DESTROY_DCT);
-	/* If this fails, the DCT works all the same, and counts with the port. */
-	if (!err && qp->counter_set)
-		myna_qp_count_in(qp, qp->counter_set);
-	return err;
+	MLX5_SET(dctc, dctc, port, MYNA_PORT);
+	MLX5_SET(dctc, dctc, mtu, attr->path_mtu);
+	MLX5_SET(dctc, dctc, min_rnr_nak, attr->min_rnr_timer);
+	MLX5_SET(dctc, dctc, my_addr_index, grh->sgid_index);
+	MLX5_SET(dctc, dctc, tclass, grh->traffic_class);
+	MLX5_SET(dctc, dctc, flow_label, grh->flow_label);
+	MLX5_SET(dctc, dctc, hop_limit, grh->hop_limit);
+	MLX5_SET(dctc, dctc, eth_prio, rdma_ah_get_sl(&attr->ah_attr) & MYNA_ETH_PRIO);
+}
+
+/* Returns true if the adapter has let go. Only if @listening can the drain's event be seen. */
+static bool drain_and_destroy(struct myna_ib_qp *qp, bool listening)
+{
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
+
+	/* Firmware lets the requests in progress end, and only then takes the destroy. */
+	myna_cmd_header(in, MLX5_CMD_OP_DRAIN_DCT, 0, qp->qpn);
+	if (!myna_cmd_teardown(dev, in, sizeof(in)) &&
+	    !wait_for_completion_timeout(&qp->dct.drained, dev->drain_timeout) && listening)
+		ibdev_warn_ratelimited(&dev->ibdev, "DCT %u did not drain in time\n", qp->qpn);
+
+	myna_unlisten(dev, MYNA_IB_DCTS, qp->qpn, &qp->listener);
+	return myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_DCT, qp->qpn);
 }
 
 /* The library learns the number only now. */
 static int reply(const struct myna_ib_qp *qp, struct ib_udata *udata)
 {
-	struct mlx5_ib_modify_qp_resp resp = { .dctn = qp->ibqp.qp_num };
-
-	if (!udata || udata->outlen < offsetofend(typeof(resp), dctn))
-		return -EINVAL;
+	struct mlx5_ib_modify_qp_resp resp = { .dctn = qp->qpn };
 
 	resp.response_length = min(udata->outlen, sizeof(resp));
 	return myna_udata_write(udata, &resp, sizeof(resp));
+}
+
+static int create(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, struct ib_udata *udata)
+{
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+	u32 in[MLX5_ST_SZ_DW(myna_create_dct_in)] = {};
+	void *base = MLX5_ADDR_OF(myna_create_dct_in, in, base);
+	bool listening;
+	int err;
+
+	if (!udata || udata->outlen < offsetofend(struct mlx5_ib_modify_qp_resp, dctn))
+		return -EINVAL;
+
+	myna_cmd_header(in, MYNA_CMD_OP_CREATE_DCT, 0, qp->dct.first_number);
+	myna_cmd_header(base, MLX5_CMD_OP_CREATE_DCT, 0, 0);
+	describe(qp, attr, MLX5_ADDR_OF(create_dct_in, base, dct_context_entry));
+	if (dev->caps.vendor)
+		err = myna_cmd_run(dev, in, sizeof(in), &qp->qpn);
+	else
+		err = myna_cmd_run(dev, base, MLX5_ST_SZ_BYTES(create_dct_in), &qp->qpn);
+	if (err)
+		return err;
+
+	reinit_completion(&qp->dct.drained);
+	err = myna_listen(dev, MYNA_IB_DCTS, qp->qpn, &qp->listener);
+	listening = !err;
+	if (!err)
+		err = reply(qp, udata);
+	if (err) {
+		drain_and_destroy(qp, listening);
+		return err;
+	}
+
+	qp->in_adapter = true;
+	qp->counting_in = qp->counter_set;
+	qp->set.max_dest_rd_atomic = dev->attr.max_qp_rd_atom;
+	WRITE_ONCE(qp->ibqp.qp_num, qp->qpn);
+	return 0;
 }
 
 int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask,
@@ -73,9 +135,9 @@ int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int ma
 
 	lockdep_assert_held(&qp->mutex);
 	if (qp->state == IB_QPS_RESET && mask == INIT_ATTRS && attr->qp_state == IB_QPS_INIT)
-		qp->dct.access = attr->qp_access_flags;
+		qp->set.access = attr->qp_access_flags & MYNA_REMOTE_ACCESS;
 	else if (qp->state == IB_QPS_INIT && mask == RTR_ATTRS && attr->qp_state == IB_QPS_RTR)
-		err = reply(qp, udata) ?: create(qp, attr);
+		err = create(qp, attr, udata);
 	else
 		err = -EINVAL;
 
@@ -84,43 +146,16 @@ int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int ma
 	return err;
 }
 
-/*
- * A drain lets the requests in progress end. It is a courtesy to initiators:
- * it is the destroy, or the reset if that fails, that makes memory safe to free.
- */
 void myna_dct_destroy(struct myna_ib_qp *qp)
 {
-	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
-	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
-	u32 dctn = qp->ibqp.qp_num;
+	bool in_adapter;
 
-	lockdep_assert_held(&qp->mutex);
-	if (!qp->in_nic)
-		return;
+	/* restrack can still query the DCT, until after this function returns. */
+	mutex_lock(&qp->mutex);
+	in_adapter = qp->in_adapter;
+	qp->in_adapter = false;
+	mutex_unlock(&qp->mutex);
 
-	myna_cmd_header(in, MLX5_CMD_OP_DRAIN_DCT, 0, dctn);
-	if (!myna_cmd_run(dev, in, sizeof(in), NULL) &&
-	    !wait_for_completion_timeout(&qp->dct.drained, dev->drain_timeout))
-		ibdev_warn_ratelimited(&dev->ibdev, "DCT %u did not drain in time\n", dctn);
-	myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_DCT, dctn);
-}
-
-/* @attr is zeroed. */
-void myna_dct_decode(const struct myna_ib_qp *qp, const void *ctx, struct ib_qp_attr *attr)
-{
-	attr->qp_state = qp->state;
-	attr->qp_access_flags = (MLX5_GET(dctc, ctx, rre) ? IB_ACCESS_REMOTE_READ : 0) |
-				(MLX5_GET(dctc, ctx, rwe) ? IB_ACCESS_REMOTE_WRITE : 0) |
-				(MLX5_GET(dctc, ctx, rae) ? IB_ACCESS_REMOTE_ATOMIC : 0);
-	if (qp->state != IB_QPS_RTR)
-		return;
-
-	if (MLX5_GET(dctc, ctx, state) != MLX5_DCTC_STATE_ACTIVE)
-		attr->qp_state = IB_QPS_ERR;
-	attr->path_mtu = MLX5_GET(dctc, ctx, mtu);
-	attr->min_rnr_timer = MLX5_GET(dctc, ctx, min_rnr_nak);
-	attr->max_dest_rd_atomic = MLX5_GET(myna_qpc, ctx, max_dest_rd_atomic);
-	rdma_ah_set_grh(&attr->ah_attr, NULL, MLX5_GET(dctc, ctx, flow_label),
-			MLX5_GET(dctc, ctx, my_addr_index), MLX5_GET(dctc, ctx, hop_limit),
-			MLX5_GET(dctc, ctx, tclass));
+	if (!in_adapter || drain_and_destroy(qp, true))
+		ida_free(&to_myna_dev(qp->ibqp.device)->dct_ids, qp->dct.first_number);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Device memory. The adapter lives in RAM, so this is kernel memory that its owner maps. */
+/* Device memory. A software adapter lives in RAM, so this is kernel memory that its owner maps. */
 #include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
 #include "verbs.h"
@@ -22,6 +22,7 @@ static int put_location(struct uverbs_attr_bundle *attrs, const struct myna_ib_m
 
 static struct myna_ib_mapping *create_mapping(struct ib_ucontext *context, size_t length)
 {
+	struct myna_ib_dev *dev = to_myna_dev(context->device);
 	struct myna_ib_mapping *mapping;
 	int err;
 
@@ -29,11 +30,11 @@ static struct myna_ib_mapping *create_mapping(struct ib_ucontext *context, size_
 	if (!mapping)
 		return ERR_PTR(-ENOMEM);
 
-	err = myna_buf_alloc(&mapping->buf, PAGE_ALIGN(length)) ?:
+	err = myna_buf_alloc(dev, &mapping->buf, PAGE_ALIGN(length)) ?:
 	      rdma_user_mmap_entry_insert_range(context, &mapping->entry, length, FIRST_PGOFF,
 						LAST_PGOFF);
 	if (err) {
-		myna_buf_release(&mapping->buf);
+		myna_buf_release(dev, &mapping->buf);
 		kfree(mapping);
 		return ERR_PTR(err);
 	}
@@ -51,7 +52,7 @@ struct ib_dm *myna_alloc_dm(struct ib_device *ibdev, struct ib_ucontext *context
 				       MLX5_IB_UAPI_DM_TYPE_MEMIC);
 	if (err)
 		return ERR_PTR(err);
-	if (type != MLX5_IB_UAPI_DM_TYPE_MEMIC)
+	if (type != MLX5_IB_UAPI_DM_TYPE_MEMIC || !to_myna_dev(ibdev)->attr.max_dm_size)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (!attr->length || attr->length > MYNA_MAX_DM_SIZE || attr->alignment > PAGE_SHIFT)
 		return ERR_PTR(-EINVAL);

@@ -2,9 +2,9 @@
 /*
  * The GID table.
  *
- * ib_core offers an adapter the addresses of every interface above its own. If
- * one of those has an adapter too, only that one takes them: a packet can reach
- * only one, and rdma_cm would pick the other.
+ * ib_core offers an adapter the addresses of every interface above its own. If such
+ * an interface has an adapter too, only the upper adapter takes its addresses: a
+ * packet reaches only the upper one, and rdma_cm would otherwise pick the lower.
  */
 #include <linux/rtnetlink.h>
 #include <rdma/ib_addr.h>
@@ -93,59 +93,88 @@ void myna_gids_release(struct myna_ib_dev *dev)
 	synchronize_rcu_expedited();
 }
 
-static void *start_address_command(void *in, const struct ib_gid_attr *attr)
+/* Returns the command's address, which clears the entry as long as it has no GID. */
+static void *start_address_command(void *in, const struct ib_gid_attr *attr, bool ipv4)
 {
 	void *addr = MLX5_ADDR_OF(set_roce_address_in, in, roce_address);
 
 	MLX5_SET(set_roce_address_in, in, opcode, MLX5_CMD_OP_SET_ROCE_ADDRESS);
 	MLX5_SET(set_roce_address_in, in, roce_address_index, attr->index);
-	MLX5_SET(set_roce_address_in, in, vhca_port_num, attr->port_num);
-	memcpy(MLX5_ADDR_OF(roce_addr_layout, addr, source_l3_address), &attr->gid,
-	       sizeof(attr->gid));
+	if (to_myna_dev(attr->device)->caps.names_port)
+		MLX5_SET(set_roce_address_in, in, vhca_port_num, attr->port_num);
+	if (attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP) {
+		MLX5_SET(roce_addr_layout, addr, roce_version, MLX5_ROCE_VERSION_2);
+		MLX5_SET(roce_addr_layout, addr, roce_l3_type,
+			 ipv4 ? MLX5_ROCE_L3_TYPE_IPV4 : MLX5_ROCE_L3_TYPE_IPV6);
+	}
 	return addr;
 }
 
-/* The GID's interface may be a VLAN or another upper device, in any namespace. */
-int myna_add_gid(const struct ib_gid_attr *attr, void **context)
+static int set_address(const struct ib_gid_attr *attr)
 {
-	u32 in[MLX5_ST_SZ_DW(myna_set_address_in)] = {};
-	struct myna_ib_dev *dev = to_myna_dev(attr->device);
-	void *addr = start_address_command(in, attr);
-	struct net_device *netdev;
+	u32 in[MLX5_ST_SZ_DW(set_roce_address_in)] = {};
+	void *addr;
 	u16 vlan;
 	int err;
 
+	addr = start_address_command(in, attr, ipv6_addr_v4mapped((void *)&attr->gid));
 	err = rdma_read_gid_l2_fields(attr, &vlan,
 				      MLX5_ADDR_OF(roce_addr_layout, addr, source_mac_47_32));
 	if (err)
 		return err;
 
-	MLX5_SET(roce_addr_layout, addr, roce_version, MLX5_ROCE_VERSION_2);
+	memcpy(MLX5_ADDR_OF(roce_addr_layout, addr, source_l3_address), &attr->gid,
+	       sizeof(attr->gid));
 	if (vlan < VLAN_N_VID) {
 		MLX5_SET(roce_addr_layout, addr, vlan_valid, 1);
 		MLX5_SET(roce_addr_layout, addr, vlan_id, vlan);
 	}
+	return myna_cmd_run(to_myna_dev(attr->device), in, sizeof(in), NULL);
+}
 
+/* The GID's interface may be a VLAN or another upper device, in any namespace. */
+static int name_interface(const struct ib_gid_attr *attr, void *in)
+{
+	struct net_device *netdev;
+	int err = 0;
+
+	myna_cmd_header(in, MYNA_CMD_OP_SET_GID_INTERFACE, 0, attr->index);
 	rcu_read_lock();
 	netdev = rcu_dereference(attr->ndev);
 	if (!netdev) {
 		err = -ENODEV;
-	} else if (belongs_above(dev, netdev)) {
+	} else if (belongs_above(to_myna_dev(attr->device), netdev)) {
 		err = -EADDRINUSE;
 	} else {
-		MLX5_SET64(myna_set_address_in, in, netns_cookie, dev_net(netdev)->net_cookie);
-		MLX5_SET(myna_set_address_in, in, ifindex, netdev->ifindex);
+		MLX5_SET64(myna_set_gid_interface_in, in, netns_cookie,
+			   dev_net(netdev)->net_cookie);
+		MLX5_SET(myna_set_gid_interface_in, in, ifindex, netdev->ifindex);
 	}
 	rcu_read_unlock();
+	return err;
+}
 
-	return err ?: myna_cmd_run(dev, in, sizeof(in), NULL);
+int myna_add_gid(const struct ib_gid_attr *attr, void **context)
+{
+	u32 interface[MLX5_ST_SZ_DW(myna_set_gid_interface_in)] = {};
+	struct myna_ib_dev *dev = to_myna_dev(attr->device);
+	int err;
+
+	err = name_interface(attr, interface) ?: set_address(attr);
+	if (err || !dev->caps.vendor)
+		return err;
+
+	err = myna_cmd_run(dev, interface, sizeof(interface), NULL);
+	if (err)
+		myna_del_gid(attr, context);
+	return err;
 }
 
 int myna_del_gid(const struct ib_gid_attr *attr, void **context)
 {
-	u32 in[MLX5_ST_SZ_DW(myna_set_address_in)] = {};
+	u32 in[MLX5_ST_SZ_DW(set_roce_address_in)] = {};
 
-	start_address_command(in, attr);
+	start_address_command(in, attr, false);
 	myna_cmd_undo(to_myna_dev(attr->device), in, sizeof(in));
 	return 0;
 }

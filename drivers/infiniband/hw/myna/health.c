@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Device-wide events, and the response to an adapter that has failed. */
+/*
+ * Device-wide events, and the response to an adapter that has failed.
+ *
+ * The driver halts such an adapter if the bus allows that. Commands then fail at
+ * once, objects are destroyed without the adapter, and the poller flushes the
+ * kernel's work requests. An adapter that cannot be halted still gets the commands
+ * that destroy objects, and memory is freed only when one of those succeeds.
+ */
 #include "myna_ib.h"
 
 /* ib_core cannot take an event for a device that is not registered. Any context. */
@@ -18,22 +25,34 @@ void myna_dev_event(struct myna_ib_dev *dev, enum ib_event_type type)
 	ib_device_put(&dev->ibdev);
 }
 
-/*
- * Give up on the adapter. From here on commands fail at once, objects can be
- * destroyed without it, and the poller flushes the kernel's work requests.
- */
-void myna_dev_fail(struct myna_ib_dev *dev)
+static bool try_halt(struct myna_ib_dev *dev, bool fatal_anyway)
 {
-	mutex_lock(&dev->reset_mutex);
-	if (!dev->dead) {
-		dev->bus->ops->reset(dev->bus);
-		/* Pairs with myna_is_dead(), whose caller may free what the adapter used. */
-		smp_store_release(&dev->dead, true);
-		wake_up_all(&dev->cmdq.done);
-		for (int i = 0; i < dev->ibdev.num_comp_vectors; i++)
-			if (dev->comp_eqs[i].dev)
-				tasklet_schedule(&dev->comp_eqs[i].tasklet);
+	bool halted;
+
+	mutex_lock(&dev->health_mutex);
+	halted = dev->halted;
+	if (!halted && dev->bus->ops->halt(dev->bus)) {
+		halted = true;
+		/* Pairs with myna_is_halted(), whose caller may free what the adapter used. */
+		smp_store_release(&dev->halted, true);
+		tasklet_schedule(&dev->flusher);
+	}
+	if (!dev->failed && (halted || fatal_anyway)) {
+		WRITE_ONCE(dev->failed, true);
 		myna_dev_event(dev, IB_EVENT_DEVICE_FATAL);
 	}
-	mutex_unlock(&dev->reset_mutex);
+	mutex_unlock(&dev->health_mutex);
+	return halted;
+}
+
+/* Halt the adapter and return true, if the bus allows that. Otherwise nothing changes. */
+bool myna_dev_halt(struct myna_ib_dev *dev)
+{
+	return try_halt(dev, false);
+}
+
+/* Tell consumers that the adapter has failed, whether or not it can be halted. */
+void myna_dev_fail(struct myna_ib_dev *dev)
+{
+	try_halt(dev, true);
 }

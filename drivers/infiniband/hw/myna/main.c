@@ -11,7 +11,9 @@ static DEVICE_ATTR_RO(hca_type);
 
 static ssize_t board_id_show(struct device *device, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "myna-software\n");
+	struct myna_ib_dev *dev = rdma_device_to_drv_device(device, struct myna_ib_dev, ibdev);
+
+	return sysfs_emit(buf, "%s\n", dev->bus->board_id);
 }
 static DEVICE_ATTR_RO(board_id);
 
@@ -38,7 +40,7 @@ static void myna_dealloc_driver(struct ib_device *ibdev)
 {
 	struct myna_ib_dev *dev = to_myna_dev(ibdev);
 
-	if (!READ_ONCE(dev->removing))
+	if (!READ_ONCE(dev->removing) && dev->bus->ops->unplug)
 		dev->bus->ops->unplug(dev->bus);
 }
 
@@ -136,18 +138,20 @@ static int register_device(struct myna_ib_dev *dev)
 	struct ib_device *ibdev = &dev->ibdev;
 	struct myna_bus *bus = dev->bus;
 
-	strscpy(ibdev->node_desc, "myna software RoCE adapter", sizeof(ibdev->node_desc));
+	strscpy(ibdev->node_desc, bus->description, sizeof(ibdev->node_desc));
 	ibdev->node_type = RDMA_NODE_IB_CA;
 	ibdev->phys_port_cnt = 1;
-	ibdev->dev.parent = &bus->adev.dev;
+	ibdev->dev.parent = bus->parent;
 	ibdev->driver_def = myna_uapi;
-	dev->attr.kernel_cap_flags |= IBK_ALLOW_USER_UNREG;
+	if (bus->ops->unplug)
+		dev->attr.kernel_cap_flags |= IBK_ALLOW_USER_UNREG;
 	ib_set_device_ops(ibdev, &myna_ops);
-	ib_set_device_ops(ibdev, &myna_counter_ops);
+	if (dev->caps.counter_sets)
+		ib_set_device_ops(ibdev, &myna_counter_ops);
 	ib_set_device_ops(ibdev, &myna_restrack_ops);
 
 	return ib_device_set_netdev(ibdev, bus->netdev, MYNA_PORT) ?:
-	       ib_register_device(ibdev, bus->name, NULL);
+	       ib_register_device(ibdev, bus->name, bus->dma_dev);
 }
 
 static int attach(struct myna_bus *bus)
@@ -172,7 +176,7 @@ static int attach(struct myna_bus *bus)
 	myna_gids_claim(dev);
 	auxiliary_set_drvdata(&bus->adev, dev);
 	myna_port_catch_up(dev);
-	ibdev_info(&dev->ibdev, "myna software RoCE adapter on %s\n", netdev_name(bus->netdev));
+	ibdev_info(&dev->ibdev, "%s on %s\n", bus->description, netdev_name(bus->netdev));
 	return 0;
 
 err_stop:
@@ -205,7 +209,8 @@ static void myna_remove(struct auxiliary_device *adev)
 }
 
 static const struct auxiliary_device_id myna_ids[] = {
-	{ .name = MYNA_BUS_MATCH },
+	{ .name = "myna_nic." MYNA_BUS_NAME },
+	{ .name = "myna_mlx5." MYNA_BUS_NAME },
 	{}
 };
 MODULE_DEVICE_TABLE(auxiliary, myna_ids);

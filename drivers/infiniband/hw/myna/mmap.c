@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The pages that a context may map: doorbells, the clock and device memory. */
+/* The pages that a context may map: UAR pages, the clock and device memory. */
 #include <rdma/mlx5_user_ioctl_cmds.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
 #include <rdma/uverbs_std_types.h>
@@ -9,33 +9,18 @@
 #include <rdma/uverbs_named_ioctl.h>
 
 /*
- * Doorbell pages lie above every offset that libmlx5 works out for itself. The
- * adapter unmaps them by offset, so each has its own across all contexts.
+ * UAR pages lie above every offset that libmlx5 works out for itself. A page's
+ * offset follows from its number, so a queue's request can name it by either.
  */
 #define UAR_PGOFF(uarn)		(BIT(24) + (uarn))
 
-/* The adapter polls every page that is awake, and all contexts draw on one supply. */
+/* A software adapter polls every page that is awake, and all contexts draw on one supply. */
 #define MAX_CONTEXT_UARS	1024
 
-int myna_clock_init(struct myna_ib_dev *dev)
+static int map_clock(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
-	struct mlx5_ib_clock_info *info;
-
-	dev->clock_info = alloc_page(GFP_KERNEL | __GFP_ZERO);
-	if (!dev->clock_info)
-		return -ENOMEM;
-
-	/* The adapter counts monotonic nanoseconds, so wall time is only an offset away. */
-	info = page_address(dev->clock_info);
-	info->mult = 1;
-	info->mask = U64_MAX;
-	info->overflow_period = S64_MAX;
-	return myna_cmd_alloc(dev, MLX5_CMD_OP_ALLOC_UAR, MYNA_UAR_OPMOD_CLOCK, &dev->clock_uarn);
-}
-
-static int map_clock(struct myna_ib_dev *dev, struct vm_area_struct *vma)
-{
-	struct mlx5_ib_clock_info *info = page_address(dev->clock_info);
+	struct myna_bus *bus = to_myna_dev(context->device)->bus;
+	struct page *info;
 
 	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
@@ -44,18 +29,19 @@ static int map_clock(struct myna_ib_dev *dev, struct vm_area_struct *vma)
 
 	vm_flags_clear(vma, VM_MAYWRITE | VM_MAYEXEC);
 	if (vma->vm_pgoff == MYNA_PGOFF(MLX5_IB_MMAP_CORE_CLOCK))
-		return dev->bus->ops->map_uar(dev->bus, dev->clock_uarn, vma);
+		return bus->ops->map_clock(bus, context, vma);
 
-	WRITE_ONCE(info->nsec, ktime_to_ns(ktime_mono_to_real(0)));
-	return vm_insert_page(vma, vma->vm_start, dev->clock_info);
+	info = bus->ops->clock_info(bus);
+	return info ? vm_insert_page(vma, vma->vm_start, info) : -EOPNOTSUPP;
 }
 
+/* Only a software adapter has device memory, and its coherent pages are ordinary ones. */
 static int map_buf(const struct myna_ib_buf *buf, struct vm_area_struct *vma)
 {
 	int err = 0;
 
 	for (size_t at = 0; at < buf->npages * PAGE_SIZE && !err; at += PAGE_SIZE)
-		err = vm_insert_page(vma, vma->vm_start + at, vmalloc_to_page(buf->cpu + at));
+		err = vm_insert_page(vma, vma->vm_start + at, virt_to_page(myna_buf_at(buf, at)));
 	return err;
 }
 
@@ -68,17 +54,17 @@ int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 
 	if (vma->vm_pgoff == MYNA_PGOFF(MLX5_IB_MMAP_CORE_CLOCK) ||
 	    vma->vm_pgoff == MYNA_PGOFF(MLX5_IB_MMAP_CLOCK_INFO))
-		return map_clock(dev, vma);
+		return map_clock(context, vma);
 
 	entry = rdma_user_mmap_entry_get(context, vma);
 	if (!entry)
 		return -EINVAL;
 
 	mapping = container_of(entry, struct myna_ib_mapping, entry);
-	if (mapping->uarn)
-		err = dev->bus->ops->map_uar(dev->bus, mapping->uarn, vma);
-	else
+	if (mapping->buf.pages)
 		err = map_buf(&mapping->buf, vma);
+	else
+		err = dev->bus->ops->map_uar(dev->bus, mapping->uarn, entry, vma);
 	rdma_user_mmap_entry_put(entry);
 	return err;
 }
@@ -95,7 +81,7 @@ static int alloc_uar(struct ib_ucontext *context, u32 *uarn)
 	if (!atomic_add_unless(uar_count(context), 1, MAX_CONTEXT_UARS))
 		return -ENOMEM;
 
-	err = myna_cmd_alloc(to_myna_dev(context->device), MLX5_CMD_OP_ALLOC_UAR, 0, uarn);
+	err = myna_cmd_alloc(to_myna_dev(context->device), MLX5_CMD_OP_ALLOC_UAR, uarn);
 	if (err)
 		atomic_dec(uar_count(context));
 	return err;
@@ -103,12 +89,14 @@ static int alloc_uar(struct ib_ucontext *context, u32 *uarn)
 
 static void free_mapping(struct ib_ucontext *context, struct myna_ib_mapping *mapping)
 {
-	if (mapping->uarn) {
-		myna_cmd_destroy(to_myna_dev(context->device), MLX5_CMD_OP_DEALLOC_UAR,
-				 mapping->uarn);
+	struct myna_ib_dev *dev = to_myna_dev(context->device);
+
+	if (mapping->buf.pages) {
+		myna_buf_release(dev, &mapping->buf);
+	} else {
+		myna_cmd_destroy(dev, MLX5_CMD_OP_DEALLOC_UAR, mapping->uarn);
 		atomic_dec(uar_count(context));
 	}
-	myna_buf_release(&mapping->buf);
 	kfree(mapping);
 }
 
@@ -117,7 +105,7 @@ void myna_mmap_free(struct rdma_user_mmap_entry *entry)
 	free_mapping(entry->ucontext, container_of(entry, struct myna_ib_mapping, entry));
 }
 
-/* Hold a doorbell page for a queue. Returns NULL unless it is the caller's own. */
+/* Hold a UAR page for a queue. Returns NULL unless it is the caller's own. */
 struct myna_ib_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn)
 {
 	struct rdma_user_mmap_entry *entry;
@@ -148,7 +136,7 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_UAR_OBJ_ALLOC)(struct uverbs_attr_bundl
 	if (IS_ERR(context))
 		return PTR_ERR(context);
 
-	/* The two types differ in caching, which means nothing for a page of RAM. */
+	/* A context is told of no BlueFlame registers, so neither type needs write combining. */
 	err = uverbs_get_const(&type, attrs, MLX5_IB_ATTR_UAR_OBJ_ALLOC_TYPE);
 	if (err)
 		return err;
@@ -159,8 +147,13 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_UAR_OBJ_ALLOC)(struct uverbs_attr_bundl
 	if (!uar)
 		return -ENOMEM;
 
-	err = alloc_uar(context, &uar->uarn) ?:
-	      rdma_user_mmap_entry_insert_exact(context, &uar->entry, length, UAR_PGOFF(uar->uarn));
+	err = alloc_uar(context, &uar->uarn);
+	if (err) {
+		kfree(uar);
+		return err;
+	}
+
+	err = rdma_user_mmap_entry_insert_exact(context, &uar->entry, length, UAR_PGOFF(uar->uarn));
 	if (err) {
 		free_mapping(context, uar);
 		return err;

@@ -3,72 +3,156 @@
 #include <linux/random.h>
 #include "verbs.h"
 
-#define REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+#define WINDOW_OCTWORDS	4	/* the shortest list that an indirect key can have */
 
-static void *start_key(u32 *in, struct ib_pd *pd, u8 mode, int access)
+/**
+ * struct region - what a key over pages is to grant
+ * @pd: its protection domain
+ * @buf: the pages
+ * @first_byte: an address with the first byte's offset in the first page
+ * @start: the address under which the first byte is accessed
+ * @length: in bytes
+ * @access: IB_ACCESS_*
+ */
+struct region {
+	struct ib_pd *pd;
+	const struct myna_ib_buf *buf;
+	u64 first_byte;
+	u64 start;
+	u64 length;
+	int access;
+};
+
+static void *start_key(void *in, struct ib_pd *pd, u8 mode, int access)
 {
-	void *ctx = MYNA_CTX(mkey, in);
+	void *mkc = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
 
 	myna_cmd_header(in, MLX5_CMD_OP_CREATE_MKEY, 0, 0);
-	MLX5_SET(mkc, ctx, pd, to_myna_pd(pd)->pdn);
-	MLX5_SET(mkc, ctx, access_mode_1_0, mode);
+	MLX5_SET(mkc, mkc, pd, to_myna_pd(pd)->pdn);
+	MLX5_SET(mkc, mkc, qpn, MYNA_24BIT);
+	MLX5_SET(mkc, mkc, access_mode_1_0, mode);
 	/* A guess at a key is then most likely wrong, even once its index is in use again. */
-	MLX5_SET(mkc, ctx, mkey_7_0, get_random_u32() & U8_MAX);
-	MLX5_SET(mkc, ctx, lr, 1);
-	MLX5_SET(mkc, ctx, lw, !!(access & IB_ACCESS_LOCAL_WRITE));
-	MLX5_SET(mkc, ctx, rr, !!(access & IB_ACCESS_REMOTE_READ));
-	MLX5_SET(mkc, ctx, rw, !!(access & IB_ACCESS_REMOTE_WRITE));
-	MLX5_SET(mkc, ctx, a, !!(access & IB_ACCESS_REMOTE_ATOMIC));
-	MLX5_SET(myna_mkc, ctx, bind_enable, !!(access & IB_ACCESS_MW_BIND));
-	return ctx;
+	MLX5_SET(mkc, mkc, mkey_7_0, get_random_u32() & U8_MAX);
+	MLX5_SET(mkc, mkc, lr, 1);
+	MLX5_SET(mkc, mkc, lw, !!(access & IB_ACCESS_LOCAL_WRITE));
+	MLX5_SET(mkc, mkc, rr, !!(access & IB_ACCESS_REMOTE_READ));
+	MLX5_SET(mkc, mkc, rw, !!(access & IB_ACCESS_REMOTE_WRITE));
+	MLX5_SET(mkc, mkc, a, !!(access & IB_ACCESS_REMOTE_ATOMIC));
+	MLX5_SET(mkc, mkc, relaxed_ordering_write,
+		 access & IB_ACCESS_RELAXED_ORDERING && to_myna_dev(pd->device)->caps.relaxed_write);
+	return mkc;
 }
 
-/* @buf is NULL for a key that starts with no pages. */
-static int create_key(struct ib_pd *pd, const u32 *in, const struct myna_ib_buf *buf, u32 *key)
+static int create_key(struct ib_pd *pd, void *in, u32 inlen, const void *mkc, u32 *key)
 {
-	struct myna_ib_dev *dev = to_myna_dev(pd->device);
-	u32 inlen = MLX5_ST_SZ_BYTES(myna_mkey_cmd);
 	u32 index;
 	int err;
 
-	err = buf ? myna_cmd_run_pages(dev, in, inlen, buf, &index) :
-		    myna_cmd_run(dev, in, inlen, &index);
+	err = myna_cmd_run(to_myna_dev(pd->device), in, inlen, &index);
 	if (!err)
-		*key = index << 8 | MLX5_GET(mkc, MYNA_CTX(mkey, in), mkey_7_0);
+		WRITE_ONCE(*key, index << 8 | MLX5_GET(mkc, mkc, mkey_7_0));
 	return err;
 }
 
-static void destroy_key(struct ib_device *ibdev, u32 key)
+static bool destroy_key(struct ib_device *ibdev, u32 key)
 {
-	myna_cmd_destroy(to_myna_dev(ibdev), MLX5_CMD_OP_DESTROY_MKEY, key >> 8);
+	return myna_cmd_destroy(to_myna_dev(ibdev), MLX5_CMD_OP_DESTROY_MKEY, key >> 8);
+}
+
+/* Fill in a create_mkey_in, whose page list is already there. Returns its context. */
+static void *describe_region(const struct region *region, void *in)
+{
+	const struct myna_ib_buf *buf = region->buf;
+	u32 octwords = DIV_ROUND_UP(buf->npages, 2);
+	void *mkc;
+
+	mkc = start_key(in, region->pd, MLX5_MKC_ACCESS_MODE_MTT, region->access);
+	MLX5_SET(mkc, mkc, umr_en, 1);
+	MLX5_SET64(mkc, mkc, start_addr, region->start);
+	MLX5_SET64(mkc, mkc, len, region->length);
+	MLX5_SET(mkc, mkc, log_page_size, buf->page_shift);
+	MLX5_SET(mkc, mkc, translations_octword_size, octwords);
+	MLX5_SET(create_mkey_in, in, translations_octword_actual_size, octwords);
+	if (to_myna_dev(region->pd->device)->caps.page_rights) {
+		MLX5_SET(create_mkey_in, in, pg_access, 1);
+		myna_buf_list_pages(buf, MLX5_ADDR_OF(create_mkey_in, in, klm_pas_mtt),
+				    MLX5_EN_RD | MLX5_EN_WR);
+	}
+	return mkc;
 }
 
 /*
- * A key for @length bytes of @buf. Of @first, only the offset in a page counts.
- * If there is a *@key already, it takes on the new meaning and keeps its value.
+ * Give @mr a key for @region. With the vendor commands, a key that @mr already has
+ * takes on the new meaning and keeps its value. Otherwise that key is left as it is.
  */
-static int create_region(struct ib_pd *pd, const struct myna_ib_buf *buf, u64 first, u64 length,
-			 u64 iova, int access, u32 *key)
+static int create_region(struct myna_ib_mr *mr, const struct region *region)
 {
-	u32 in[MLX5_ST_SZ_DW(myna_mkey_cmd)] = {};
-	void *ctx = start_key(in, pd, MLX5_MKC_ACCESS_MODE_MTT, access);
+	u32 first_byte = region->first_byte & (BIT(region->buf->page_shift) - 1);
+	bool vendor = to_myna_dev(region->pd->device)->caps.vendor;
+	size_t prefix = vendor ? MLX5_BYTE_OFF(myna_create_mkey_in, base) : 0;
+	u32 old_key = mr->ibmr.lkey;
+	void *in, *mkc;
+	u32 inlen;
+	int err;
 
-	if (*key) {
-		myna_cmd_header(in, MLX5_CMD_OP_CREATE_MKEY, MYNA_MKEY_OPMOD_REPLACE, *key >> 8);
-		MLX5_SET(mkc, ctx, mkey_7_0, *key & U8_MAX);
+	if (region->length && region->start + region->length - 1 < region->start)
+		return -EINVAL;
+	if (!vendor && first_byte != (region->start & (BIT(region->buf->page_shift) - 1)))
+		return -EOPNOTSUPP;
+
+	in = myna_cmd_alloc_in(MYNA_CMD_OP_CREATE_MKEY, prefix + MLX5_ST_SZ_BYTES(create_mkey_in),
+			       region->buf, &inlen);
+	if (!in)
+		return -ENOMEM;
+
+	inlen += region->buf->npages % 2 * sizeof(__be64);
+	mkc = describe_region(region, in + prefix);
+	if (vendor) {
+		MLX5_SET(myna_create_mkey_in, in, first_byte_offset, first_byte);
+		MLX5_SET(myna_create_mkey_in, in, bind_enable,
+			 !!(region->access & IB_ACCESS_MW_BIND));
 	}
-	MLX5_SET64(mkc, ctx, start_addr, access & IB_ZERO_BASED ? 0 : iova);
-	MLX5_SET64(mkc, ctx, len, length);
-	MLX5_SET(mkc, ctx, log_page_size, buf->page_shift);
-	MLX5_SET(myna_mkc, ctx, first_byte_offset, first & (BIT(buf->page_shift) - 1));
-	return create_key(pd, in, buf, key);
+	if (vendor && old_key) {
+		myna_cmd_header(in, MYNA_CMD_OP_CREATE_MKEY, MYNA_MKEY_OPMOD_REPLACE, old_key >> 8);
+		MLX5_SET(mkc, mkc, mkey_7_0, old_key & U8_MAX);
+	}
+
+	err = create_key(region->pd, in, inlen, mkc, &mr->ibmr.lkey);
+	kvfree(in);
+	if (!err) {
+		mr->access = region->access;
+		mr->first_byte = first_byte;
+	}
+	return err;
+}
+
+/* The adapter reads the list in units of 64 bytes, and each must be aligned to its size. */
+static size_t list_size(const struct myna_ib_mr *mr)
+{
+	return roundup_pow_of_two(max_t(size_t, mr->max_pages * sizeof(*mr->pages),
+					MYNA_INLINE_LIST));
 }
 
 static void free_mr(struct myna_ib_mr *mr)
 {
-	myna_buf_release(&mr->buf);
-	kvfree(mr->pages);
+	struct ib_device *ibdev = mr->ibmr.device;
+
+	if (mr->pages)
+		ib_dma_unmap_single(ibdev, mr->pages_dma, list_size(mr), DMA_TO_DEVICE);
+	myna_buf_release(to_myna_dev(ibdev), &mr->buf);
+	kfree(mr->pages);
 	kfree(mr);
+}
+
+static struct myna_ib_mr *new_mr(struct ib_pd *pd, enum myna_ib_mr_kind kind)
+{
+	struct myna_ib_mr *mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+
+	if (mr) {
+		mr->ibmr.device = pd->device;
+		mr->kind = kind;
+	}
+	return mr;
 }
 
 /* The end of each way to make a region: it has its lkey, unless @err says why not. */
@@ -86,74 +170,98 @@ static struct ib_mr *finish_mr(struct myna_ib_mr *mr, int err)
 /* This key reaches all of the kernel's memory, so no peer may have it. */
 struct ib_mr *myna_get_dma_mr(struct ib_pd *pd, int access)
 {
-	u32 in[MLX5_ST_SZ_DW(myna_mkey_cmd)] = {};
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
 	struct myna_ib_mr *mr;
-	void *ctx;
+	void *mkc;
 
-	if (access & REMOTE_ACCESS)
+	if (access & MYNA_REMOTE_ACCESS)
 		return ERR_PTR(-EOPNOTSUPP);
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	mr = new_mr(pd, MYNA_IB_MR_DMA);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
-	ctx = start_key(in, pd, MLX5_MKC_ACCESS_MODE_PA, access);
-	MLX5_SET(mkc, ctx, length64, 1);
-	return finish_mr(mr, create_key(pd, in, NULL, &mr->ibmr.lkey));
+	/* Kernel consumers wait for a completion, and never for the last byte of the data. */
+	mkc = start_key(in, pd, MLX5_MKC_ACCESS_MODE_PA, access | IB_ACCESS_RELAXED_ORDERING);
+	MLX5_SET(mkc, mkc, length64, 1);
+	return finish_mr(mr, create_key(pd, in, sizeof(in), mkc, &mr->ibmr.lkey));
+}
+
+/* Without the vendor commands, a page offset must be the same in @region's start as in memory. */
+static int pin_region(struct myna_ib_buf *buf, u64 addr, struct region *region)
+{
+	struct myna_ib_dev *dev = to_myna_dev(region->pd->device);
+	bool like_start = !dev->caps.vendor && offset_in_page(addr ^ region->start) == 0;
+
+	region->buf = buf;
+	region->first_byte = like_start ? region->start : addr;
+	return myna_buf_pin(dev, buf, addr, region->length, region->first_byte, region->access);
 }
 
 struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
 			       MYNA_DMAH_PARAM struct ib_udata *udata)
 {
+	struct region region = {
+		.pd = pd,
+		.start = access & IB_ZERO_BASED ? 0 : iova,
+		.length = length,
+		.access = access,
+	};
 	struct myna_ib_mr *mr;
-	int err;
 
 	if (access & IB_ACCESS_ON_DEMAND)
 		return ERR_PTR(-EOPNOTSUPP);
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	mr = new_mr(pd, MYNA_IB_MR_USER);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
-	mr->access = access;
-	err = myna_buf_pin(to_myna_dev(pd->device), &mr->buf, start, length, access) ?:
-	      create_region(pd, &mr->buf, start, length, iova, access, &mr->ibmr.lkey);
-	return finish_mr(mr, err);
+	return finish_mr(mr, pin_region(&mr->buf, start, &region) ?: create_region(mr, &region));
 }
 
-/* The key keeps its value, though it is invalid for a moment. A failure changes nothing. */
+/* A failure changes nothing. Only with the vendor commands does the key keep its value. */
 struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata)
 {
+	struct myna_ib_dev *dev = to_myna_dev(ibmr->device);
 	struct myna_ib_mr *mr = to_myna_mr(ibmr);
 	bool moves = flags & IB_MR_REREG_TRANS;
 	struct ib_umem *umem = mr->buf.umem;
 	struct myna_ib_buf fresh = {};
+	u32 old_key = ibmr->lkey;
+	struct region region = {
+		.pd = pd,
+		.buf = &mr->buf,
+		.first_byte = mr->first_byte,
+		.length = moves ? length : umem->length,
+		.access = flags & IB_MR_REREG_ACCESS ? access : mr->access,
+	};
 	int err = 0;
 
-	if (!(flags & IB_MR_REREG_ACCESS))
-		access = mr->access;
-	if (!moves) {
-		start = umem->address;
-		length = umem->length;
-		iova = ibmr->iova;
-	}
-
-	if (moves || (ib_access_writable(access) && !umem->writable)) {
+	if (!(region.access & IB_ZERO_BASED))
+		region.start = moves ? iova : ibmr->iova;
+	if (moves || (ib_access_writable(region.access) && !umem->writable)) {
 		/* The old address means nothing in a process that imported the region. */
 		if (!moves && umem->owning_mm != current->mm)
 			return ERR_PTR(-EINVAL);
-		err = myna_buf_pin(to_myna_dev(pd->device), &fresh, start, length, access);
+		err = pin_region(&fresh, moves ? start : umem->address, &region);
 	}
 	if (!err)
-		err = create_region(pd, fresh.umem ? &fresh : &mr->buf, start, length, iova, access,
-				    &ibmr->lkey);
-	if (!err) {
-		mr->access = access;
-		if (fresh.umem)
-			swap(mr->buf, fresh);
+		err = create_region(mr, &region);
+	if (!err && fresh.umem) {
+		swap(mr->buf, fresh);
+		if (mr->stuck)
+			fresh = (struct myna_ib_buf){};
 	}
-	myna_buf_release(&fresh);
+	if (!err && ibmr->lkey != old_key) {
+		ibmr->rkey = ibmr->lkey;
+		/* The old key's pages must then stay pinned for good. */
+		if (!destroy_key(ibmr->device, old_key)) {
+			mr->stuck |= !fresh.umem;
+			return NULL;
+		}
+	}
+	myna_buf_release(dev, &fresh);
 	return ERR_PTR(err);
 }
 
@@ -161,46 +269,69 @@ struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_
 			     struct uverbs_attr_bundle *attrs)
 {
 	struct myna_ib_buf part = to_myna_dm(ibdm)->mapping->buf;
+	struct region region = {
+		.pd = pd,
+		.buf = &part,
+		.first_byte = attr->offset,
+		.length = attr->length,
+		.access = attr->access_flags,
+	};
 	struct myna_ib_mr *mr;
 
 	if (attr->offset > ibdm->length || attr->length > ibdm->length - attr->offset)
 		return ERR_PTR(-EINVAL);
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	mr = new_mr(pd, MYNA_IB_MR_USER);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
-	part.cpu += attr->offset & PAGE_MASK;
-	part.npages -= attr->offset >> PAGE_SHIFT;
+	part.pages += attr->offset >> PAGE_SHIFT;
+	part.npages = DIV_ROUND_UP(offset_in_page(attr->offset) + attr->length, PAGE_SIZE);
 	mr->ibmr.length = attr->length;
-	return finish_mr(mr, create_region(pd, &part, attr->offset, attr->length, 0,
-					   attr->access_flags, &mr->ibmr.lkey));
+	return finish_mr(mr, create_region(mr, &region));
+}
+
+static int alloc_list(struct myna_ib_mr *mr)
+{
+	struct ib_device *ibdev = mr->ibmr.device;
+	__be64 *pages = kzalloc(list_size(mr), GFP_KERNEL);
+
+	if (!pages)
+		return -ENOMEM;
+
+	mr->pages_dma = ib_dma_map_single(ibdev, pages, list_size(mr), DMA_TO_DEVICE);
+	if (ib_dma_mapping_error(ibdev, mr->pages_dma)) {
+		kfree(pages);
+		return -ENOMEM;
+	}
+	mr->pages = pages;
+	return 0;
 }
 
 struct ib_mr *myna_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
 {
-	u32 in[MLX5_ST_SZ_DW(myna_mkey_cmd)] = {};
+	const struct ib_device_attr *attr = &to_myna_dev(pd->device)->attr;
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
 	struct myna_ib_mr *mr;
-	void *ctx;
+	void *mkc;
 
-	if (type != IB_MR_TYPE_MEM_REG)
+	if (type != IB_MR_TYPE_MEM_REG || !(attr->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS))
 		return ERR_PTR(-EOPNOTSUPP);
-	if (!max_pages || max_pages > to_myna_dev(pd->device)->attr.max_fast_reg_page_list_len)
+	if (!max_pages || max_pages > attr->max_fast_reg_page_list_len)
 		return ERR_PTR(-EINVAL);
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	mr = new_mr(pd, MYNA_IB_MR_FAST);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
 	mr->max_pages = max_pages;
-	mr->pages = kvmalloc_array(max_pages, sizeof(*mr->pages), GFP_KERNEL);
-	if (!mr->pages)
-		return finish_mr(mr, -ENOMEM);
-
-	ctx = start_key(in, pd, MLX5_MKC_ACCESS_MODE_MTT, 0);
-	MLX5_SET(mkc, ctx, free, 1);
-	MLX5_SET(mkc, ctx, translations_octword_size, DIV_ROUND_UP(max_pages, 2));
-	return finish_mr(mr, create_key(pd, in, NULL, &mr->ibmr.lkey));
+	mkc = start_key(in, pd, MLX5_MKC_ACCESS_MODE_MTT, IB_ACCESS_RELAXED_ORDERING);
+	MLX5_SET(mkc, mkc, free, 1);
+	MLX5_SET(mkc, mkc, umr_en, 1);
+	MLX5_SET(mkc, mkc, log_page_size, PAGE_SHIFT);
+	/* An octword holds two pages, but mlx5_ib asks firmware for one each. */
+	MLX5_SET(mkc, mkc, translations_octword_size, ALIGN(max_pages, 4));
+	return finish_mr(mr, alloc_list(mr) ?: create_key(pd, in, sizeof(in), mkc, &mr->ibmr.lkey));
 }
 
 static int add_page(struct ib_mr *ibmr, u64 addr)
@@ -210,41 +341,53 @@ static int add_page(struct ib_mr *ibmr, u64 addr)
 	if (mr->npages == mr->max_pages)
 		return -ENOMEM;
 
-	mr->pages[mr->npages++] = cpu_to_be64(addr);
+	mr->pages[mr->npages++] = cpu_to_be64(addr | MLX5_EN_RD | MLX5_EN_WR);
 	return 0;
 }
 
-/* The adapter reads the list when it comes to the REG_MR request. */
+/* The adapter reads a long list when it comes to the REG_MR request. */
 int myna_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset)
 {
-	to_myna_mr(ibmr)->npages = 0;
-	return ib_sg_to_pages(ibmr, sg, nents, offset, add_page);
+	struct myna_ib_mr *mr = to_myna_mr(ibmr);
+	int mapped;
+
+	ib_dma_sync_single_for_cpu(ibmr->device, mr->pages_dma, list_size(mr), DMA_TO_DEVICE);
+	mr->npages = 0;
+	mapped = ib_sg_to_pages(ibmr, sg, nents, offset, add_page);
+	ib_dma_sync_single_for_device(ibmr->device, mr->pages_dma, list_size(mr), DMA_TO_DEVICE);
+	return mapped;
 }
 
 int myna_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
-	destroy_key(ibmr->device, ibmr->lkey);
-	free_mr(to_myna_mr(ibmr));
+	struct myna_ib_mr *mr = to_myna_mr(ibmr);
+
+	/* Pages that a key may still reach stay pinned and mapped. */
+	if (!destroy_key(ibmr->device, ibmr->lkey) || mr->stuck)
+		mr->buf = (struct myna_ib_buf){};
+	free_mr(mr);
 	return 0;
 }
 
 int myna_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 {
-	u32 in[MLX5_ST_SZ_DW(myna_mkey_cmd)] = {};
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
 	struct mlx5_ib_alloc_mw req;
-	void *ctx;
+	void *mkc;
 	int err;
 
 	err = myna_udata_read(udata, &req, sizeof(req), 0);
 	if (err)
 		return err;
-	if (req.comp_mask || req.num_klms > 1)
+	if (req.comp_mask || req.num_klms > 1 || !to_myna_dev(ibmw->device)->attr.max_mw)
 		return -EOPNOTSUPP;
 
-	ctx = start_key(in, ibmw->pd, MLX5_MKC_ACCESS_MODE_KLMS, 0);
-	MLX5_SET(mkc, ctx, free, 1);
-	MLX5_SET(mkc, ctx, en_rinval, ibmw->type == IB_MW_TYPE_2);
-	return create_key(ibmw->pd, in, NULL, &ibmw->rkey);
+	mkc = start_key(in, ibmw->pd, MLX5_MKC_ACCESS_MODE_KLMS, 0);
+	MLX5_SET(mkc, mkc, free, 1);
+	MLX5_SET(mkc, mkc, umr_en, 1);
+	MLX5_SET(mkc, mkc, en_rinval, ibmw->type == IB_MW_TYPE_2);
+	MLX5_SET(mkc, mkc, translations_octword_size, WINDOW_OCTWORDS);
+	return create_key(ibmw->pd, in, sizeof(in), mkc, &ibmw->rkey);
 }
 
 int myna_dealloc_mw(struct ib_mw *ibmw)

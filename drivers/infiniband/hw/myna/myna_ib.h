@@ -1,106 +1,125 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The device, and the layers beneath the verbs: commands, events and queue memory. */
+/* The device, and the layers beneath the verbs: health, commands, events and DMA. */
 #ifndef MYNA_IB_H
 #define MYNA_IB_H
 
 #include <linux/interrupt.h>
-#include <linux/semaphore.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/uverbs_ioctl.h>
 #include <myna/bus.h>
 #include <myna/compat.h>
+#include <myna/dump.h>
 
 #define MYNA_PORT		1
-#define MYNA_MAX_SGE		30
-#define MYNA_MAX_DM_SIZE	SZ_128K
+
+struct myna_ib_page {
+	void *cpu;
+	dma_addr_t dma;
+};
 
 /**
  * struct myna_ib_buf - memory that the adapter reads or writes
  * @umem: a user's pinned pages, or
- * @cpu: the kernel's own
+ * @pages: the kernel's own, which are coherent
  * @npages: entries in its page list
  * @page_shift: log2 of the bytes that each entry covers
  */
 struct myna_ib_buf {
 	struct ib_umem *umem;
-	void *cpu;
+	struct myna_ib_page *pages;
 	size_t npages;
 	u8 page_shift;
 };
 
 /**
- * struct myna_ib_record - a doorbell record: two counters that the adapter watches
+ * struct myna_ib_record - a doorbell record: two counters that the adapter reads
  * @umem: a user's pinned page, or
- * @cpu: the kernel's own
- * @dma: where the adapter finds it
+ * @cpu: the kernel's own, which is coherent
+ * @dma: where the adapter finds the record
  */
 struct myna_ib_record {
 	struct ib_umem *umem;
 	__be32 *cpu;
-	u64 dma;
+	dma_addr_t dma;
 };
 
 /**
- * struct myna_ib_cmdq - the command ring
- * @ring: MYNA_CMD_SLOTS entries
- * @credits: counts the clear bits of @busy
- * @busy: the slots that have a caller
- * @done: woken by a command event, and when the device dies
- * @timeout: in jiffies
+ * struct myna_ib_listener - the asynchronous events of a QP, DCT, CQ or SRQ
+ * @work: runs the consumer's handler, which may sleep
+ * @pending: a bit for each enum ib_event_type that the handler has yet to get
+ * @deliver: passes one event to the consumer
+ * @drained: of a DCT; completed at once, since a destroy waits for it
  */
-struct myna_ib_cmdq {
-	struct mlx5_cmd_layout *ring;
-	struct semaphore credits;
-	DECLARE_BITMAP(busy, MYNA_CMD_SLOTS);
-	wait_queue_head_t done;
-	unsigned long timeout;
+struct myna_ib_listener {
+	struct work_struct work;
+	unsigned long pending;
+	void (*deliver)(struct myna_ib_listener *listener, enum ib_event_type type);
+	struct completion *drained;
 };
 
-struct myna_ib_eq {
-	struct myna_ib_dev *dev;
-	struct tasklet_struct tasklet;
-	/* Held from an event's look-up to the end of its handler: see myna_eq_sync(). */
-	spinlock_t lock;
-	struct xarray cqs;	/* by number, the CQs whose events come here */
-	struct myna_ib_buf buf;
-	u32 eqn;
-	u32 consumer;
+/* The adapter numbers each of these kinds of object separately. */
+enum myna_ib_table {
+	MYNA_IB_QPS,
+	MYNA_IB_DCTS,
+	MYNA_IB_CQS,
+	MYNA_IB_SRQS,
+	MYNA_IB_NUM_TABLES
 };
 
-/* The adapter's limits that struct ib_device_attr has no place for */
-struct myna_ib_limits {
-	u32 max_eqs;
+/* The adapter's capabilities that struct ib_device_attr has no place for */
+struct myna_ib_caps {
 	u32 max_gids;
-	u32 max_msg;
 	u32 max_rd_atomic;	/* that a QP may be given, as perftest copies its peer's */
 	u32 max_send_wqe;	/* bytes */
 	u32 max_recv_wqe;
+	u32 port_flags;		/* RDMA_CORE_PORT_*, which give the GID types */
+	u16 min_udp_sport;
+	u8 log_max_msg;
+	u8 log_max_rd_atomic;	/* that a QP really gets */
+	u8 qp_atomic_mode;	/* MLX5_ATOMIC_MODE_*, or 0 */
+	u8 dct_atomic_mode;
+	u8 ts_format;		/* MLX5_TIMESTAMP_FORMAT_* for the free-running clock */
+	u8 umr_fence;		/* MLX5_FENCE_MODE_* that a registration needs */
+	bool vendor;		/* myna's vendor commands */
+	bool dc;
+	bool atomics;
+	bool cq_resize;
+	bool page_rights;	/* a key's page list carries access bits */
+	bool umr_atomic;	/* a fast registration can grant atomics */
+	bool relaxed_write;
+	bool counter_sets;
+	bool transport_counters;
+	bool rts_counters;	/* RTS2RTS_QP can change the counter set */
+	bool names_port;	/* SET_ROCE_ADDRESS takes a port number */
 };
 
 struct myna_ib_dev {
 	struct ib_device ibdev;
 	struct myna_bus *bus;
+	struct myna_bus_client client;
 	struct list_head node;		/* among all of gid.c's devices */
 	struct ib_device_attr attr;
-	struct myna_ib_limits limits;
-	struct myna_ib_cmdq cmdq;
-	struct myna_ib_eq async_eq;
-	struct myna_ib_eq *comp_eqs;	/* ibdev.num_comp_vectors of them */
-
-	/* Where events and completions find their objects, by number */
-	struct xarray qps;
-	struct xarray srqs;
-	struct ida qpns;
-	u32 next_qpn;			/* only a hint, so it has no lock */
+	struct myna_ib_caps caps;
+	struct myna_ib_placeholders *placeholders;
+	u32 port_counters;		/* the counter set of QPs that are bound to none */
+	atomic_t commands;		/* in flight */
+	struct ida dct_ids;		/* see dct.c */
+	u32 next_dct_id;		/* only a hint, so it has no lock */
 	unsigned long drain_timeout;	/* of a DCT, in jiffies */
 
-	u32 clock_uarn;
-	struct page *clock_info;
+	/* Each object's listener, by the adapter's number for the object */
+	struct xarray tables[MYNA_IB_NUM_TABLES];
+	spinlock_t event_lock;		/* from a look-up until the event is queued */
+	struct workqueue_struct *event_wq;
 
-	/* Makes everyone who reports a failure wait for the one reset. */
-	struct mutex reset_mutex;
-	bool dead;
+	struct mutex health_mutex;	/* everyone who reports a failure waits for the halt */
+	struct work_struct failure;
+	struct tasklet_struct flusher;	/* wakes the kernel's CQs once the adapter is halted */
+	spinlock_t cqs_lock;		/* protects @kernel_cqs */
+	struct list_head kernel_cqs;
+	bool failed;			/* consumers have had IB_EVENT_DEVICE_FATAL */
+	bool halted;
 	bool removing;
 };
 
@@ -109,60 +128,69 @@ static inline struct myna_ib_dev *to_myna_dev(struct ib_device *ibdev)
 	return container_of(ibdev, struct myna_ib_dev, ibdev);
 }
 
-/* A dead adapter has been reset: it holds no object and touches no memory. */
-static inline bool myna_is_dead(const struct myna_ib_dev *dev)
+/* A halted adapter takes no command and touches no memory. */
+static inline bool myna_is_halted(const struct myna_ib_dev *dev)
 {
-	/* Pairs with the release in myna_dev_fail(). */
-	return smp_load_acquire(&dev->dead);
+	/* Pairs with the release in health.c. */
+	return smp_load_acquire(&dev->halted);
 }
 
-/* device.c */
-int myna_dev_start(struct myna_ib_dev *dev, struct myna_bus *bus);
-void myna_dev_stop(struct myna_ib_dev *dev);
-int myna_query_device(struct ib_device *ibdev, struct ib_device_attr *attr, struct ib_udata *udata);
-
 /* health.c */
-void myna_dev_fail(struct myna_ib_dev *dev);
 void myna_dev_event(struct myna_ib_dev *dev, enum ib_event_type type);
-
-/* cmdq.c */
-int myna_cmdq_init(struct myna_ib_cmdq *cmdq);
-void myna_cmdq_cleanup(struct myna_ib_cmdq *cmdq);
-int myna_cmd_errno(u8 status);
-int myna_cmd_exec(struct myna_ib_dev *dev, const void *in, u32 inlen, void *out, u32 outlen);
+bool myna_dev_halt(struct myna_ib_dev *dev);
+void myna_dev_fail(struct myna_ib_dev *dev);
 
 /* cmd.c */
 void myna_cmd_header(void *in, u16 opcode, u16 op_mod, u32 id);
-int myna_cmd_run(struct myna_ib_dev *dev, const void *in, u32 inlen, u32 *id);
-int myna_cmd_run_pages(struct myna_ib_dev *dev, const void *in, u32 inlen,
-		       const struct myna_ib_buf *buf, u32 *id);
-int myna_cmd_alloc(struct myna_ib_dev *dev, u16 opcode, u16 op_mod, u32 *id);
-int myna_cmd_query(struct myna_ib_dev *dev, u16 opcode, u32 id, void *out, u32 outlen);
-void myna_cmd_undo(struct myna_ib_dev *dev, const void *in, u32 inlen);
-void myna_cmd_destroy(struct myna_ib_dev *dev, u16 opcode, u32 id);
+void *myna_cmd_alloc_in(u16 opcode, size_t size, const struct myna_ib_buf *buf, u32 *inlen);
+int myna_cmd_exec(struct myna_ib_dev *dev, void *in, u32 inlen, void *out, u32 outlen);
+int myna_cmd_run(struct myna_ib_dev *dev, void *in, u32 inlen, u32 *id);
+int myna_cmd_alloc(struct myna_ib_dev *dev, u16 opcode, u32 *id);
+void *myna_cmd_query(struct myna_ib_dev *dev, u16 opcode, u16 op_mod, u32 id, u32 outlen);
+int myna_cmd_teardown(struct myna_ib_dev *dev, void *in, u32 inlen);
+bool myna_cmd_undo(struct myna_ib_dev *dev, void *in, u32 inlen);
+bool myna_cmd_destroy(struct myna_ib_dev *dev, u16 opcode, u32 id);
+int myna_cmd_create_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq, void *in, u32 inlen);
+bool myna_cmd_destroy_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq);
 
-/* eq.c */
-void myna_interrupt(void *data, unsigned int vector);
-int myna_eqs_create(struct myna_ib_dev *dev);
-void myna_eqs_free(struct myna_ib_dev *dev);
-void myna_eq_sync(struct myna_ib_eq *eq);
+/* event.c */
+int myna_events_init(struct myna_ib_dev *dev);
+void myna_events_cleanup(struct myna_ib_dev *dev);
+void myna_listener_init(struct myna_ib_listener *listener,
+			void (*deliver)(struct myna_ib_listener *, enum ib_event_type));
+int myna_listen(struct myna_ib_dev *dev, enum myna_ib_table table, u32 id,
+		struct myna_ib_listener *listener);
+void myna_unlisten(struct myna_ib_dev *dev, enum myna_ib_table table, u32 id,
+		   struct myna_ib_listener *listener);
+void myna_post_event(struct myna_ib_dev *dev, struct myna_ib_listener *listener,
+		     enum ib_event_type type);
 
 /* buf.c */
-int myna_buf_alloc(struct myna_ib_buf *buf, size_t size);
-int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64 size, int access);
+int myna_buf_alloc(struct myna_ib_dev *dev, struct myna_ib_buf *buf, size_t size);
+int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64 size, u64 iova,
+		 int access);
 int myna_buf_pin_ring(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, size_t size,
 		      u32 align);
-void myna_buf_list_pages(const struct myna_ib_buf *buf, __be64 *list);
-void myna_buf_release(struct myna_ib_buf *buf);
-int myna_record_alloc(struct myna_ib_record *record);
+void myna_buf_list_pages(const struct myna_ib_buf *buf, __be64 *list, u64 flags);
+void myna_buf_release(struct myna_ib_dev *dev, struct myna_ib_buf *buf);
+int myna_record_alloc(struct myna_ib_dev *dev, struct myna_ib_record *record);
 int myna_record_pin(struct myna_ib_dev *dev, struct myna_ib_record *record, u64 addr);
-void myna_record_release(struct myna_ib_record *record);
+void myna_record_release(struct myna_ib_dev *dev, struct myna_ib_record *record);
+
+/* The kernel's pages are not adjacent, so an entry at @offset must lie within one. */
+static inline void *myna_buf_at(const struct myna_ib_buf *buf, size_t offset)
+{
+	return buf->pages[offset >> PAGE_SHIFT].cpu + offset_in_page(offset);
+}
 
 /* The log_page_size of a queue's context */
 static inline u8 myna_buf_log_page_size(const struct myna_ib_buf *buf)
 {
 	return buf->page_shift - MLX5_ADAPTER_PAGE_SHIFT;
 }
+
+/* caps.c */
+int myna_caps_read(struct myna_ib_dev *dev);
 
 /* port.c */
 enum ib_mtu myna_active_mtu(const struct myna_ib_dev *dev);

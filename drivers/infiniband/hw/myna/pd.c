@@ -13,7 +13,7 @@ int myna_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	struct mlx5_ib_alloc_pd_resp resp;
 	int err;
 
-	err = myna_cmd_alloc(dev, MLX5_CMD_OP_ALLOC_PD, 0, &pd->pdn);
+	err = myna_cmd_alloc(dev, MLX5_CMD_OP_ALLOC_PD, &pd->pdn);
 	if (err)
 		return err;
 
@@ -32,7 +32,7 @@ int myna_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 int myna_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
-	return myna_cmd_alloc(to_myna_dev(ibxrcd->device), MLX5_CMD_OP_ALLOC_XRCD, 0,
+	return myna_cmd_alloc(to_myna_dev(ibxrcd->device), MLX5_CMD_OP_ALLOC_XRCD,
 			      &to_myna_xrcd(ibxrcd)->xrcdn);
 }
 

@@ -4,24 +4,28 @@
 #include "verbs.h"
 #include "trace.h"
 
+#define CQE_GRH		GENMASK(29, 28)	/* in flags_rqpn: where the header is, or 0 */
+#define ARM_SEQUENCE	GENMASK(29, 28)
+
 static struct mlx5_cqe64 *cqe_at(const struct myna_ib_cq *cq, u32 index)
 {
-	return (struct mlx5_cqe64 *)cq->buf.cpu + (index & (cq->size - 1));
+	return myna_buf_at(&cq->buf, (index & (cq->size - 1)) * sizeof(struct mlx5_cqe64));
 }
 
 static bool is_written(const struct myna_ib_cq *cq, u32 index)
 {
-	/* Pairs with the adapter's release of the entry, which follows the data too. */
-	u8 op_own = smp_load_acquire(&cqe_at(cq, index)->op_own);
+	u8 op_own = READ_ONCE(cqe_at(cq, index)->op_own);
 
+	/* Pairs with the adapter's ordering of the owner bit after the entry and its data. */
+	dma_rmb();
 	return (op_own & MLX5_CQE_OWNER_MASK) == !!(index & cq->size);
 }
 
 static void publish_consumer(struct myna_ib_cq *cq)
 {
-	/* Pairs with the adapter's acquire, after which it may overwrite what we have read. */
-	smp_store_release(&cq->record.cpu[MYNA_CQ_DBR_CONSUMER],
-			  cpu_to_be32(cq->consumer & MYNA_24BIT));
+	/* Pairs with the adapter's read of the record, after which it overwrites the entries. */
+	dma_rmb();
+	WRITE_ONCE(cq->record.cpu[MYNA_CQ_DBR_CONSUMER], cpu_to_be32(cq->consumer & MYNA_24BIT));
 }
 
 static u32 cqe_qpn(const struct mlx5_cqe64 *cqe)
@@ -71,17 +75,27 @@ static enum ib_wc_status status_of(u8 syndrome)
 	return statuses[syndrome];
 }
 
+static enum rdma_network_type network_of(u8 l3_type)
+{
+	switch (l3_type) {
+	case MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4:
+		return RDMA_NETWORK_IPV4;
+	case MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV6:
+		return RDMA_NETWORK_IPV6;
+	default:
+		return RDMA_NETWORK_ROCE_V1;
+	}
+}
+
 static void decode_datagram(const struct mlx5_cqe64 *cqe, struct ib_wc *wc)
 {
 	u32 flags = be32_to_cpu(cqe->flags_rqpn);
 	u16 tci = be16_to_cpu(cqe->vlan_info);
-	bool ipv4;
 
-	ipv4 = FIELD_GET(MYNA_CQE_L3_TYPE, flags) == MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4;
 	wc->src_qp = flags & MYNA_24BIT;
-	wc->network_hdr_type = ipv4 ? RDMA_NETWORK_IPV4 : RDMA_NETWORK_IPV6;
+	wc->network_hdr_type = network_of(FIELD_GET(MYNA_CQE_L3_TYPE, flags));
 	wc->wc_flags |= IB_WC_WITH_NETWORK_HDR_TYPE;
-	if (flags & MYNA_CQE_GRH)
+	if (flags & CQE_GRH)
 		wc->wc_flags |= IB_WC_GRH;
 	if (cqe->l4_l3_hdr_type & MYNA_CQE_VLAN) {
 		wc->wc_flags |= IB_WC_WITH_VLAN;
@@ -123,8 +137,15 @@ static void decode(struct myna_ib_qp *qp, const struct mlx5_cqe64 *cqe, struct i
 	}
 
 	wc->byte_len = be32_to_cpu(cqe->byte_cnt);
-	if (!is_send(cqe) && (qp->st == MLX5_QP_ST_UD || qp->st == MLX5_QP_ST_QP1))
+	if (!is_send(cqe) && myna_qp_is_datagram(qp))
 		decode_datagram(cqe, wc);
+}
+
+static struct myna_ib_qp *find_qp(struct myna_ib_dev *dev, u32 qpn)
+{
+	struct myna_ib_listener *listener = xa_load(&dev->tables[MYNA_IB_QPS], qpn);
+
+	return listener ? container_of(listener, struct myna_ib_qp, listener) : NULL;
 }
 
 static int poll_ring(struct myna_ib_cq *cq, int budget, struct ib_wc *wc)
@@ -137,9 +158,9 @@ static int poll_ring(struct myna_ib_cq *cq, int budget, struct ib_wc *wc)
 	for (; count < budget && is_written(cq, cq->consumer); cq->consumer++) {
 		const struct mlx5_cqe64 *cqe = cqe_at(cq, cq->consumer);
 
-		/* A QP takes our lock to remove its entries before it leaves the table. */
-		if (!qp || qp->ibqp.qp_num != cqe_qpn(cqe))
-			qp = xa_load(&dev->qps, cqe_qpn(cqe));
+		/* A QP that has left the table takes this CQ's lock before it is freed. */
+		if (!qp || qp->qpn != cqe_qpn(cqe))
+			qp = find_qp(dev, cqe_qpn(cqe));
 		if (qp)
 			decode(qp, cqe, &wc[count++]);
 	}
@@ -148,7 +169,7 @@ static int poll_ring(struct myna_ib_cq *cq, int budget, struct ib_wc *wc)
 	return count;
 }
 
-/* The queue's lock orders this with a post: either we see it, or it sees a dead device. */
+/* By the queue's lock, either the poller sees the post, or the post the halt. */
 static bool has_unfinished(struct myna_ib_wq *wq)
 {
 	bool unfinished;
@@ -170,7 +191,7 @@ static struct myna_ib_wq *next_to_flush(struct myna_ib_cq *cq)
 	return NULL;
 }
 
-/* Stand in for a dead adapter, so that consumers get their buffers back and drains end. */
+/* Stand in for a halted adapter, so that consumers get their buffers back and drains end. */
 static int flush(struct myna_ib_cq *cq, int budget, struct ib_wc *wc)
 {
 	struct myna_ib_wq *wq;
@@ -190,14 +211,14 @@ static int flush(struct myna_ib_cq *cq, int budget, struct ib_wc *wc)
 int myna_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	/* Read first: if it is set, the ring holds all that it ever will. */
-	bool dead = myna_is_dead(to_myna_dev(ibcq->device));
+	bool halted = myna_is_halted(to_myna_dev(ibcq->device));
 	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 	unsigned long flags;
 	int count;
 
 	spin_lock_irqsave(&cq->lock, flags);
 	count = poll_ring(cq, budget, wc);
-	if (unlikely(dead))
+	if (unlikely(halted))
 		count += flush(cq, budget - count, wc + count);
 	for (int i = 0; i < count; i++)
 		trace_myna_ib_poll(cq, &wc[i]);
@@ -205,36 +226,61 @@ int myna_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	return count;
 }
 
-static_assert(MYNA_CQ_UNARMED & MLX5_CQ_DB_REQ_NOT_SOL);
-
-/*
- * An arm rings no doorbell: the adapter looks at the record after each entry
- * that it writes. So entries that are already there raise no event.
- */
+/* The arm names the first entry that has not been polled, and fires at once if that exists. */
 int myna_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 {
 	bool solicited = (notify & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	u32 arm = solicited ? MLX5_CQ_DB_REQ_NOT_SOL : MLX5_CQ_DB_REQ_NOT;
+	struct myna_ib_dev *dev = to_myna_dev(ibcq->device);
 	struct myna_ib_cq *cq = to_myna_cq(ibcq);
-	__be32 *record = &cq->record.cpu[MYNA_CQ_DBR_ARM];
 	unsigned long flags;
 	bool missed;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	WRITE_ONCE(cq->armed, true);
-	/* An arm for any entry, if the adapter has yet to take it, must not be weakened. */
-	if (!solicited || be32_to_cpu(READ_ONCE(*record)) & MLX5_CQ_DB_REQ_NOT_SOL)
-		WRITE_ONCE(*record, cpu_to_be32(arm | (cq->consumer & MYNA_24BIT)));
-	/* Pairs with the adapter's barrier after an entry: it sees the arm, or we see the entry. */
-	smp_mb();
 	missed = is_written(cq, cq->consumer);
-	if (unlikely(myna_is_dead(cq->eq->dev)) && next_to_flush(cq)) {
+	WRITE_ONCE(cq->armed, true);
+	arm |= FIELD_PREP(ARM_SEQUENCE, READ_ONCE(cq->events)) | (cq->consumer & MYNA_24BIT);
+	WRITE_ONCE(cq->record.cpu[MYNA_CQ_DBR_ARM], cpu_to_be32(arm));
+	dev->bus->ops->doorbell(dev->bus, MYNA_UAR_CQ, cpu_to_be64((u64)arm << 32 | cq->bus.cqn));
+
+	/* Pairs with myna_wake_flushers(): the flusher sees the arm, or the arm sees the halt. */
+	smp_mb();
+	if (unlikely(myna_is_halted(dev)) && (is_written(cq, cq->consumer) || next_to_flush(cq))) {
 		missed = true;
-		tasklet_schedule(&cq->eq->tasklet);
+		tasklet_schedule(&dev->flusher);
 	}
 	spin_unlock_irqrestore(&cq->lock, flags);
 
 	return missed && notify & IB_CQ_REPORT_MISSED_EVENTS;
+}
+
+/* Any context */
+void myna_cq_completion(struct myna_bus_cq *bus_cq)
+{
+	struct myna_ib_cq *cq = container_of(bus_cq, struct myna_ib_cq, bus);
+	struct ib_cq *ibcq = &cq->ibcq;
+
+	trace_myna_ib_event(to_myna_dev(ibcq->device), bus_cq->eqn, MLX5_EVENT_TYPE_COMP,
+			    bus_cq->cqn);
+	WRITE_ONCE(cq->events, cq->events + 1);
+	WRITE_ONCE(cq->armed, false);
+	if (ibcq->comp_handler)
+		ibcq->comp_handler(ibcq, ibcq->cq_context);
+}
+
+/* A halted adapter raises no events, so wake the kernel's consumers to collect their flushes. */
+void myna_wake_flushers(struct tasklet_struct *tasklet)
+{
+	struct myna_ib_dev *dev = container_of(tasklet, struct myna_ib_dev, flusher);
+	struct myna_ib_cq *cq;
+
+	/* Pairs with the barrier after an arm. */
+	smp_mb();
+	spin_lock(&dev->cqs_lock);
+	list_for_each_entry(cq, &dev->kernel_cqs, node)
+		if (READ_ONCE(cq->armed))
+			myna_cq_completion(&cq->bus);
+	spin_unlock(&dev->cqs_lock);
 }
 
 /*
@@ -253,7 +299,7 @@ void myna_cq_forget_qp(struct myna_ib_cq *cq, struct myna_ib_qp *qp)
 		const struct mlx5_cqe64 *cqe = cqe_at(cq, --from);
 		struct mlx5_cqe64 *place;
 
-		if (cqe_qpn(cqe) == qp->ibqp.qp_num) {
+		if (cqe_qpn(cqe) == qp->qpn) {
 			if (qp->ibqp.srq && !is_send(cqe))
 				myna_srq_retire(to_myna_srq(qp->ibqp.srq),
 						be16_to_cpu(cqe->wqe_counter));
@@ -266,5 +312,7 @@ void myna_cq_forget_qp(struct myna_ib_cq *cq, struct myna_ib_qp *qp)
 	}
 
 	cq->consumer = to;
+	/* As in publish_consumer(), for the entries that have been moved */
+	dma_wmb();
 	publish_consumer(cq);
 }

@@ -15,7 +15,7 @@ static bool port_is_up(const struct myna_ib_dev *dev)
 {
 	const struct net_device *netdev = dev->bus->netdev;
 
-	return netif_running(netdev) && netif_carrier_ok(netdev) && !myna_is_dead(dev);
+	return netif_running(netdev) && netif_carrier_ok(netdev) && !READ_ONCE(dev->failed);
 }
 
 /* An event that came in mid-registration was dropped, and ib_core's cache may be behind. */
@@ -45,10 +45,10 @@ int myna_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr
 		.max_mtu = IB_MTU_4096,
 		.active_mtu = myna_active_mtu(dev),
 		.phys_mtu = READ_ONCE(netdev->mtu),
-		.gid_tbl_len = dev->limits.max_gids,
+		.gid_tbl_len = dev->caps.max_gids,
 		.ip_gids = true,
 		.port_cap_flags = IB_PORT_CM_SUP,
-		.max_msg_sz = dev->limits.max_msg,
+		.max_msg_sz = BIT(dev->caps.log_max_msg),
 		.pkey_tbl_len = 1,
 		.max_vl_num = 1,
 		.active_width = IB_WIDTH_1X,
@@ -70,9 +70,9 @@ int myna_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr
 
 int myna_get_port_immutable(struct ib_device *ibdev, u32 port, struct ib_port_immutable *immutable)
 {
-	immutable->gid_tbl_len = to_myna_dev(ibdev)->limits.max_gids;
+	immutable->gid_tbl_len = to_myna_dev(ibdev)->caps.max_gids;
 	immutable->pkey_tbl_len = 1;
-	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	immutable->core_cap_flags = to_myna_dev(ibdev)->caps.port_flags;
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	return 0;
 }

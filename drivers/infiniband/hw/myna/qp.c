@@ -2,32 +2,12 @@
 /* Creating and destroying QPs. One buffer holds the receive queue, then the send queue. */
 #include "verbs.h"
 
-#define FIRST_QPN	0x100
-#define LAST_QPN	(IB_MULTICAST_QPN - 1)
 /* With a parent domain's allocator, several rings can share a page. */
 #define RING_ALIGN	(PAGE_SIZE >> MYNA_LOG_PAGE_PARTS)
 
 #define DC_FLAGS	(MLX5_QP_FLAG_TYPE_DCT | MLX5_QP_FLAG_TYPE_DCI)
-/* Scatter-to-CQE is only a permission, and the adapter never uses it. */
 #define USER_FLAGS	(DC_FLAGS | MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | \
 			 MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
-
-/* Numbers go round, so that late packets and events seldom find a new owner. */
-static int alloc_qpn(struct myna_ib_dev *dev, u8 st)
-{
-	u32 from = max_t(u32, READ_ONCE(dev->next_qpn), FIRST_QPN);
-	int qpn;
-
-	if (st == MLX5_QP_ST_QP1)
-		return ida_alloc_range(&dev->qpns, MYNA_QP1, MYNA_QP1, GFP_KERNEL);
-
-	qpn = ida_alloc_range(&dev->qpns, from, LAST_QPN, GFP_KERNEL);
-	if (qpn == -ENOSPC)
-		qpn = ida_alloc_range(&dev->qpns, FIRST_QPN, LAST_QPN, GFP_KERNEL);
-	if (qpn >= 0)
-		WRITE_ONCE(dev->next_qpn, qpn < LAST_QPN ? qpn + 1 : FIRST_QPN);
-	return qpn;
-}
 
 /* @req is NULL for the kernel's QPs, and for any XRC target. */
 static int service_type(enum ib_qp_type type, const struct mlx5_ib_create_qp *req)
@@ -87,7 +67,7 @@ static int take_user_rings(struct myna_ib_qp *qp, const struct mlx5_ib_create_qp
 
 	if (req->rq_wqe_count) {
 		if (!has_own_rq(qp) || req->rq_wqe_shift < ilog2(MLX5_SEND_WQE_DS) ||
-		    req->rq_wqe_shift > ilog2(dev->limits.max_recv_wqe))
+		    req->rq_wqe_shift > ilog2(dev->caps.max_recv_wqe))
 			return -EINVAL;
 		qp->rq.size = req->rq_wqe_count;
 		qp->rq.log_stride = req->rq_wqe_shift;
@@ -115,7 +95,7 @@ static int size_kernel_rings(struct myna_ib_qp *qp)
 	u32 wqe_size, span;
 
 	if (cap->max_send_wr > dev->attr.max_qp_wr || cap->max_send_sge > dev->attr.max_send_sge ||
-	    cap->max_inline_data > dev->limits.max_send_wqe)
+	    cap->max_inline_data > dev->caps.max_send_wqe)
 		return -EINVAL;
 
 	wqe_size = myna_max_send_wqe(qp->st, cap);
@@ -124,7 +104,7 @@ static int size_kernel_rings(struct myna_ib_qp *qp)
 	cap->max_send_wr = clamp_t(u32, cap->max_send_wr, 1, dev->attr.max_qp_wr / span);
 	qp->sq.max_wr = cap->max_send_wr;
 	qp->sq.size = roundup_pow_of_two(qp->sq.max_wr * span);
-	if (wqe_size > dev->limits.max_send_wqe)
+	if (wqe_size > dev->caps.max_send_wqe)
 		return -EINVAL;
 
 	if (!has_own_rq(qp)) {
@@ -144,18 +124,19 @@ static int size_kernel_rings(struct myna_ib_qp *qp)
 	return 0;
 }
 
-static int init_kernel_wq(struct myna_ib_qp *qp, struct myna_ib_wq *wq, size_t offset)
+static int init_kernel_wq(struct myna_ib_wq *wq, u32 offset)
 {
 	if (!wq->size)
 		return 0;
 
-	wq->ring = qp->buf.cpu + offset;
+	wq->offset = offset;
 	wq->slots = kvcalloc(wq->size, sizeof(*wq->slots), GFP_KERNEL);
 	return wq->slots ? 0 : -ENOMEM;
 }
 
 static int make_kernel_rings(struct myna_ib_qp *qp)
 {
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 	int err;
 
 	if (!qp->ibqp.send_cq || !qp->ibqp.recv_cq)
@@ -169,16 +150,21 @@ static int make_kernel_rings(struct myna_ib_qp *qp)
 	if (!qp->draft)
 		return -ENOMEM;
 
-	return myna_buf_alloc(&qp->buf, wq_bytes(&qp->rq) + wq_bytes(&qp->sq)) ?:
-	       init_kernel_wq(qp, &qp->rq, 0) ?:
-	       init_kernel_wq(qp, &qp->sq, wq_bytes(&qp->rq)) ?:
-	       myna_record_alloc(&qp->record);
+	return myna_buf_alloc(dev, &qp->buf, wq_bytes(&qp->rq) + wq_bytes(&qp->sq)) ?:
+	       init_kernel_wq(&qp->rq, 0) ?:
+	       init_kernel_wq(&qp->sq, wq_bytes(&qp->rq)) ?:
+	       myna_record_alloc(dev, &qp->record);
 }
 
-static void release_rings(struct myna_ib_qp *qp)
+/* If the adapter still holds the QP, the memory that the adapter uses must stay. */
+static void release_parts(struct myna_ib_qp *qp, bool adapter_holds)
 {
-	myna_record_release(&qp->record);
-	myna_buf_release(&qp->buf);
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+
+	if (!adapter_holds) {
+		myna_record_release(dev, &qp->record);
+		myna_buf_release(dev, &qp->buf);
+	}
 	myna_uar_put(qp->uar);
 	kvfree(qp->sq.slots);
 	kvfree(qp->rq.slots);
@@ -197,13 +183,15 @@ static int prepare_user(struct myna_ib_qp *qp, struct ib_udata *udata)
 	st = service_type(qp->ibqp.qp_type, &req);
 	if (st < 0)
 		return st;
-	if (req.flags & ~USER_FLAGS || req.ece_options)
+	if (req.flags & ~USER_FLAGS || req.ece_options ||
+	    (req.flags & DC_FLAGS && !to_myna_dev(qp->ibqp.device)->caps.dc))
 		return -EOPNOTSUPP;
 	if (req.uidx > MYNA_24BIT)
 		return -EINVAL;
 
 	qp->st = st;
 	qp->user_index = req.uidx;
+	qp->user_flags = req.flags;
 	if (st != MLX5_QP_ST_DCT)
 		return take_user_rings(qp, &req, udata);
 
@@ -224,45 +212,121 @@ static int prepare_kernel(struct myna_ib_qp *qp)
 	return qp->ibqp.qp_type == IB_QPT_XRC_TGT ? 0 : make_kernel_rings(qp);
 }
 
-static int create_in_nic(struct myna_ib_qp *qp, const struct ib_qp_init_attr *init)
+/* The fields that CREATE_QP and every transition with a context have in common */
+void myna_qp_name_owners(const struct myna_ib_qp *qp, void *qpc)
 {
-	u32 in[MLX5_ST_SZ_DW(myna_qp_cmd)] = {};
-	struct ib_qp *ibqp = &qp->ibqp;
-	void *ctx = MYNA_CTX(qp, in);
+	const struct ib_qp *ibqp = &qp->ibqp;
+	const struct myna_ib_pd *pd;
 
-	myna_cmd_header(in, MLX5_CMD_OP_CREATE_QP, 0, ibqp->qp_num);
-	MLX5_SET(qpc, ctx, st, qp->st);
-	MLX5_SET(qpc, ctx, no_sq, !qp->sq.size);
-	MLX5_SET(qpc, ctx, rq_type, MLX5_ZERO_LEN_RQ);
+	pd = ibqp->pd ? to_myna_pd(ibqp->pd) : &to_myna_dev(ibqp->device)->placeholders->pd;
+	MLX5_SET(qpc, qpc, st, qp->st);
+	MLX5_SET(qpc, qpc, pm_state, MLX5_QP_PM_MIGRATED);
+	MLX5_SET(qpc, qpc, pd, pd->pdn);
+	if (ibqp->send_cq)
+		MLX5_SET(qpc, qpc, cqn_snd, to_myna_cq(ibqp->send_cq)->bus.cqn);
+	if (ibqp->recv_cq && qp->st != MLX5_QP_ST_XRC)
+		MLX5_SET(qpc, qpc, cqn_rcv, to_myna_cq(ibqp->recv_cq)->bus.cqn);
+}
+
+/* Where a QP has no PD, CQ, SRQ or XRC domain of its own, it names a placeholder. */
+static void name_resources(const struct myna_ib_qp *qp, const struct ib_qp_init_attr *init,
+			   void *qpc)
+{
+	const struct myna_ib_placeholders *spare = to_myna_dev(qp->ibqp.device)->placeholders;
+	const struct myna_ib_srq *srq = qp->st == MLX5_QP_ST_XRC ? &spare->xrc_srq : &spare->srq;
+	const struct myna_ib_xrcd *xrcd = &spare->xrcds[1];
+	const struct ib_qp *ibqp = &qp->ibqp;
+
 	if (ibqp->qp_type == IB_QPT_XRC_TGT) {
-		MLX5_SET(qpc, ctx, xrcd, to_myna_xrcd(init->xrcd)->xrcdn);
-		return myna_qp_publish(qp, in, MLX5_CMD_OP_DESTROY_QP);
+		xrcd = to_myna_xrcd(init->xrcd);
+		MLX5_SET(qpc, qpc, cqn_snd, spare->cq.bus.cqn);
+	} else if (ibqp->srq && qp->st != MLX5_QP_ST_XRC) {
+		srq = to_myna_srq(ibqp->srq);
+		xrcd = &spare->xrcds[0];
 	}
 
-	MLX5_SET(qpc, ctx, pd, to_myna_pd(ibqp->pd)->pdn);
-	MLX5_SET(qpc, ctx, rlky, qp->buf.cpu && rdma_is_kernel_res(&ibqp->pd->res));
-	MLX5_SET(qpc, ctx, user_index, qp->user_index);
-	MLX5_SET(qpc, ctx, uar_page, qp->uar ? qp->uar->uarn : 0);
-	MLX5_SET64(qpc, ctx, dbr_addr, qp->record.dma);
-	if (qp->buf.npages)
-		MLX5_SET(qpc, ctx, log_page_size, myna_buf_log_page_size(&qp->buf));
-	if (qp->buf.umem)
-		MLX5_SET(qpc, ctx, page_offset, ib_umem_offset(qp->buf.umem) / RING_ALIGN);
-	if (qp->sq.size) {
-		MLX5_SET(qpc, ctx, log_sq_size, ilog2(qp->sq.size));
-		MLX5_SET(qpc, ctx, cqn_snd, to_myna_cq(ibqp->send_cq)->cqn);
-	}
-	if (ibqp->recv_cq)
-		MLX5_SET(qpc, ctx, cqn_rcv, to_myna_cq(ibqp->recv_cq)->cqn);
+	myna_qp_name_owners(qp, qpc);
+	if (qp->st == MLX5_QP_ST_XRC)
+		MLX5_SET(qpc, qpc, cqn_rcv, spare->cq.bus.cqn);
+	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, srq->srqn);
+	MLX5_SET(qpc, qpc, xrcd, xrcd->xrcdn);
+	if (qp->rq.size)
+		MLX5_SET(qpc, qpc, rq_type, MLX5_NON_ZERO_RQ);
+	else
+		MLX5_SET(qpc, qpc, rq_type, has_own_rq(qp) ? MLX5_ZERO_LEN_RQ : MLX5_SRQ_RQ);
+}
+
+static void describe_rings(const struct myna_ib_qp *qp, void *qpc)
+{
+	MLX5_SET(qpc, qpc, no_sq, !qp->sq.size);
+	if (qp->sq.size)
+		MLX5_SET(qpc, qpc, log_sq_size, ilog2(qp->sq.size));
 	if (qp->rq.size) {
-		MLX5_SET(qpc, ctx, rq_type, MLX5_NON_ZERO_RQ);
-		MLX5_SET(qpc, ctx, log_rq_size, ilog2(qp->rq.size));
-		MLX5_SET(qpc, ctx, log_rq_stride, qp->rq.log_stride - ilog2(MLX5_SEND_WQE_DS));
-	} else if (ibqp->srq) {
-		MLX5_SET(qpc, ctx, rq_type, MLX5_SRQ_RQ);
-		MLX5_SET(qpc, ctx, srqn_rmpn_xrqn, to_myna_srq(ibqp->srq)->srqn);
+		MLX5_SET(qpc, qpc, log_rq_size, ilog2(qp->rq.size));
+		MLX5_SET(qpc, qpc, log_rq_stride, qp->rq.log_stride - ilog2(MLX5_SEND_WQE_DS));
 	}
-	return myna_qp_publish(qp, in, MLX5_CMD_OP_DESTROY_QP);
+	if (qp->buf.npages)
+		MLX5_SET(qpc, qpc, log_page_size, myna_buf_log_page_size(&qp->buf));
+	if (qp->buf.umem)
+		MLX5_SET(qpc, qpc, page_offset, ib_umem_offset(qp->buf.umem) / RING_ALIGN);
+	MLX5_SET64(qpc, qpc, dbr_addr, qp->record.dma);
+}
+
+/* libmlx5 can take a short message from the CQE, if the adapter cares to put it there. */
+static void allow_scatter_to_cqe(const struct myna_ib_qp *qp, void *qpc)
+{
+	struct ib_cq *send_cq = qp->ibqp.send_cq, *recv_cq = qp->ibqp.recv_cq;
+	bool requester = qp->st == MLX5_QP_ST_RC || qp->st == MLX5_QP_ST_DCI;
+
+	if (recv_cq && (qp->st == MLX5_QP_ST_RC || qp->st == MLX5_QP_ST_UC))
+		MLX5_SET(qpc, qpc, cs_res,
+			 myna_cq_is_wide(recv_cq) ? MYNA_RESPONSE_IN_64 : MYNA_RESPONSE_IN_32);
+	if (send_cq && requester &&
+	    (qp->signal_all || qp->user_flags & MLX5_QP_FLAG_ALLOW_SCATTER_CQE))
+		MLX5_SET(qpc, qpc, cs_req,
+			 myna_cq_is_wide(send_cq) ? MYNA_REQUEST_IN_64 : MYNA_REQUEST_IN_32);
+}
+
+static int create_in_adapter(struct myna_ib_qp *qp, const struct ib_qp_init_attr *init)
+{
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+	void *in, *qpc;
+	u32 inlen;
+	int err;
+
+	in = myna_cmd_alloc_in(MLX5_CMD_OP_CREATE_QP, MLX5_ST_SZ_BYTES(create_qp_in), &qp->buf,
+			       &inlen);
+	if (!in)
+		return -ENOMEM;
+
+	qpc = MLX5_ADDR_OF(create_qp_in, in, qpc);
+	name_resources(qp, init, qpc);
+	describe_rings(qp, qpc);
+	MLX5_SET(qpc, qpc, ts_format, dev->caps.ts_format);
+	MLX5_SET(qpc, qpc, user_index, qp->uar ? qp->user_index : MYNA_NO_USER_INDEX);
+	if (qp->uar)
+		MLX5_SET(qpc, qpc, uar_page, qp->uar->uarn);
+	else if (myna_qp_is_kernel(qp))
+		MLX5_SET(qpc, qpc, uar_page, dev->bus->uarn);
+	/* Only such a QP may give the adapter DMA addresses. */
+	MLX5_SET(qpc, qpc, fre, myna_qp_is_privileged(qp));
+	MLX5_SET(qpc, qpc, rlky, myna_qp_is_privileged(qp));
+	if (qp->user_flags & MLX5_QP_FLAG_SCATTER_CQE)
+		allow_scatter_to_cqe(qp, qpc);
+
+	err = myna_cmd_run(dev, in, inlen, &qp->qpn);
+	kvfree(in);
+	qp->in_adapter = !err;
+	return err;
+}
+
+static void deliver_event(struct myna_ib_listener *listener, enum ib_event_type type)
+{
+	struct ib_qp *ibqp = &container_of(listener, struct myna_ib_qp, listener)->ibqp;
+	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp, .event = type };
+
+	if (ibqp->event_handler)
+		ibqp->event_handler(&event, ibqp->qp_context);
 }
 
 static void init_wq(struct myna_ib_qp *qp, struct myna_ib_wq *wq)
@@ -286,7 +350,6 @@ static void leave_cq(struct myna_ib_wq *wq, struct ib_cq *ibcq)
 	struct myna_ib_cq *cq = to_myna_cq(ibcq);
 
 	spin_lock_irq(&cq->lock);
-	myna_cq_forget_qp(cq, wq->qp);
 	list_del(&wq->node);
 	spin_unlock_irq(&cq->lock);
 }
@@ -310,9 +373,10 @@ static void rewind_wq(struct myna_ib_wq *wq, struct ib_cq *ibcq, __be32 *counter
 /* Empty the queues of a QP that has been reset. The library does this for a user's. */
 void myna_qp_rewind(struct myna_ib_qp *qp)
 {
-	if (!qp->buf.cpu)
+	if (!myna_qp_is_kernel(qp))
 		return;
 
+	qp->after_registration = false;
 	rewind_wq(&qp->sq, qp->ibqp.send_cq, &qp->record.cpu[MLX5_SND_DBR]);
 	rewind_wq(&qp->rq, qp->ibqp.recv_cq, &qp->record.cpu[MLX5_RCV_DBR]);
 }
@@ -322,48 +386,44 @@ int myna_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_u
 	struct myna_ib_dev *dev = to_myna_dev(ibqp->device);
 	struct mlx5_ib_create_qp_resp resp = {};
 	struct myna_ib_qp *qp = to_myna_qp(ibqp);
-	int err, qpn;
+	int err;
 
 	if (init->create_flags || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
 
 	mutex_init(&qp->mutex);
 	INIT_LIST_HEAD(&qp->groups);
-	init_completion(&qp->dct.drained);
+	myna_listener_init(&qp->listener, deliver_event);
 	init_wq(qp, &qp->sq);
 	init_wq(qp, &qp->rq);
 	qp->sq.log_stride = ilog2(MLX5_SEND_WQE_BB);
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
 	qp->cap = init->cap;
+	qp->counter_set = dev->port_counters;
+	qp->counting_in = dev->port_counters;
 
 	err = (udata ? prepare_user(qp, udata) : prepare_kernel(qp)) ?:
 	      myna_udata_write(udata, &resp, sizeof(resp));
-	if (err)
-		goto err_release;
-
-	qpn = alloc_qpn(dev, qp->st);
-	if (qpn < 0) {
-		err = qpn;
-		goto err_release;
+	/* A DCT has only a number until it goes to RTR. */
+	if (!err)
+		err = qp->st == MLX5_QP_ST_DCT ? myna_dct_reserve(qp) : create_in_adapter(qp, init);
+	if (err) {
+		release_parts(qp, false);
+		return err;
 	}
 
-	/* A DCT has only its number until it goes to RTR. */
-	ibqp->qp_num = qpn;
-	err = qp->st == MLX5_QP_ST_DCT ? 0 : create_in_nic(qp, init);
-	if (err)
-		goto err_free_qpn;
+	init->cap = qp->cap;
+	if (qp->st == MLX5_QP_ST_DCT)
+		return 0;
 
-	if (qp->buf.cpu) {
+	ibqp->qp_num = qp->st == MLX5_QP_ST_QP1 ? MYNA_QP1 : qp->qpn;
+	if (myna_qp_is_kernel(qp)) {
 		join_cq(&qp->sq, ibqp->send_cq);
 		join_cq(&qp->rq, ibqp->recv_cq);
 	}
-	init->cap = qp->cap;
-	return 0;
-
-err_free_qpn:
-	ida_free(&dev->qpns, qpn);
-err_release:
-	release_rings(qp);
+	err = myna_listen(dev, MYNA_IB_QPS, qp->qpn, &qp->listener);
+	if (err)
+		myna_destroy_qp(ibqp, udata);
 	return err;
 }
 
@@ -371,23 +431,29 @@ int myna_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct myna_ib_dev *dev = to_myna_dev(ibqp->device);
 	struct myna_ib_qp *qp = to_myna_qp(ibqp);
+	bool destroyed;
 
-	/* restrack can still query the QP, until after we return. */
-	mutex_lock(&qp->mutex);
-	if (qp->st == MLX5_QP_ST_DCT)
+	if (qp->st == MLX5_QP_ST_DCT) {
 		myna_dct_destroy(qp);
-	else
-		myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_QP, ibqp->qp_num);
-	qp->in_nic = false;
+		return 0;
+	}
+
+	/* restrack can still query the QP, until after this function returns. */
+	mutex_lock(&qp->mutex);
+	if (qp->state != IB_QPS_RESET)
+		myna_cmd_destroy(dev, MLX5_CMD_OP_2RST_QP, qp->qpn);
+	qp->in_adapter = false;
 	mutex_unlock(&qp->mutex);
 
-	if (qp->buf.cpu) {
+	/* No CQE or table entry may be left when the adapter reuses the QP number. */
+	myna_qp_rewind(qp);
+	myna_unlisten(dev, MYNA_IB_QPS, qp->qpn, &qp->listener);
+	if (myna_qp_is_kernel(qp)) {
 		leave_cq(&qp->sq, ibqp->send_cq);
 		leave_cq(&qp->rq, ibqp->recv_cq);
 	}
-	xa_cmpxchg(&dev->qps, ibqp->qp_num, qp, NULL, 0);
-	myna_eq_sync(&dev->async_eq);
-	ida_free(&dev->qpns, ibqp->qp_num);
-	release_rings(qp);
+
+	destroyed = myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_QP, qp->qpn);
+	release_parts(qp, !destroyed);
 	return 0;
 }

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Modifying and querying a QP: the translation between its attributes and its context. */
+/* Modifying a QP: checking its attributes, and putting them in a transition's command. */
 #include "verbs.h"
 
 #define MAX_RETRIES	7
 #define MAX_TIMER	31
+#define LOG_ACK_EVERY	8	/* packets */
+#define LOG_MTU_BASE	7
+
+#define OPT(name)	MLX5_QP_OPTPAR_##name
+#define RIGHTS		(OPT(RRE) | OPT(RWE) | OPT(RAE))
 
 static bool exceeds(int mask, int bit, u32 value, u32 limit)
 {
@@ -33,185 +38,179 @@ int myna_qp_check_attr(const struct myna_ib_dev *dev, const struct ib_qp_attr *a
 	    exceeds(mask, IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer, MAX_TIMER) ||
 	    exceeds(mask, IB_QP_RETRY_CNT, attr->retry_cnt, MAX_RETRIES) ||
 	    exceeds(mask, IB_QP_RNR_RETRY, attr->rnr_retry, MAX_RETRIES) ||
-	    exceeds(mask, IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, dev->limits.max_rd_atomic) ||
+	    exceeds(mask, IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, dev->caps.max_rd_atomic) ||
 	    exceeds(mask, IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, caps->max_qp_rd_atom))
 		return -EINVAL;
 	return 0;
 }
 
-static void encode_path(void *ads, const struct rdma_ah_attr *ah, u32 qpn, u32 remote_qpn)
+/* Note the attributes in @mask that the adapter will not give back as they were set. */
+static void note_settings(struct myna_ib_qp_settings *set, const struct ib_qp_attr *attr, int mask)
+{
+	if (mask & IB_QP_DEST_QPN)
+		set->remote_qpn = attr->dest_qp_num;
+	if (mask & IB_QP_ACCESS_FLAGS)
+		set->access = attr->qp_access_flags & MYNA_REMOTE_ACCESS;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		set->max_rd_atomic = attr->max_rd_atomic;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		set->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		set->min_rnr_timer = attr->min_rnr_timer;
+	if (mask & IB_QP_AV) {
+		set->sl = rdma_ah_get_sl(&attr->ah_attr);
+		set->has_path = true;
+	}
+}
+
+static void encode_path(const struct myna_ib_qp *qp, const struct rdma_ah_attr *ah, u32 remote_qpn,
+			void *ads)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(ah);
 	u32 flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
 
 	memcpy(MLX5_ADDR_OF(ads, ads, rgid_rip), &grh->dgid, sizeof(grh->dgid));
 	memcpy(MLX5_ADDR_OF(ads, ads, rmac_47_32), ah->roce.dmac, ETH_ALEN);
-	MLX5_SET(ads, ads, grh, 1);
 	MLX5_SET(ads, ads, src_addr_index, grh->sgid_index);
 	MLX5_SET(ads, ads, flow_label, flow_label);
-	MLX5_SET(ads, ads, udp_sport, rdma_get_udp_sport(flow_label, qpn, remote_qpn));
 	MLX5_SET(ads, ads, tclass, grh->traffic_class);
 	MLX5_SET(ads, ads, hop_limit, grh->hop_limit);
-	MLX5_SET(ads, ads, sl, rdma_ah_get_sl(ah));
-}
-
-static void decode_path(const void *ads, struct rdma_ah_attr *ah)
-{
-	if (!MLX5_GET(ads, ads, grh))
+	MLX5_SET(ads, ads, eth_prio, rdma_ah_get_sl(ah) & MYNA_ETH_PRIO);
+	if (!myna_is_roce_v2(grh))
 		return;
 
-	rdma_ah_set_grh(ah, NULL, MLX5_GET(ads, ads, flow_label),
-			MLX5_GET(ads, ads, src_addr_index), MLX5_GET(ads, ads, hop_limit),
-			MLX5_GET(ads, ads, tclass));
-	rdma_ah_set_dgid_raw(ah, MLX5_ADDR_OF(ads, ads, rgid_rip));
-	rdma_ah_set_sl(ah, MLX5_GET(ads, ads, sl));
-	memcpy(ah->roce.dmac, MLX5_ADDR_OF(ads, ads, rmac_47_32), ETH_ALEN);
+	MLX5_SET(ads, ads, dscp, grh->traffic_class >> 2);
+	/* A DCI takes its port from each WQE. The one here is only for myna's dumps. */
+	if (qp->st != MLX5_QP_ST_DCI || to_myna_dev(qp->ibqp.device)->caps.vendor)
+		MLX5_SET(ads, ads, udp_sport,
+			 rdma_get_udp_sport(flow_label, qp->ibqp.qp_num, remote_qpn));
 }
 
-/*
- * Put the attributes in @mask into a zeroed context, and return their optpar
- * bits. @remote_qpn is the peer that the QP had before this modify.
- */
-u32 myna_qp_encode(void *ctx, const struct ib_qp_attr *attr, int mask, u32 qpn, u32 remote_qpn)
+/* A context cannot say that the responder has no resources, so it gets no right that needs any. */
+static void encode_rights(const struct myna_ib_dev *dev, const struct myna_ib_qp_settings *set,
+			  void *qpc)
 {
-	u32 optpar = 0;
+	int access = set->max_dest_rd_atomic ? set->access : set->access & IB_ACCESS_REMOTE_WRITE;
 
-	if (mask & IB_QP_QKEY) {
-		MLX5_SET(qpc, ctx, q_key, attr->qkey);
-		optpar |= MLX5_QP_OPTPAR_Q_KEY;
+	MLX5_SET(qpc, qpc, rre, !!(access & IB_ACCESS_REMOTE_READ));
+	MLX5_SET(qpc, qpc, rwe, !!(access & IB_ACCESS_REMOTE_WRITE));
+	if (access & IB_ACCESS_REMOTE_ATOMIC) {
+		MLX5_SET(qpc, qpc, rae, 1);
+		MLX5_SET(qpc, qpc, atomic_mode, dev->caps.qp_atomic_mode);
 	}
-	if (mask & IB_QP_PATH_MTU) {
-		MLX5_SET(qpc, ctx, mtu, attr->path_mtu);
-		optpar |= MYNA_QP_OPTPAR_MTU;
-	}
-	if (mask & IB_QP_DEST_QPN) {
-		MLX5_SET(qpc, ctx, remote_qpn, attr->dest_qp_num);
-		optpar |= MYNA_QP_OPTPAR_DEST_QPN;
-	}
-	if (mask & IB_QP_RQ_PSN) {
-		MLX5_SET(qpc, ctx, next_rcv_psn, attr->rq_psn);
-		optpar |= MYNA_QP_OPTPAR_RQ_PSN;
-	}
-	if (mask & IB_QP_SQ_PSN) {
-		MLX5_SET(qpc, ctx, next_send_psn, attr->sq_psn);
-		optpar |= MYNA_QP_OPTPAR_SQ_PSN;
-	}
-	if (mask & IB_QP_TIMEOUT) {
-		MLX5_SET(qpc, ctx, primary_address_path.ack_timeout, attr->timeout);
-		optpar |= MLX5_QP_OPTPAR_ACK_TIMEOUT;
-	}
-	if (mask & IB_QP_RETRY_CNT) {
-		MLX5_SET(qpc, ctx, retry_count, attr->retry_cnt);
-		optpar |= MLX5_QP_OPTPAR_RETRY_COUNT;
-	}
-	if (mask & IB_QP_RNR_RETRY) {
-		MLX5_SET(qpc, ctx, rnr_retry, attr->rnr_retry);
-		optpar |= MLX5_QP_OPTPAR_RNR_RETRY;
-	}
-	if (mask & IB_QP_MIN_RNR_TIMER) {
-		MLX5_SET(qpc, ctx, min_rnr_nak, attr->min_rnr_timer);
-		optpar |= MLX5_QP_OPTPAR_RNR_TIMEOUT;
-	}
-	if (mask & IB_QP_MAX_QP_RD_ATOMIC) {
-		MLX5_SET(myna_qpc, ctx, max_rd_atomic, attr->max_rd_atomic);
-		optpar |= MLX5_QP_OPTPAR_SRA_MAX;
-	}
-	if (mask & IB_QP_MAX_DEST_RD_ATOMIC) {
-		MLX5_SET(myna_qpc, ctx, max_dest_rd_atomic, attr->max_dest_rd_atomic);
-		optpar |= MLX5_QP_OPTPAR_RRA_MAX;
-	}
-	if (mask & IB_QP_ACCESS_FLAGS) {
-		MLX5_SET(qpc, ctx, rre, !!(attr->qp_access_flags & IB_ACCESS_REMOTE_READ));
-		MLX5_SET(qpc, ctx, rwe, !!(attr->qp_access_flags & IB_ACCESS_REMOTE_WRITE));
-		MLX5_SET(qpc, ctx, rae, !!(attr->qp_access_flags & IB_ACCESS_REMOTE_ATOMIC));
-		optpar |= MLX5_QP_OPTPAR_RRE | MLX5_QP_OPTPAR_RWE | MLX5_QP_OPTPAR_RAE;
-	}
-	if (mask & IB_QP_AV) {
-		encode_path(MLX5_ADDR_OF(qpc, ctx, primary_address_path), &attr->ah_attr, qpn,
-			    mask & IB_QP_DEST_QPN ? attr->dest_qp_num : remote_qpn);
-		optpar |= MLX5_QP_OPTPAR_PRIMARY_ADDR_PATH;
-	}
-	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify)
-		optpar |= MYNA_QP_OPTPAR_DRAINED_EVENT;
-	return optpar;
 }
 
-static const u8 nic_states[] = {
-	[IB_QPS_RESET] = MLX5_QP_STATE_RST,
-	[IB_QPS_INIT] = MLX5_QP_STATE_INIT,
-	[IB_QPS_RTR] = MLX5_QP_STATE_RTR,
-	[IB_QPS_RTS] = MLX5_QP_STATE_RTS,
-	[IB_QPS_SQD] = MLX5_QP_STATE_SQD,
-	[IB_QPS_SQE] = MLX5_QP_STATE_SQER,
-	[IB_QPS_ERR] = MLX5_QP_STATE_ERR,
-};
-
-static enum ib_qp_state state_of(const void *ctx)
+/* A ConnectX knows its port's MTU. myna's firmware has it from each datagram QP's context. */
+static enum ib_mtu datagram_mtu(const struct myna_ib_dev *dev, const struct myna_ib_qp *qp)
 {
-	u8 state = MLX5_GET(qpc, ctx, state);
-
-	for (int i = 0; i < ARRAY_SIZE(nic_states); i++)
-		if (nic_states[i] == state)
-			return i;
-	return state == MLX5_QP_STATE_SQ_DRAINING ? IB_QPS_SQD : IB_QPS_ERR;
+	if (dev->caps.vendor)
+		return myna_active_mtu(dev);
+	return qp->st == MLX5_QP_ST_QP1 ? IB_MTU_256 : IB_MTU_4096;
 }
 
-/* @attr is zeroed. */
-void myna_qp_decode(const void *ctx, struct ib_qp_attr *attr)
+/* Put the attributes in @mask into a zeroed context. @set already has the new settings. */
+static void encode(const struct myna_ib_qp *qp, const struct myna_ib_qp_settings *set,
+		   const struct ib_qp_attr *attr, int mask, void *qpc)
 {
-	attr->qkey = MLX5_GET(qpc, ctx, q_key);
-	attr->path_mtu = MLX5_GET(qpc, ctx, mtu);
-	attr->dest_qp_num = MLX5_GET(qpc, ctx, remote_qpn);
-	attr->rq_psn = MLX5_GET(qpc, ctx, next_rcv_psn);
-	attr->sq_psn = MLX5_GET(qpc, ctx, next_send_psn);
-	attr->timeout = MLX5_GET(qpc, ctx, primary_address_path.ack_timeout);
-	attr->retry_cnt = MLX5_GET(qpc, ctx, retry_count);
-	attr->rnr_retry = MLX5_GET(qpc, ctx, rnr_retry);
-	attr->min_rnr_timer = MLX5_GET(qpc, ctx, min_rnr_nak);
-	attr->max_rd_atomic = MLX5_GET(myna_qpc, ctx, max_rd_atomic);
-	attr->max_dest_rd_atomic = MLX5_GET(myna_qpc, ctx, max_dest_rd_atomic);
-	attr->qp_state = state_of(ctx);
-	attr->sq_draining = MLX5_GET(qpc, ctx, state) == MLX5_QP_STATE_SQ_DRAINING;
-	attr->en_sqd_async_notify = MLX5_GET(myna_qpc, ctx, drained_event);
-	attr->qp_access_flags = (MLX5_GET(qpc, ctx, rre) ? IB_ACCESS_REMOTE_READ : 0) |
-				(MLX5_GET(qpc, ctx, rwe) ? IB_ACCESS_REMOTE_WRITE : 0) |
-				(MLX5_GET(qpc, ctx, rae) ? IB_ACCESS_REMOTE_ATOMIC : 0);
-	decode_path(MLX5_ADDR_OF(qpc, ctx, primary_address_path), &attr->ah_attr);
+	const struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+	void *ads = MLX5_ADDR_OF(qpc, qpc, primary_address_path);
+
+	myna_qp_name_owners(qp, qpc);
+	MLX5_SET(qpc, qpc, log_ack_req_freq, LOG_ACK_EVERY);
+	if (myna_qp_is_datagram(qp)) {
+		MLX5_SET(qpc, qpc, mtu, datagram_mtu(dev, qp));
+		MLX5_SET(qpc, qpc, log_msg_max, LOG_MTU_BASE + MLX5_GET(qpc, qpc, mtu));
+	} else if (mask & IB_QP_PATH_MTU) {
+		MLX5_SET(qpc, qpc, mtu, attr->path_mtu);
+		MLX5_SET(qpc, qpc, log_msg_max, dev->caps.log_max_msg);
+	}
+
+	if (mask & (IB_QP_PORT | IB_QP_AV) || qp->st == MLX5_QP_ST_QP1)
+		MLX5_SET(ads, ads, vhca_port_num, MYNA_PORT);
+	if (mask & IB_QP_AV)
+		encode_path(qp, &attr->ah_attr, set->remote_qpn, ads);
+	if (mask & IB_QP_TIMEOUT)
+		MLX5_SET(ads, ads, ack_timeout, attr->timeout);
+	if (mask & IB_QP_QKEY)
+		MLX5_SET(qpc, qpc, q_key, attr->qkey);
+	if (mask & IB_QP_DEST_QPN)
+		MLX5_SET(qpc, qpc, remote_qpn, attr->dest_qp_num);
+	if (mask & IB_QP_RQ_PSN)
+		MLX5_SET(qpc, qpc, next_rcv_psn, attr->rq_psn);
+	if (mask & IB_QP_SQ_PSN)
+		MLX5_SET(qpc, qpc, next_send_psn, attr->sq_psn);
+	if (mask & IB_QP_RETRY_CNT)
+		MLX5_SET(qpc, qpc, retry_count, attr->retry_cnt);
+	if (mask & IB_QP_RNR_RETRY)
+		MLX5_SET(qpc, qpc, rnr_retry, attr->rnr_retry);
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		MLX5_SET(qpc, qpc, min_rnr_nak, attr->min_rnr_timer);
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		MLX5_SET(qpc, qpc, log_sra_max,
+			 min_t(u8, order_base_2(attr->max_rd_atomic), dev->caps.log_max_rd_atomic));
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		MLX5_SET(qpc, qpc, log_rra_max, order_base_2(attr->max_dest_rd_atomic));
+	if (mask & (IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC))
+		encode_rights(dev, set, qpc);
 }
 
-/*
- * Fill @out, a myna_qp_cmd, with the context as it is now. If the adapter does
- * not hold the QP, yet or any longer, the driver says what it knows.
- */
-int myna_qp_read(struct myna_ib_qp *qp, void *out)
+/* The bits of opt_param_mask for the attributes in @mask */
+static u32 optional_fields(int mask)
 {
-	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
-	u32 outlen = MLX5_ST_SZ_BYTES(myna_qp_cmd);
-	bool dct = qp->st == MLX5_QP_ST_DCT;
-	void *ctx = MYNA_CTX(qp, out);
-	int err;
+	static const struct {
+		int attr;
+		u32 fields;
+	} map[] = {
+		{ IB_QP_ACCESS_FLAGS, RIGHTS },
+		{ IB_QP_MAX_DEST_RD_ATOMIC, OPT(RRA_MAX) | RIGHTS },
+		{ IB_QP_MAX_QP_RD_ATOMIC, OPT(SRA_MAX) },
+		{ IB_QP_AV, OPT(PRIMARY_ADDR_PATH) },
+		{ IB_QP_PORT, OPT(PRI_PORT) },
+		{ IB_QP_PKEY_INDEX, OPT(PKEY_INDEX) },
+		{ IB_QP_QKEY, OPT(Q_KEY) },
+		{ IB_QP_TIMEOUT, OPT(ACK_TIMEOUT) },
+		{ IB_QP_RETRY_CNT, OPT(RETRY_COUNT) },
+		{ IB_QP_RNR_RETRY, OPT(RNR_RETRY) },
+		{ IB_QP_MIN_RNR_TIMER, OPT(RNR_TIMEOUT) },
+		{ IB_QP_PATH_MIG_STATE, OPT(PM_STATE) },
+	};
+	u32 fields = 0;
 
-	lockdep_assert_held(&qp->mutex);
-	if (qp->in_nic) {
-		err = myna_cmd_query(dev, dct ? MLX5_CMD_OP_QUERY_DCT : MLX5_CMD_OP_QUERY_QP,
-				     qp->ibqp.qp_num, out, outlen);
-		if (!err || !myna_is_dead(dev))
-			return err;
+	for (int i = 0; i < ARRAY_SIZE(map); i++)
+		if (mask & map[i].attr)
+			fields |= map[i].fields;
+	return fields;
+}
+
+/* A transition implies its required attributes, and its mask may name only its optional ones. */
+static u32 optional_for(u16 opcode, u8 st)
+{
+	u32 fields = RIGHTS | OPT(Q_KEY);
+
+	switch (opcode) {
+	case MYNA_CMD_OP_SQD2SQD_QP:
+		return U32_MAX;
+	case MLX5_CMD_OP_INIT2INIT_QP:
+		fields |= OPT(PKEY_INDEX) | OPT(PRI_PORT);
+		break;
+	case MLX5_CMD_OP_INIT2RTR_QP:
+		fields |= OPT(PKEY_INDEX);
+		break;
+	case MLX5_CMD_OP_RTR2RTS_QP:
+	case MLX5_CMD_OP_RTS2RTS_QP:
+		fields |= OPT(RNR_TIMEOUT) | OPT(PM_STATE);
+		break;
+	case MLX5_CMD_OP_SQD_RTS_QP:
+	case MLX5_CMD_OP_SQERR2RTS_QP:
+		fields |= OPT(RNR_TIMEOUT);
+		break;
+	default:
+		return 0;
 	}
 
-	memset(out, 0, outlen);
-	MLX5_SET(myna_qpc, ctx, version, MYNA_DUMP_VERSION);
-	MLX5_SET(myna_qpc, ctx, qpn, qp->ibqp.qp_num);
-	MLX5_SET(myna_qpc, ctx, st, qp->st);
-	if (myna_is_dead(dev))
-		MLX5_SET(myna_qpc, ctx, last_cause, MYNA_CAUSE_DEVICE_FATAL);
-	if (dct) {
-		myna_dct_describe(qp, ctx);
-	} else {
-		MLX5_SET(qpc, ctx, st, qp->st);
-		MLX5_SET(qpc, ctx, state, MLX5_QP_STATE_ERR);
-	}
-	return 0;
+	if (st == MLX5_QP_ST_DCI || st == MLX5_QP_ST_QP1)
+		return 0;
+	return st == MLX5_QP_ST_UC ? fields & ~(OPT(RRE) | OPT(RAE)) : fields;
 }
 
 static bool transition_allowed(const struct myna_ib_qp *qp, enum ib_qp_state from,
@@ -252,63 +251,103 @@ static u16 transition_opcode(enum ib_qp_state from, enum ib_qp_state to)
 	}
 }
 
-/* What a consumer that moves a QP to the error state would otherwise wait for in vain */
-static void finish_for_dead_adapter(struct myna_ib_qp *qp)
+/*
+ * The adapter moves a QP by itself, to SQE or ERR. It need not be asked when it would
+ * refuse the wrong transition anyway, or when any state will do.
+ */
+static int current_state(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
-	struct myna_ib_eq *eq = &to_myna_dev(qp->ibqp.device)->async_eq;
+	bool stops = mask & IB_QP_STATE &&
+		     (attr->qp_state == IB_QPS_RESET || attr->qp_state == IB_QPS_ERR);
+	u32 out[MLX5_ST_SZ_DW(myna_query_qp_out)];
 
-	if (!qp->ibqp.srq)
-		return;
+	if (!(mask & IB_QP_CUR_STATE) && (stops || qp->state < IB_QPS_RTS) &&
+	    !READ_ONCE(to_myna_dev(qp->ibqp.device)->failed))
+		return qp->state;
+	return myna_qp_read(qp, out) ?: (int)myna_qpc_state(MYNA_QP_CONTEXT(out));
+}
 
-	spin_lock_bh(&eq->lock);
-	myna_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
-	spin_unlock_bh(&eq->lock);
+/* Consumers stop a QP in order to free its buffers, so an adapter that refuses is halted. */
+static int stop(struct myna_ib_qp *qp, enum ib_qp_state to)
+{
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+
+	if (!myna_cmd_destroy(dev, transition_opcode(qp->state, to), qp->qpn))
+		return -EIO;
+
+	WRITE_ONCE(qp->state, to);
+	if (to == IB_QPS_RESET) {
+		qp->set = (struct myna_ib_qp_settings){};
+		myna_qp_rewind(qp);
+	} else if (myna_is_halted(dev) && qp->ibqp.srq) {
+		/* The consumer would wait for this in vain. */
+		myna_post_event(dev, &qp->listener, IB_EVENT_QP_LAST_WQE_REACHED);
+	}
+	return 0;
+}
+
+static int advance(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask, u16 opcode)
+{
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
+	/* Every transition with a context has this layout. */
+	u32 in[MLX5_ST_SZ_DW(rts2rts_qp_in)] = {};
+	void *qpc = MLX5_ADDR_OF(rts2rts_qp_in, in, qpc);
+	struct myna_ib_qp_settings set = qp->set;
+	u16 op_mod = 0;
+	int err;
+
+	note_settings(&set, attr, mask);
+	if (opcode == MYNA_CMD_OP_RTS2SQD_QP) {
+		set.drained_event = mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
+		op_mod = set.drained_event ? MYNA_QP_OPMOD_DRAINED_EVENT : 0;
+	}
+
+	myna_cmd_header(in, opcode, op_mod, qp->qpn);
+	MLX5_SET(rts2rts_qp_in, in, opt_param_mask,
+		 optional_fields(mask) & optional_for(opcode, qp->st));
+	encode(qp, &set, attr, mask, qpc);
+	if (opcode == MLX5_CMD_OP_RST2INIT_QP) {
+		MLX5_SET(qpc, qpc, counter_set_id, qp->counter_set);
+		MLX5_SET(qpc, qpc, rlky, myna_qp_is_privileged(qp));
+		if (qp->rq.size)
+			MLX5_SET64(qpc, qpc, dbr_addr, qp->record.dma);
+	}
+
+	err = myna_cmd_run(dev, in, sizeof(in), NULL);
+	if (err)
+		return err;
+
+	qp->set = set;
+	if (opcode == MLX5_CMD_OP_RST2INIT_QP)
+		qp->counting_in = qp->counter_set;
+	return 0;
 }
 
 static int modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
-	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
-	u32 cmd[MLX5_ST_SZ_DW(myna_qp_cmd)];
-	void *ctx = MYNA_CTX(qp, cmd);
-	u32 qpn = qp->ibqp.qp_num;
-	enum ib_qp_state from, to;
-	u32 remote_qpn, optpar;
+	int from = current_state(qp, attr, mask);
+	enum ib_qp_state to;
 	int err;
 
-	/* Only the adapter knows whether the QP has met an error. */
-	err = myna_qp_read(qp, cmd);
-	if (err)
-		return err;
+	if (from < 0)
+		return from;
 
-	from = state_of(ctx);
 	to = mask & IB_QP_STATE ? attr->qp_state : from;
-	remote_qpn = MLX5_GET(qpc, ctx, remote_qpn);
 	if ((mask & IB_QP_CUR_STATE && attr->cur_qp_state != from) ||
 	    !transition_allowed(qp, from, to, mask))
 		return -EINVAL;
-
-	memset(cmd, 0, sizeof(cmd));
-	myna_cmd_header(cmd, transition_opcode(from, to), 0, qpn);
-	optpar = myna_qp_encode(ctx, attr, mask, qpn, remote_qpn);
-	if (to == IB_QPS_RTR && (qp->st == MLX5_QP_ST_UD || qp->st == MLX5_QP_ST_QP1)) {
-		MLX5_SET(qpc, ctx, mtu, myna_active_mtu(dev));
-		optpar |= MYNA_QP_OPTPAR_MTU;
-	}
-	MLX5_SET(myna_qp_cmd, cmd, opt_param_mask, optpar);
-
-	/* Consumers stop a QP in order to free its buffers, so that cannot be allowed to fail. */
 	if (to == IB_QPS_RESET || to == IB_QPS_ERR)
-		myna_cmd_undo(dev, cmd, sizeof(cmd));
-	else
-		err = myna_cmd_run(dev, cmd, sizeof(cmd), NULL);
+		return stop(qp, to);
+	if (to == IB_QPS_SQD && !to_myna_dev(qp->ibqp.device)->caps.vendor)
+		return -EOPNOTSUPP;
+
+	err = advance(qp, attr, mask, transition_opcode(from, to));
 	if (err)
 		return err;
 
 	WRITE_ONCE(qp->state, to);
-	if (to == IB_QPS_RESET)
-		myna_qp_rewind(qp);
-	else if (to == IB_QPS_ERR && myna_is_dead(dev))
-		finish_for_dead_adapter(qp);
+	/* If this fails, the QP works all the same, and counts where it did. */
+	myna_qp_sync_counters(qp);
 	return 0;
 }
 
@@ -330,41 +369,5 @@ int myna_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct
 	else
 		err = modify(qp, attr, mask);
 	mutex_unlock(&qp->mutex);
-	return err;
-}
-
-int myna_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-		  struct ib_qp_init_attr *init)
-{
-	struct myna_ib_qp *qp = to_myna_qp(ibqp);
-	u32 out[MLX5_ST_SZ_DW(myna_qp_cmd)];
-	int err;
-
-	*attr = (struct ib_qp_attr){
-		.cap = qp->cap,
-		.port_num = MYNA_PORT,
-		.ah_attr = { .type = RDMA_AH_ATTR_TYPE_ROCE, .port_num = MYNA_PORT },
-	};
-	*init = (struct ib_qp_init_attr){
-		.qp_context = ibqp->qp_context,
-		.send_cq = ibqp->send_cq,
-		.recv_cq = ibqp->recv_cq,
-		.srq = ibqp->srq,
-		.xrcd = ibqp->xrcd,
-		.cap = qp->cap,
-		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
-		.qp_type = ibqp->qp_type,
-		.port_num = MYNA_PORT,
-	};
-
-	mutex_lock(&qp->mutex);
-	err = myna_qp_read(qp, out);
-	if (!err && qp->st == MLX5_QP_ST_DCT)
-		myna_dct_decode(qp, MYNA_CTX(qp, out), attr);
-	else if (!err)
-		myna_qp_decode(MYNA_CTX(qp, out), attr);
-	mutex_unlock(&qp->mutex);
-
-	attr->cur_qp_state = attr->qp_state;
 	return err;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * "rdma resource show": a few named fields, and with -r the adapter's whole
- * context. One error would end the listing of every object, so an object that
+ * "rdma resource show": a few named fields, and with -r a whole dump.
+ * One error would end the listing of every object, so an object that
  * cannot be queried, as when it is being destroyed, is listed without them.
  */
 #include <net/netlink.h>
@@ -55,6 +55,13 @@ static bool put_qp(struct sk_buff *msg, const void *ctx)
 	       PUT("udp_sport", qpc, primary_address_path.udp_sport);
 }
 
+/* The standard query tells nothing of a DCT's sessions. */
+static bool put_standard_dct(struct sk_buff *msg, const void *ctx)
+{
+	return PUT_TEXT("dc_type", "DCT") &&
+	       PUT("key_violations", dctc, dc_access_key_violation_count);
+}
+
 static bool put_cq(struct sk_buff *msg, const void *ctx)
 {
 	return PUT("nic_cqn", myna_cqc, cqn) && PUT("producer", cqc, producer_counter) &&
@@ -72,76 +79,51 @@ static int put_raw(struct sk_buff *msg, const void *ctx, size_t size)
 	return nla_put(msg, RDMA_NLDEV_ATTR_RES_RAW, size, ctx);
 }
 
-static int read_qp(struct ib_qp *ibqp, u32 *out)
-{
-	struct myna_ib_qp *qp = to_myna_qp(ibqp);
-	int err;
-
-	mutex_lock(&qp->mutex);
-	err = myna_qp_read(qp, out);
-	mutex_unlock(&qp->mutex);
-	return err;
-}
-
 static int fill_qp(struct sk_buff *msg, struct ib_qp *ibqp)
 {
-	u32 out[MLX5_ST_SZ_DW(myna_qp_cmd)];
+	u32 dump[MLX5_ST_SZ_DW(myna_qpc)] = {};
+	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 
-	return read_qp(ibqp, out) ? 0 : put_named(msg, put_qp, MYNA_CTX(qp, out));
+	if (myna_dump_qp(qp, dump))
+		return 0;
+	if (qp->st == MLX5_QP_ST_DCT && !to_myna_dev(ibqp->device)->caps.vendor)
+		return put_named(msg, put_standard_dct, dump);
+	return put_named(msg, put_qp, dump);
 }
 
 static int fill_qp_raw(struct sk_buff *msg, struct ib_qp *ibqp)
 {
-	u32 out[MLX5_ST_SZ_DW(myna_qp_cmd)];
+	u32 dump[MLX5_ST_SZ_DW(myna_qpc)] = {};
 
-	return read_qp(ibqp, out) ? 0 : put_raw(msg, MYNA_CTX(qp, out), MLX5_ST_SZ_BYTES(myna_qpc));
-}
-
-static int read_cq(struct ib_cq *ibcq, u32 *out)
-{
-	return myna_cmd_query(to_myna_dev(ibcq->device), MLX5_CMD_OP_QUERY_CQ,
-			      to_myna_cq(ibcq)->cqn, out, MLX5_ST_SZ_BYTES(myna_cq_cmd));
+	return myna_dump_qp(to_myna_qp(ibqp), dump) ? 0 : put_raw(msg, dump, sizeof(dump));
 }
 
 static int fill_cq(struct sk_buff *msg, struct ib_cq *ibcq)
 {
-	u32 out[MLX5_ST_SZ_DW(myna_cq_cmd)];
+	u32 dump[MLX5_ST_SZ_DW(myna_cqc)] = {};
 
-	return read_cq(ibcq, out) ? 0 : put_named(msg, put_cq, MYNA_CTX(cq, out));
+	return myna_dump_cq(to_myna_cq(ibcq), dump) ? 0 : put_named(msg, put_cq, dump);
 }
 
 static int fill_cq_raw(struct sk_buff *msg, struct ib_cq *ibcq)
 {
-	u32 out[MLX5_ST_SZ_DW(myna_cq_cmd)];
+	u32 dump[MLX5_ST_SZ_DW(myna_cqc)] = {};
 
-	return read_cq(ibcq, out) ? 0 : put_raw(msg, MYNA_CTX(cq, out), MLX5_ST_SZ_BYTES(myna_cqc));
-}
-
-static int read_mr(struct ib_mr *ibmr, u32 *out)
-{
-	return myna_cmd_query(to_myna_dev(ibmr->device), MLX5_CMD_OP_QUERY_MKEY, ibmr->lkey >> 8,
-			      out, MLX5_ST_SZ_BYTES(myna_mkey_cmd));
+	return myna_dump_cq(to_myna_cq(ibcq), dump) ? 0 : put_raw(msg, dump, sizeof(dump));
 }
 
 static int fill_mr(struct sk_buff *msg, struct ib_mr *ibmr)
 {
-	u32 out[MLX5_ST_SZ_DW(myna_mkey_cmd)];
+	u32 dump[MLX5_ST_SZ_DW(myna_mkc)] = {};
 
-	return read_mr(ibmr, out) ? 0 : put_named(msg, put_mr, MYNA_CTX(mkey, out));
+	return myna_dump_mr(to_myna_mr(ibmr), dump) ? 0 : put_named(msg, put_mr, dump);
 }
 
 static int fill_mr_raw(struct sk_buff *msg, struct ib_mr *ibmr)
 {
-	u32 out[MLX5_ST_SZ_DW(myna_mkey_cmd)];
-	void *ctx = MYNA_CTX(mkey, out);
+	u32 dump[MLX5_ST_SZ_DW(myna_mkc)] = {};
 
-	if (read_mr(ibmr, out))
-		return 0;
-
-	/* A kernel consumer's region starts at a kernel address. */
-	if (rdma_is_kernel_res(&ibmr->res) || MLX5_GET(mkc, ctx, umr_en))
-		MLX5_SET64(mkc, ctx, start_addr, 0);
-	return put_raw(msg, ctx, MLX5_ST_SZ_BYTES(myna_mkc));
+	return myna_dump_mr(to_myna_mr(ibmr), dump) ? 0 : put_raw(msg, dump, sizeof(dump));
 }
 
 #ifdef HAVE_SRQ_RESTRACK
@@ -151,26 +133,18 @@ static bool put_srq(struct sk_buff *msg, const void *ctx)
 	       PUT("limit", srqc, lwm);
 }
 
-static int read_srq(struct ib_srq *ibsrq, u32 *out)
-{
-	return myna_cmd_query(to_myna_dev(ibsrq->device), MLX5_CMD_OP_QUERY_SRQ,
-			      to_myna_srq(ibsrq)->srqn, out, MLX5_ST_SZ_BYTES(myna_srq_cmd));
-}
-
 static int fill_srq(struct sk_buff *msg, struct ib_srq *ibsrq)
 {
-	u32 out[MLX5_ST_SZ_DW(myna_srq_cmd)];
+	u32 dump[MLX5_ST_SZ_DW(myna_srqc)] = {};
 
-	return read_srq(ibsrq, out) ? 0 : put_named(msg, put_srq, MYNA_CTX(srq, out));
+	return myna_dump_srq(to_myna_srq(ibsrq), dump) ? 0 : put_named(msg, put_srq, dump);
 }
 
 static int fill_srq_raw(struct sk_buff *msg, struct ib_srq *ibsrq)
 {
-	u32 out[MLX5_ST_SZ_DW(myna_srq_cmd)];
+	u32 dump[MLX5_ST_SZ_DW(myna_srqc)] = {};
 
-	if (read_srq(ibsrq, out))
-		return 0;
-	return put_raw(msg, MYNA_CTX(srq, out), MLX5_ST_SZ_BYTES(myna_srqc));
+	return myna_dump_srq(to_myna_srq(ibsrq), dump) ? 0 : put_raw(msg, dump, sizeof(dump));
 }
 #endif
 

@@ -4,7 +4,7 @@
 
 static struct mlx5_wqe_srq_next_seg *wqe_at(const struct myna_ib_srq *srq, u16 index)
 {
-	return srq->buf.cpu + ((size_t)index << srq->log_stride);
+	return myna_buf_at(&srq->buf, (size_t)index << srq->log_stride);
 }
 
 /* A WQE's link takes the room of one entry. */
@@ -13,7 +13,7 @@ static u32 max_sge(const struct myna_ib_srq *srq)
 	return BIT(srq->log_stride) / sizeof(struct mlx5_wqe_data_seg) - 1;
 }
 
-static int take_user_ring(struct myna_ib_srq *srq, struct ib_udata *udata, void *ctx)
+static int take_user_ring(struct myna_ib_srq *srq, struct ib_udata *udata)
 {
 	struct myna_ib_dev *dev = to_myna_dev(srq->ibsrq.device);
 	struct mlx5_ib_create_srq req;
@@ -27,7 +27,7 @@ static int take_user_ring(struct myna_ib_srq *srq, struct ib_udata *udata, void 
 	if (req.uidx > MYNA_24BIT || req.reserved0 || req.reserved1)
 		return -EINVAL;
 
-	MLX5_SET(myna_srqc, ctx, user_index, req.uidx);
+	srq->user_index = req.uidx;
 	return myna_buf_pin_ring(dev, &srq->buf, req.buf_addr, srq->size << srq->log_stride,
 				 PAGE_SIZE) ?:
 	       myna_record_pin(dev, &srq->record, req.db_addr);
@@ -35,80 +35,131 @@ static int take_user_ring(struct myna_ib_srq *srq, struct ib_udata *udata, void 
 
 static int make_kernel_ring(struct myna_ib_srq *srq)
 {
+	struct myna_ib_dev *dev = to_myna_dev(srq->ibsrq.device);
 	int err;
 
 	srq->wr_ids = kvcalloc(srq->size, sizeof(*srq->wr_ids), GFP_KERNEL);
 	if (!srq->wr_ids)
 		return -ENOMEM;
 
-	err = myna_buf_alloc(&srq->buf, srq->size << srq->log_stride);
+	err = myna_buf_alloc(dev, &srq->buf, srq->size << srq->log_stride);
 	if (err)
 		return err;
 
 	srq->last_free = srq->size - 1;
 	for (u32 i = 0; i < srq->last_free; i++)
 		wqe_at(srq, i)->next_wqe_index = cpu_to_be16(i + 1);
-	return myna_record_alloc(&srq->record);
+	return myna_record_alloc(dev, &srq->record);
 }
 
 static void release_ring(struct myna_ib_srq *srq)
 {
-	myna_record_release(&srq->record);
-	myna_buf_release(&srq->buf);
-	kvfree(srq->wr_ids);
+	struct myna_ib_dev *dev = to_myna_dev(srq->ibsrq.device);
+
+	myna_record_release(dev, &srq->record);
+	myna_buf_release(dev, &srq->buf);
 }
 
-static int create_in_nic(struct myna_ib_srq *srq, const struct ib_srq_init_attr *init, u32 *in)
+/* To the adapter, any other SRQ is a receive memory pool (RMP). */
+static bool is_xrc(const struct myna_ib_srq *srq)
 {
-	void *ctx = MYNA_CTX(srq, in);
+	return srq->ibsrq.srq_type == IB_SRQT_XRC;
+}
 
-	myna_cmd_header(in, MLX5_CMD_OP_CREATE_SRQ, 0, 0);
-	MLX5_SET(srqc, ctx, pd, to_myna_pd(srq->ibsrq.pd)->pdn);
-	MLX5_SET(srqc, ctx, log_srq_size, ilog2(srq->size));
-	MLX5_SET(srqc, ctx, log_rq_stride, srq->log_stride - ilog2(MLX5_SEND_WQE_DS));
-	MLX5_SET(srqc, ctx, log_page_size, myna_buf_log_page_size(&srq->buf));
-	MLX5_SET64(srqc, ctx, dbr_addr, srq->record.dma);
-	if (init->srq_type == IB_SRQT_XRC) {
-		MLX5_SET(srqc, ctx, xrcd, to_myna_xrcd(init->ext.xrc.xrcd)->xrcdn);
-		MLX5_SET(srqc, ctx, cqn, to_myna_cq(init->ext.cq)->cqn);
-	}
-	return myna_cmd_run_pages(to_myna_dev(srq->ibsrq.device), in,
-				  MLX5_ST_SZ_BYTES(myna_srq_cmd), &srq->buf, &srq->srqn);
+static void describe_rmp(const struct myna_ib_srq *srq, void *rmpc)
+{
+	void *wq = MLX5_ADDR_OF(rmpc, rmpc, wq);
+
+	MLX5_SET(rmpc, rmpc, state, MLX5_RMPC_STATE_RDY);
+	MLX5_SET(wq, wq, pd, to_myna_pd(srq->ibsrq.pd)->pdn);
+	MLX5_SET(wq, wq, log_wq_sz, ilog2(srq->size));
+	MLX5_SET(wq, wq, log_wq_stride, srq->log_stride);
+	MLX5_SET(wq, wq, log_wq_pg_sz, myna_buf_log_page_size(&srq->buf));
+	MLX5_SET64(wq, wq, dbr_addr, srq->record.dma);
+}
+
+static void describe_xrc(const struct myna_ib_srq *srq, const struct ib_srq_init_attr *init,
+			 void *ctx)
+{
+	MLX5_SET(xrc_srqc, ctx, pd, to_myna_pd(srq->ibsrq.pd)->pdn);
+	MLX5_SET(xrc_srqc, ctx, xrcd, to_myna_xrcd(init->ext.xrc.xrcd)->xrcdn);
+	MLX5_SET(xrc_srqc, ctx, cqn, to_myna_cq(init->ext.cq)->bus.cqn);
+	MLX5_SET(xrc_srqc, ctx, user_index, srq->buf.umem ? srq->user_index : MYNA_NO_USER_INDEX);
+	MLX5_SET(xrc_srqc, ctx, log_xrc_srq_size, ilog2(srq->size));
+	MLX5_SET(xrc_srqc, ctx, log_rq_stride, srq->log_stride - ilog2(MLX5_SEND_WQE_DS));
+	MLX5_SET(xrc_srqc, ctx, log_page_size, myna_buf_log_page_size(&srq->buf));
+	MLX5_SET(xrc_srqc, ctx, db_record_addr_h, upper_32_bits(srq->record.dma));
+	MLX5_SET(xrc_srqc, ctx, db_record_addr_l, lower_32_bits(srq->record.dma) >> 2);
+}
+
+static int create_in_adapter(struct myna_ib_srq *srq, const struct ib_srq_init_attr *init)
+{
+	u32 inlen;
+	void *in;
+	int err;
+
+	if (is_xrc(srq))
+		in = myna_cmd_alloc_in(MLX5_CMD_OP_CREATE_XRC_SRQ,
+				       MLX5_ST_SZ_BYTES(create_xrc_srq_in), &srq->buf, &inlen);
+	else
+		in = myna_cmd_alloc_in(MLX5_CMD_OP_CREATE_RMP, MLX5_ST_SZ_BYTES(create_rmp_in),
+				       &srq->buf, &inlen);
+	if (!in)
+		return -ENOMEM;
+
+	if (is_xrc(srq))
+		describe_xrc(srq, init, MLX5_ADDR_OF(create_xrc_srq_in, in, xrc_srq_context_entry));
+	else
+		describe_rmp(srq, MLX5_ADDR_OF(create_rmp_in, in, ctx));
+	err = myna_cmd_run(to_myna_dev(srq->ibsrq.device), in, inlen, &srq->srqn);
+	kvfree(in);
+	return err;
+}
+
+static void deliver_event(struct myna_ib_listener *listener, enum ib_event_type type)
+{
+	struct ib_srq *ibsrq = &container_of(listener, struct myna_ib_srq, listener)->ibsrq;
+	struct ib_event event = { .device = ibsrq->device, .element.srq = ibsrq, .event = type };
+
+	if (ibsrq->event_handler)
+		ibsrq->event_handler(&event, ibsrq->srq_context);
 }
 
 int myna_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata)
 {
 	struct myna_ib_dev *dev = to_myna_dev(ibsrq->device);
-	u32 in[MLX5_ST_SZ_DW(myna_srq_cmd)] = {};
 	struct mlx5_ib_create_srq_resp resp = {};
 	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
 	struct ib_srq_attr *attr = &init->attr;
 	int err;
 
 	/* A kernel work request has no field for an XRC SRQ's number. */
-	if (init->srq_type != IB_SRQT_BASIC && (init->srq_type != IB_SRQT_XRC || !udata))
+	if (init->srq_type != IB_SRQT_BASIC &&
+	    (!is_xrc(srq) || (!udata && srq != &dev->placeholders->xrc_srq)))
 		return -EOPNOTSUPP;
 	if (attr->max_wr > dev->attr.max_srq_wr || attr->max_sge > dev->attr.max_srq_sge)
 		return -EINVAL;
 
 	spin_lock_init(&srq->lock);
+	myna_listener_init(&srq->listener, deliver_event);
 	srq->size = roundup_pow_of_two(attr->max_wr + 1);
 	srq->log_stride = order_base_2((max(attr->max_sge, 1U) + 1) * MLX5_SEND_WQE_DS);
-	err = udata ? take_user_ring(srq, udata, MYNA_CTX(srq, in)) : make_kernel_ring(srq);
+	err = udata ? take_user_ring(srq, udata) : make_kernel_ring(srq);
 	if (!err)
-		err = create_in_nic(srq, init, in);
+		err = create_in_adapter(srq, init);
 	if (err) {
 		release_ring(srq);
+		kvfree(srq->wr_ids);
 		return err;
 	}
 
 	attr->max_wr = srq->size - 1;
 	attr->max_sge = max_sge(srq);
-	if (init->srq_type == IB_SRQT_XRC)
+	if (is_xrc(srq))
 		ibsrq->ext.xrc.srq_num = srq->srqn;
 
 	resp.srqn = srq->srqn;
-	err = xa_insert(&dev->srqs, srq->srqn, srq, GFP_KERNEL_ACCOUNT) ?:
+	err = myna_listen(dev, MYNA_IB_SRQS, srq->srqn, &srq->listener) ?:
 	      myna_udata_write(udata, &resp, sizeof(resp));
 	if (err)
 		myna_destroy_srq(ibsrq, udata);
@@ -120,19 +171,40 @@ int myna_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	struct myna_ib_dev *dev = to_myna_dev(ibsrq->device);
 	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
 
-	/* This comes first, as the adapter may give the number out again at once. */
-	xa_cmpxchg(&dev->srqs, srq->srqn, srq, NULL, 0);
-	myna_eq_sync(&dev->async_eq);
-	myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_SRQ, srq->srqn);
-	release_ring(srq);
+	/* Leave the table first: the adapter may reuse the SRQ number at once. */
+	myna_unlisten(dev, MYNA_IB_SRQS, srq->srqn, &srq->listener);
+	if (myna_cmd_destroy(dev, is_xrc(srq) ? MLX5_CMD_OP_DESTROY_XRC_SRQ :
+						MLX5_CMD_OP_DESTROY_RMP, srq->srqn))
+		release_ring(srq);
+	kvfree(srq->wr_ids);
 	return 0;
+}
+
+static int arm_rmp(struct myna_ib_srq *srq, u16 limit)
+{
+	u32 in[MLX5_ST_SZ_DW(modify_rmp_in)] = {};
+
+	myna_cmd_header(in, MLX5_CMD_OP_MODIFY_RMP, 0, srq->srqn);
+	MLX5_SET(modify_rmp_in, in, rmp_state, MLX5_RMPC_STATE_RDY);
+	MLX5_SET(modify_rmp_in, in, bitmask.lwm, 1);
+	MLX5_SET(modify_rmp_in, in, ctx.state, MLX5_RMPC_STATE_RDY);
+	MLX5_SET(modify_rmp_in, in, ctx.wq.lwm, limit);
+	return myna_cmd_run(to_myna_dev(srq->ibsrq.device), in, sizeof(in), NULL);
+}
+
+static int arm_xrc(struct myna_ib_srq *srq, u16 limit)
+{
+	u32 in[MLX5_ST_SZ_DW(arm_xrc_srq_in)] = {};
+
+	myna_cmd_header(in, MLX5_CMD_OP_ARM_XRC_SRQ, MLX5_ARM_XRC_SRQ_IN_OP_MOD_XRC_SRQ, srq->srqn);
+	MLX5_SET(arm_xrc_srq_in, in, lwm, limit);
+	return myna_cmd_run(to_myna_dev(srq->ibsrq.device), in, sizeof(in), NULL);
 }
 
 int myna_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
 		    struct ib_udata *udata)
 {
 	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
-	u32 in[MLX5_ST_SZ_DW(arm_rq_in)] = {};
 
 	if (mask & ~IB_SRQ_LIMIT)
 		return -EOPNOTSUPP;
@@ -141,25 +213,36 @@ int myna_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_
 	if (attr->srq_limit >= srq->size)
 		return -EINVAL;
 
-	myna_cmd_header(in, MLX5_CMD_OP_ARM_RQ, MLX5_ARM_RQ_IN_OP_MOD_SRQ, srq->srqn);
-	MLX5_SET(arm_rq_in, in, lwm, attr->srq_limit);
-	return myna_cmd_run(to_myna_dev(ibsrq->device), in, sizeof(in), NULL);
+	return is_xrc(srq) ? arm_xrc(srq, attr->srq_limit) : arm_rmp(srq, attr->srq_limit);
+}
+
+/* Returns the reply to QUERY_XRC_SRQ or QUERY_RMP, for kfree(), or an error pointer. */
+void *myna_srq_read(struct myna_ib_srq *srq)
+{
+	struct myna_ib_dev *dev = to_myna_dev(srq->ibsrq.device);
+
+	if (is_xrc(srq))
+		return myna_cmd_query(dev, MLX5_CMD_OP_QUERY_XRC_SRQ, 0, srq->srqn,
+				      MLX5_ST_SZ_BYTES(query_xrc_srq_out));
+	return myna_cmd_query(dev, MLX5_CMD_OP_QUERY_RMP, 0, srq->srqn,
+			      MLX5_ST_SZ_BYTES(query_rmp_out));
 }
 
 int myna_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 {
 	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
-	u32 out[MLX5_ST_SZ_DW(myna_srq_cmd)];
-	int err;
+	void *out = myna_srq_read(srq);
 
-	err = myna_cmd_query(to_myna_dev(ibsrq->device), MLX5_CMD_OP_QUERY_SRQ, srq->srqn, out,
-			     sizeof(out));
-	if (err)
-		return err;
+	if (IS_ERR(out))
+		return PTR_ERR(out);
 
 	attr->max_wr = srq->size - 1;
 	attr->max_sge = max_sge(srq);
-	attr->srq_limit = MLX5_GET(srqc, MYNA_CTX(srq, out), lwm);
+	if (is_xrc(srq))
+		attr->srq_limit = MLX5_GET(query_xrc_srq_out, out, xrc_srq_context_entry.lwm);
+	else
+		attr->srq_limit = MLX5_GET(query_rmp_out, out, rmp_context.wq.lwm);
+	kfree(out);
 	return 0;
 }
 
@@ -196,8 +279,9 @@ int myna_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 			break;
 		}
 	}
-	/* Pairs with the adapter's acquire, after which it reads the WQEs. */
-	smp_store_release(srq->record.cpu, cpu_to_be32(srq->posted));
+	/* Pairs with the adapter's read of the record, after which it reads the WQEs. */
+	dma_wmb();
+	WRITE_ONCE(*srq->record.cpu, cpu_to_be32(srq->posted));
 	spin_unlock_irqrestore(&srq->lock, flags);
 	return err;
 }

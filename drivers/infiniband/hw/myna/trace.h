@@ -9,6 +9,7 @@
 #include <linux/tracepoint.h>
 #include "verbs.h"
 
+/* @slot is the number of other commands that were in flight when this one began. */
 TRACE_EVENT(myna_ib_command,
 	    TP_PROTO(const struct myna_ib_dev *dev, unsigned int slot, const void *in, int err),
 	    TP_ARGS(dev, slot, in, err),
@@ -26,14 +27,14 @@ TRACE_EVENT(myna_ib_command,
 		      __entry->dev, __entry->slot, __entry->opcode, __entry->id, __entry->err));
 
 TRACE_EVENT(myna_ib_event,
-	    TP_PROTO(const struct myna_ib_eq *eq, u8 type, u32 id),
-	    TP_ARGS(eq, type, id),
+	    TP_PROTO(const struct myna_ib_dev *dev, u32 eqn, u8 type, u32 id),
+	    TP_ARGS(dev, eqn, type, id),
 	    TP_STRUCT__entry(__field(u32, dev)
 			     __field(u32, eqn)
 			     __field(u32, id)
 			     __field(u8, type)),
-	    TP_fast_assign(__entry->dev = eq->dev->ibdev.index;
-			   __entry->eqn = eq->eqn;
+	    TP_fast_assign(__entry->dev = dev->ibdev.index;
+			   __entry->eqn = eqn;
 			   __entry->id = id;
 			   __entry->type = type;),
 	    TP_printk("dev=%u eqn=%u type=%#x id=%u",
@@ -66,7 +67,7 @@ TRACE_EVENT(myna_ib_poll,
 			     __field(u8, status)
 			     __field(u8, cause)),
 	    TP_fast_assign(__entry->dev = cq->ibcq.device->index;
-			   __entry->cqn = cq->cqn;
+			   __entry->cqn = cq->bus.cqn;
 			   __entry->qpn = wc->qp->qp_num;
 			   __entry->bytes = wc->byte_len;
 			   __entry->opcode = wc->opcode;

@@ -2,8 +2,8 @@
 /*
  * The objects of the verbs, and each file's entry points.
  *
- * Lock order: a QP's mutex, an EQ's lock, a CQ's lock, then the lock of a work
- * queue or an SRQ.
+ * Lock order: a QP's mutex, the device's cqs_lock, a CQ's lock, then the lock of
+ * a work queue or an SRQ.
  */
 #ifndef MYNA_VERBS_H
 #define MYNA_VERBS_H
@@ -11,12 +11,34 @@
 #include <rdma/mlx5-abi.h>
 #include "myna_ib.h"
 
+/* The user index that asks for CQEs of version 0, which the kernel's poller reads */
+#define MYNA_NO_USER_INDEX	MYNA_24BIT
+
+/* A fast registration's page list goes in its WQE if it is no longer than this. */
+#define MYNA_INLINE_LIST	64
+
+/* A context's cs_res and cs_req: how many bytes of data the adapter may put in a CQE */
+enum {
+	MYNA_RESPONSE_IN_32 = 0x01,
+	MYNA_RESPONSE_IN_64 = 0x02,
+	MYNA_REQUEST_IN_32 = 0x11,
+	MYNA_REQUEST_IN_64 = 0x22,
+};
+
+#define MYNA_MAX_DM_SIZE	SZ_128K
+
+/* The bits of a service level that become a VLAN priority */
+#define MYNA_ETH_PRIO		GENMASK(2, 0)
+
+#define MYNA_REMOTE_ACCESS \
+	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
 struct myna_ib_ucontext {
 	struct ib_ucontext ibucontext;
 	atomic_t uars;
 };
 
-/* Memory that a context may map: a doorbell page if @uarn is set, or else device memory */
+/* Memory that a context may map: device memory if @buf has pages, or else a UAR page */
 struct myna_ib_mapping {
 	struct rdma_user_mmap_entry entry;
 	u32 uarn;
@@ -41,15 +63,26 @@ struct myna_ib_xrcd {
 struct myna_ib_ah {
 	struct ib_ah ibah;
 	struct mlx5_av av;
+	u8 traffic_class;	/* as given: @av's has an ECN bit too */
+};
+
+enum myna_ib_mr_kind {
+	MYNA_IB_MR_USER,	/* over a user's pages, or over device memory */
+	MYNA_IB_MR_DMA,
+	MYNA_IB_MR_FAST,
 };
 
 struct myna_ib_mr {
 	struct ib_mr ibmr;
+	enum myna_ib_mr_kind kind;
 	/* Of a user's region */
 	struct myna_ib_buf buf;
 	int access;
+	u32 first_byte;		/* its offset in the first page */
+	bool stuck;		/* an earlier key over @buf could not be destroyed */
 	/* Of a fast-registered one */
 	__be64 *pages;
+	dma_addr_t pages_dma;
 	u32 npages;
 	u32 max_pages;
 };
@@ -60,21 +93,22 @@ struct myna_ib_mw {
 
 struct myna_ib_cq {
 	struct ib_cq ibcq;
-	struct myna_ib_eq *eq;
+	struct myna_bus_cq bus;
+	struct myna_ib_listener listener;
 	struct myna_ib_mapping *uar;
 	struct myna_ib_buf buf;
 	struct myna_ib_record record;
-	/* Serializes the replacement of @buf. */
-	struct mutex resize_mutex;
-	u32 cqn;
+	struct mutex resize_mutex;	/* serializes the replacement of @buf */
 	u32 cqe_size;
 
 	/* The rest is for the kernel's CQs. */
-	spinlock_t lock;		/* protects these, and the tails of @queues */
+	struct list_head node;		/* in the device's kernel_cqs */
+	u32 events;			/* so far; an arm carries this as its sequence number */
+	spinlock_t lock;		/* protects the rest, and the tails of @queues */
 	struct list_head queues;	/* each work queue that completes here */
 	u32 size;
 	u32 consumer;
-	bool armed;			/* read only once the device is dead */
+	bool armed;			/* read only once the adapter is halted */
 };
 
 /* What the completion of a kernel work request needs, kept at its first ring entry */
@@ -92,7 +126,7 @@ struct myna_ib_wq {
 
 	struct myna_ib_qp *qp;
 	struct list_head node;		/* in its CQ */
-	void *ring;
+	u32 offset;			/* of the ring, in the QP's buffer */
 	struct myna_ib_slot *slots;
 	u32 max_wr;
 
@@ -105,39 +139,62 @@ struct myna_ib_wq {
 	u32 completed;
 };
 
+/* Attributes that the adapter rounds, masks or drops, and that queries and dumps report as set */
+struct myna_ib_qp_settings {
+	u32 remote_qpn;
+	int access;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+	u8 min_rnr_timer;
+	u8 sl;
+	bool has_path;
+	bool drained_event;
+};
+
 struct myna_ib_qp {
 	struct ib_qp ibqp;
+	struct myna_ib_listener listener;
 	struct myna_ib_mapping *uar;
 	struct myna_ib_buf buf;
 	struct myna_ib_record record;
 	struct myna_ib_wq sq;
 	struct myna_ib_wq rq;
 	struct ib_qp_cap cap;
-	void *draft;			/* a kernel WQE being built, under sq.lock */
+	u32 qpn;			/* the adapter's number: the GSI QP's is not 1 */
 	u32 user_index;
+	u32 user_flags;			/* MLX5_QP_FLAG_* */
 	u8 st;				/* MLX5_QP_ST_* */
 	bool signal_all;
+
+	/* For the kernel's send queues, under sq.lock */
+	void *draft;			/* the WQE being built */
+	bool after_registration;	/* the next WQE must wait for the new key */
 
 	/* Serializes commands on the QP, and protects the rest. */
 	struct mutex mutex;
 	enum ib_qp_state state;		/* as last set: the adapter may have moved on */
-	bool in_nic;
-	u8 counter_set;
-	struct list_head groups;
+	struct myna_ib_qp_settings set;
+	bool in_adapter;
+	u8 counter_set;			/* where the QP should count */
+	u8 counting_in;			/* where the adapter counts it */
 
 	struct {
 		u64 key;
-		int access;
+		u32 first_number;	/* see dct.c */
 		struct completion drained;
 	} dct;
+
+	struct list_head groups;	/* under mcast.c's mutex */
 };
 
 struct myna_ib_srq {
 	struct ib_srq ibsrq;
+	struct myna_ib_listener listener;
 	struct myna_ib_buf buf;
 	struct myna_ib_record record;
 	u32 srqn;
 	u32 size;
+	u32 user_index;
 	u8 log_stride;
 
 	/* The rest is for the kernel's SRQs. */
@@ -146,6 +203,15 @@ struct myna_ib_srq {
 	u16 first_free;
 	u16 last_free;		/* never posted, so that the adapter always finds a link */
 	u16 posted;
+};
+
+/* Objects that exist only to be named by a QP that lacks its own, as firmware demands */
+struct myna_ib_placeholders {
+	struct myna_ib_pd pd;
+	struct myna_ib_cq cq;
+	struct myna_ib_srq srq;
+	struct myna_ib_srq xrc_srq;
+	struct myna_ib_xrcd xrcds[2];	/* for QPs with an SRQ, and for the others */
 };
 
 #define to_myna_dm(ptr)		container_of(ptr, struct myna_ib_dm, ibdm)
@@ -157,8 +223,38 @@ struct myna_ib_srq {
 #define to_myna_qp(ptr)		container_of(ptr, struct myna_ib_qp, ibqp)
 #define to_myna_srq(ptr)	container_of(ptr, struct myna_ib_srq, ibsrq)
 
-/* The context in a QP, CQ, key or SRQ command */
-#define MYNA_CTX(kind, cmd)	((void *)MLX5_ADDR_OF(myna_##kind##_cmd, cmd, ctx))
+/* Whether the driver, and not a user's library, posts to the QP */
+static inline bool myna_qp_is_kernel(const struct myna_ib_qp *qp)
+{
+	return qp->buf.pages;
+}
+
+static inline bool myna_qp_is_privileged(const struct myna_ib_qp *qp)
+{
+	return myna_qp_is_kernel(qp) && rdma_is_kernel_res(&qp->ibqp.pd->res);
+}
+
+static inline bool myna_cq_is_wide(struct ib_cq *ibcq)
+{
+	return to_myna_cq(ibcq)->cqe_size > sizeof(struct mlx5_cqe64);
+}
+
+static inline bool myna_qp_is_datagram(const struct myna_ib_qp *qp)
+{
+	return qp->st == MLX5_QP_ST_UD || qp->st == MLX5_QP_ST_QP1;
+}
+
+/* The ring entry at @index of a kernel queue */
+static inline void *myna_wq_at(const struct myna_ib_wq *wq, u32 index)
+{
+	return myna_buf_at(&wq->qp->buf, wq->offset + ((index & (wq->size - 1)) << wq->log_stride));
+}
+
+/* Only RoCE v2 has a UDP source port, a DSCP and ECN. */
+static inline bool myna_is_roce_v2(const struct ib_global_route *grh)
+{
+	return grh->sgid_attr->gid_type == IB_GID_TYPE_ROCE_UDP_ENCAP;
+}
 
 /* libmlx5 puts the kind of a mapping in the second byte of its page offset. */
 #define MYNA_PGOFF(kind)	((kind) << 8)
@@ -167,9 +263,10 @@ struct myna_ib_srq {
 #define MYNA_ATTR_OUT(id, type)	UVERBS_ATTR_PTR_OUT(id, UVERBS_ATTR_TYPE(type), UA_MANDATORY)
 #define myna_put_attr(attrs, id, var) uverbs_copy_to(attrs, id, &(var), sizeof(var))
 
-/* eq.c */
-int myna_qp_publish(struct myna_ib_qp *qp, const void *in, u16 undo);
-void myna_qp_event(struct myna_ib_qp *qp, enum ib_event_type type);
+/* device.c */
+int myna_dev_start(struct myna_ib_dev *dev, struct myna_bus *bus);
+void myna_dev_stop(struct myna_ib_dev *dev);
+int myna_query_device(struct ib_device *ibdev, struct ib_device_attr *attr, struct ib_udata *udata);
 
 /* context.c */
 extern const struct uapi_definition myna_context_defs[];
@@ -183,7 +280,6 @@ void myna_leave_ucontext(struct ib_ucontext *context);
 extern const struct uapi_definition myna_mmap_defs[];
 struct myna_ib_mapping *myna_uar_get(struct ib_udata *udata, u32 uarn);
 void myna_uar_put(struct myna_ib_mapping *uar);
-int myna_clock_init(struct myna_ib_dev *dev);
 int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma);
 void myna_mmap_free(struct rdma_user_mmap_entry *entry);
 
@@ -226,6 +322,8 @@ int myna_resize_cq(struct ib_cq *ibcq, myna_cqe_count cqe, struct ib_udata *udat
 int myna_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 
 /* poll.c */
+void myna_cq_completion(struct myna_bus_cq *bus_cq);
+void myna_wake_flushers(struct tasklet_struct *tasklet);
 int myna_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 int myna_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 void myna_cq_forget_qp(struct myna_ib_cq *cq, struct myna_ib_qp *qp);
@@ -238,32 +336,34 @@ int myna_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
 int myna_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
 int myna_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 		       const struct ib_recv_wr **bad_wr);
+void *myna_srq_read(struct myna_ib_srq *srq);
 u64 myna_srq_retire(struct myna_ib_srq *srq, u16 index);
 
 /* qp.c */
 int myna_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);
 int myna_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+void myna_qp_name_owners(const struct myna_ib_qp *qp, void *qpc);
 void myna_qp_rewind(struct myna_ib_qp *qp);
 
 /* qp_state.c */
 int myna_qp_check_attr(const struct myna_ib_dev *dev, const struct ib_qp_attr *attr, int mask);
-u32 myna_qp_encode(void *ctx, const struct ib_qp_attr *attr, int mask, u32 qpn, u32 remote_qpn);
-void myna_qp_decode(const void *ctx, struct ib_qp_attr *attr);
-int myna_qp_read(struct myna_ib_qp *qp, void *out);
 int myna_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata);
+
+/* qp_query.c */
+#define MYNA_QP_CONTEXT(out)	((void *)MLX5_ADDR_OF(myna_query_qp_out, out, hw))
+int myna_qp_read(struct myna_ib_qp *qp, void *out);
+enum ib_qp_state myna_qpc_state(const void *qpc);
 int myna_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		  struct ib_qp_init_attr *init);
 
 /* dct.c */
+int myna_dct_reserve(struct myna_ib_qp *qp);
 int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
 void myna_dct_destroy(struct myna_ib_qp *qp);
-void myna_dct_describe(const struct myna_ib_qp *qp, void *ctx);
-void myna_dct_decode(const struct myna_ib_qp *qp, const void *ctx, struct ib_qp_attr *attr);
 
 /* wr.c */
 u32 myna_max_send_wqe(u8 st, const struct ib_qp_cap *cap);
-int myna_build_send(const struct myna_ib_qp *qp, const struct ib_send_wr *wr, void *wqe);
 int myna_build_recv(const struct ib_recv_wr *wr, struct mlx5_wqe_data_seg *list, u32 room);
 int myna_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		   const struct ib_send_wr **bad_wr);
@@ -276,7 +376,13 @@ int myna_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 
 /* counters.c */
 extern const struct ib_device_ops myna_counter_ops;
-int myna_qp_count_in(struct myna_ib_qp *qp, u32 set);
+int myna_qp_sync_counters(struct myna_ib_qp *qp);
+
+/* dump.c. Each fills in a zeroed context of the dump format. */
+int myna_dump_qp(struct myna_ib_qp *qp, void *dump);
+int myna_dump_cq(struct myna_ib_cq *cq, void *dump);
+int myna_dump_mr(struct myna_ib_mr *mr, void *dump);
+int myna_dump_srq(struct myna_ib_srq *srq, void *dump);
 
 /* restrack.c */
 extern const struct ib_device_ops myna_restrack_ops;

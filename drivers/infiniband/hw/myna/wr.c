@@ -17,6 +17,14 @@ enum {
 	MAY_INLINE = BIT(6),
 };
 
+#define UMR_HEAD	offsetofend(struct myna_umr_wqe, mkey)
+
+/* What a fast registration sets in its key */
+#define REG_MASK	(MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_KEY | MLX5_MKEY_MASK_START_ADDR | \
+			 MLX5_MKEY_MASK_LEN | MLX5_MKEY_MASK_PAGE_SIZE | MLX5_MKEY_MASK_LR | \
+			 MLX5_MKEY_MASK_LW | MLX5_MKEY_MASK_RR | MLX5_MKEY_MASK_RW | \
+			 MLX5_MKEY_MASK_EN_RINVAL | MLX5_MKEY_MASK_SMALL_FENCE)
+
 #define SEND_LIKE	(ON_RC | ON_UC | ON_UD | MAY_INLINE)
 #define WRITE_LIKE	(ON_RC | ON_UC | REMOTE | MAY_INLINE)
 
@@ -54,7 +62,7 @@ static u32 inline_size(u32 bytes)
 	return ALIGN(sizeof(struct mlx5_wqe_inline_seg) + bytes, MLX5_SEND_WQE_DS);
 }
 
-/* The most that myna_build_send() writes. No atomic is longer than a registration. */
+/* The most that build_send() writes. No atomic is longer than a registration. */
 u32 myna_max_send_wqe(u8 st, const struct ib_qp_cap *cap)
 {
 	u32 size = sizeof(struct mlx5_wqe_ctrl_seg);
@@ -63,20 +71,17 @@ u32 myna_max_send_wqe(u8 st, const struct ib_qp_cap *cap)
 		      cap->max_inline_data ? inline_size(cap->max_inline_data) : 0);
 	if (type_trait(st) == ON_UD)
 		return size + sizeof(struct mlx5_av);
-	return max(size + sizeof(struct mlx5_wqe_raddr_seg), sizeof(struct myna_umr_wqe));
+	return max(size + sizeof(struct mlx5_wqe_raddr_seg), UMR_HEAD + MYNA_INLINE_LIST);
 }
 
 /* Each put_*() writes segments at @at, and returns their end or an error pointer. */
-static void *put_address(void *at, const struct ib_ud_wr *wr, u32 qpn)
+static void *put_address(void *at, const struct ib_ud_wr *wr)
 {
 	struct mlx5_av *av = at;
-	u32 flow_label;
 
 	*av = to_myna_ah(wr->ah)->av;
-	flow_label = FIELD_GET(MYNA_AV_FLOW_LABEL, be32_to_cpu(av->grh_gid_fl));
 	av->key.qkey.qkey = cpu_to_be32(wr->remote_qkey);
 	av->dqp_dct = cpu_to_be32(MLX5_EXTENDED_UD_AV | (wr->remote_qpn & MYNA_24BIT));
-	av->udp_sport = cpu_to_be16(rdma_get_udp_sport(flow_label, qpn, wr->remote_qpn));
 	return av + 1;
 }
 
@@ -161,31 +166,52 @@ static u8 permissions(int access)
 	       (access & IB_ACCESS_REMOTE_ATOMIC ? MLX5_PERM_ATOMIC : 0);
 }
 
-static void *put_key_change(struct myna_umr_wqe *wqe, const struct ib_send_wr *wr)
+static void *put_invalidation(struct myna_umr_wqe *wqe, u32 key)
 {
-	const struct ib_reg_wr *reg = reg_wr(wr);
-	const struct myna_ib_mr *mr;
+	memset((void *)wqe + sizeof(wqe->ctrl), 0, UMR_HEAD - sizeof(wqe->ctrl));
+	wqe->ctrl.umr_mkey = cpu_to_be32(key);
+	wqe->umr.flags = MLX5_UMR_INLINE;
+	wqe->umr.mkey_mask = cpu_to_be64(MLX5_MKEY_MASK_FREE);
+	wqe->mkey.status = MLX5_MKEY_STATUS_FREE;
+	return (void *)wqe + UMR_HEAD;
+}
 
-	memset_after(wqe, 0, ctrl);
-	if (wr->opcode == IB_WR_LOCAL_INV) {
-		wqe->ctrl.umr_mkey = cpu_to_be32(wr->ex.invalidate_rkey);
-		wqe->mkey.status = MLX5_MKEY_STATUS_FREE;
-		return &wqe->list;
-	}
+static void *put_registration(struct myna_umr_wqe *wqe, const struct myna_ib_qp *qp,
+			      const struct ib_reg_wr *reg)
+{
+	bool atomic = reg->access & IB_ACCESS_REMOTE_ATOMIC;
+	const struct myna_ib_mr *mr = to_myna_mr(reg->mr);
+	u32 bytes = mr->npages * sizeof(*mr->pages);
+	/* The adapter reads a page list in units of 64 bytes. */
+	u32 padded = ALIGN(bytes, MYNA_INLINE_LIST);
+	struct mlx5_wqe_data_seg *list = (void *)wqe + UMR_HEAD;
 
-	mr = to_myna_mr(reg->mr);
-	if (!mr->npages)
+	if (!bytes || (atomic && !to_myna_dev(qp->ibqp.device)->caps.umr_atomic))
 		return ERR_PTR(-EINVAL);
 
+	memset((void *)wqe + sizeof(wqe->ctrl), 0, UMR_HEAD - sizeof(wqe->ctrl));
 	wqe->ctrl.umr_mkey = cpu_to_be32(reg->key);
-	wqe->mkey.flags = permissions(reg->access);
-	wqe->mkey.qpn_mkey7_0 = cpu_to_be32(reg->key & U8_MAX);
+	wqe->umr.flags = MLX5_UMR_CHECK_NOT_FREE;
+	wqe->umr.xlt_octowords = cpu_to_be16(padded / MLX5_SEND_WQE_DS);
+	wqe->umr.mkey_mask = cpu_to_be64(REG_MASK | (atomic ? MLX5_MKEY_MASK_A : 0));
+	wqe->mkey.flags = MLX5_PERM_UMR_EN | permissions(reg->access) | MLX5_MKC_ACCESS_MODE_MTT;
+	wqe->mkey.qpn_mkey7_0 = cpu_to_be32(MYNA_24BIT << 8 | (reg->key & U8_MAX));
+	wqe->mkey.flags_pd = cpu_to_be32(MLX5_MKEY_REMOTE_INVAL);
 	wqe->mkey.start_addr = cpu_to_be64(reg->mr->iova);
 	wqe->mkey.len = cpu_to_be64(reg->mr->length);
+	wqe->mkey.xlt_oct_size = cpu_to_be32(padded / MLX5_SEND_WQE_DS);
 	wqe->mkey.log2_page_size = ilog2(reg->mr->page_size);
-	wqe->list.addr = cpu_to_be64(myna_dma_addr(mr->pages));
-	wqe->list.byte_count = cpu_to_be32(mr->npages * sizeof(*mr->pages));
-	return wqe + 1;
+
+	if (padded == MYNA_INLINE_LIST) {
+		wqe->umr.flags |= MLX5_UMR_INLINE;
+		memcpy_and_pad(list, padded, mr->pages, bytes, 0);
+		return (void *)list + padded;
+	}
+
+	list->byte_count = cpu_to_be32(padded);
+	list->lkey = cpu_to_be32(qp->ibqp.pd->local_dma_lkey);
+	list->addr = cpu_to_be64(mr->pages_dma);
+	return list + 1;
 }
 
 static void *put_transfer(struct mlx5_wqe_ctrl_seg *ctrl, const struct myna_ib_qp *qp,
@@ -202,7 +228,7 @@ static void *put_transfer(struct mlx5_wqe_ctrl_seg *ctrl, const struct myna_ib_q
 		ctrl->imm = cpu_to_be32(wr->ex.invalidate_rkey);
 
 	if (type_trait(qp->st) == ON_UD)
-		at = put_address(at, ud_wr(wr), qp->ibqp.qp_num);
+		at = put_address(at, ud_wr(wr));
 	else if (traits & REMOTE)
 		at = put_remote(at, rdma_wr(wr)->remote_addr, rdma_wr(wr)->rkey);
 	else if (traits & ATOMIC)
@@ -213,15 +239,29 @@ static void *put_transfer(struct mlx5_wqe_ctrl_seg *ctrl, const struct myna_ib_q
 	return put_list(at, wr->sg_list, wr->num_sge);
 }
 
-static u8 control_flags(const struct myna_ib_qp *qp, unsigned int flags)
+static u8 fence_of(const struct myna_ib_qp *qp, const struct ib_send_wr *wr)
 {
+	bool fence = wr->send_flags & IB_SEND_FENCE;
+
+	if (wr->opcode == IB_WR_REG_MR && !fence)
+		return to_myna_dev(qp->ibqp.device)->caps.umr_fence;
+	if (wr->opcode == IB_WR_REG_MR)
+		return MLX5_FENCE_MODE_STRONG_ORDERING;
+	if (qp->after_registration)
+		return fence ? MLX5_FENCE_MODE_SMALL_AND_FENCE : MLX5_FENCE_MODE_INITIATOR_SMALL;
+	return fence ? MLX5_FENCE_MODE_FENCE : MLX5_FENCE_MODE_NONE;
+}
+
+static u8 control_flags(const struct myna_ib_qp *qp, const struct ib_send_wr *wr)
+{
+	unsigned int flags = wr->send_flags;
+
 	return (qp->signal_all || flags & IB_SEND_SIGNALED ? MLX5_WQE_CTRL_CQ_UPDATE : 0) |
-	       (flags & IB_SEND_SOLICITED ? MLX5_WQE_CTRL_SOLICITED : 0) |
-	       (flags & IB_SEND_FENCE ? MLX5_FENCE_MODE_FENCE : 0);
+	       (flags & IB_SEND_SOLICITED ? MLX5_WQE_CTRL_SOLICITED : 0) | fence_of(qp, wr);
 }
 
 /* Draft @wr at @wqe, for the head of the send queue. Returns its size, or an errno. */
-int myna_build_send(const struct myna_ib_qp *qp, const struct ib_send_wr *wr, void *wqe)
+static int build_send(const struct myna_ib_qp *qp, const struct ib_send_wr *wr, void *wqe)
 {
 	struct mlx5_wqe_ctrl_seg *ctrl = wqe;
 	const struct operation *op;
@@ -233,15 +273,17 @@ int myna_build_send(const struct myna_ib_qp *qp, const struct ib_send_wr *wr, vo
 
 	op = &operations[wr->opcode];
 	opcode = op->wqe_opcode;
-	*ctrl = (struct mlx5_wqe_ctrl_seg){ .fm_ce_se = control_flags(qp, wr->send_flags) };
-	if (READ_ONCE(qp->state) == IB_QPS_ERR) {
-		/* It will only be flushed, and ib_drain_sq() posts a WRITE to any type of QP. */
+	*ctrl = (struct mlx5_wqe_ctrl_seg){ .fm_ce_se = control_flags(qp, wr) };
+	if (!(op->traits & type_trait(qp->st))) {
+		/* ib_drain_sq() posts a WRITE to any type of QP, only to have it flushed. */
+		if (READ_ONCE(qp->state) != IB_QPS_ERR)
+			return -EINVAL;
 		opcode = MLX5_OPCODE_NOP;
 		end = ctrl + 1;
-	} else if (!(op->traits & type_trait(qp->st))) {
-		return -EINVAL;
-	} else if (opcode == MLX5_OPCODE_UMR) {
-		end = put_key_change(wqe, wr);
+	} else if (wr->opcode == IB_WR_LOCAL_INV) {
+		end = put_invalidation(wqe, wr->ex.invalidate_rkey);
+	} else if (wr->opcode == IB_WR_REG_MR) {
+		end = put_registration(wqe, qp, reg_wr(wr));
 	} else {
 		end = put_transfer(ctrl, qp, wr, op->traits);
 	}
@@ -253,7 +295,7 @@ int myna_build_send(const struct myna_ib_qp *qp, const struct ib_send_wr *wr, vo
 	ctrl->opmod_idx_opcode = cpu_to_be32(FIELD_PREP(MYNA_WQE_OPMOD, opmod) |
 					     FIELD_PREP(MYNA_WQE_INDEX, qp->sq.head) |
 					     FIELD_PREP(MYNA_WQE_OPCODE, opcode));
-	ctrl->qpn_ds = cpu_to_be32(FIELD_PREP(MYNA_WQE_QPN, qp->ibqp.qp_num) |
+	ctrl->qpn_ds = cpu_to_be32(FIELD_PREP(MYNA_WQE_QPN, qp->qpn) |
 				   FIELD_PREP(MYNA_WQE_DS, (end - wqe) / MLX5_SEND_WQE_DS));
 	return end - wqe;
 }
@@ -282,16 +324,11 @@ static bool is_full(const struct myna_ib_wq *wq)
 	return wq->posted - smp_load_acquire(&wq->completed) >= wq->max_wr;
 }
 
-static u32 head_index(const struct myna_ib_wq *wq)
-{
-	return wq->head & (wq->size - 1);
-}
-
 static void advance(struct myna_ib_wq *wq, u64 wr_id, u8 wc_opcode, u8 span)
 {
 	lockdep_assert_held(&wq->lock);
 	trace_myna_ib_post(wq, wc_opcode, span);
-	wq->slots[head_index(wq)] = (struct myna_ib_slot){
+	wq->slots[wq->head & (wq->size - 1)] = (struct myna_ib_slot){
 		.wr_id = wr_id,
 		.serial = ++wq->posted,
 		.span = span,
@@ -303,24 +340,24 @@ static void advance(struct myna_ib_wq *wq, u64 wr_id, u8 wc_opcode, u8 span)
 static int post_one_send(struct myna_ib_qp *qp, const struct ib_send_wr *wr)
 {
 	struct myna_ib_wq *sq = &qp->sq;
-	u32 index, before_wrap;
-	int size;
+	int size, span;
 
 	if (READ_ONCE(qp->state) < IB_QPS_RTS)
 		return -EINVAL;
 	if (is_full(sq))
 		return -ENOMEM;
 
-	size = myna_build_send(qp, wr, qp->draft);
+	size = build_send(qp, wr, qp->draft);
 	if (size < 0)
 		return size;
 
-	index = head_index(sq);
-	before_wrap = min_t(u32, size, (sq->size - index) * MLX5_SEND_WQE_BB);
-	memcpy(sq->ring + index * MLX5_SEND_WQE_BB, qp->draft, before_wrap);
-	memcpy(sq->ring, qp->draft + before_wrap, size - before_wrap);
-	advance(sq, wr->wr_id, operations[wr->opcode].wc_opcode,
-		DIV_ROUND_UP(size, MLX5_SEND_WQE_BB));
+	/* The ring's blocks are adjacent only within a page. */
+	span = DIV_ROUND_UP(size, MLX5_SEND_WQE_BB);
+	for (int at = 0; at < size; at += MLX5_SEND_WQE_BB)
+		memcpy(myna_wq_at(sq, sq->head + at / MLX5_SEND_WQE_BB), qp->draft + at,
+		       min_t(int, size - at, MLX5_SEND_WQE_BB));
+	qp->after_registration = wr->opcode == IB_WR_REG_MR;
+	advance(sq, wr->wr_id, operations[wr->opcode].wc_opcode, span);
 	return 0;
 }
 
@@ -334,7 +371,7 @@ static int post_one_recv(struct myna_ib_qp *qp, const struct ib_recv_wr *wr)
 	if (is_full(rq))
 		return -ENOMEM;
 
-	err = myna_build_recv(wr, rq->ring + (head_index(rq) << rq->log_stride),
+	err = myna_build_recv(wr, myna_wq_at(rq, rq->head),
 			      BIT(rq->log_stride) / sizeof(struct mlx5_wqe_data_seg));
 	if (!err)
 		advance(rq, wr->wr_id, IB_WC_RECV, 1);
@@ -343,43 +380,51 @@ static int post_one_recv(struct myna_ib_qp *qp, const struct ib_recv_wr *wr)
 
 static void publish(struct myna_ib_wq *wq, int counter)
 {
-	/* Pairs with the adapter's acquire, after which it reads the WQEs. */
-	smp_store_release(&wq->qp->record.cpu[counter], cpu_to_be32(wq->head));
+	/* Pairs with the adapter's read of the record, after which it reads the WQEs. */
+	dma_wmb();
+	WRITE_ONCE(wq->qp->record.cpu[counter], cpu_to_be32(wq->head));
 }
 
-/* With the adapter dead, it is the poller of @cq that completes the requests. */
-static void ring(struct myna_ib_qp *qp, struct ib_cq *cq)
+/* Once the adapter is halted, it is a CQ's poller that completes the requests. */
+static void wake_if_halted(struct myna_ib_dev *dev)
 {
-	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
-
-	if (unlikely(myna_is_dead(dev)))
-		tasklet_schedule(&to_myna_cq(cq)->eq->tasklet);
-	else
-		dev->bus->ops->ring_qp(dev->bus, qp->ibqp.qp_num);
+	if (unlikely(myna_is_halted(dev)))
+		tasklet_schedule(&dev->flusher);
 }
 
 int myna_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		   const struct ib_send_wr **bad_wr)
 {
+	/* Softirq work that the doorbell raises then runs on the way out, not in ksoftirqd. */
+	bool may_serve = !irqs_disabled() && !in_hardirq();
+	struct myna_ib_dev *dev = to_myna_dev(ibqp->device);
 	struct myna_ib_qp *qp = to_myna_qp(ibqp);
 	const struct ib_send_wr *first = wr;
 	unsigned long flags;
+	__be64 last = 0;
 	int err = 0;
 
+	if (may_serve)
+		local_bh_disable();
 	spin_lock_irqsave(&qp->sq.lock, flags);
-	while (wr && !(err = post_one_send(qp, wr)))
-		wr = wr->next;
-	if (wr != first)
+	for (; wr && !(err = post_one_send(qp, wr)); wr = wr->next)
+		last = *(__be64 *)qp->draft;
+	/* Doorbells must reach the adapter in order, so they ring under the lock. */
+	if (wr != first) {
 		publish(&qp->sq, MLX5_SND_DBR);
+		dev->bus->ops->doorbell(dev->bus, MYNA_UAR_SEND, last);
+	}
 	spin_unlock_irqrestore(&qp->sq.lock, flags);
+	wake_if_halted(dev);
+	if (may_serve)
+		local_bh_enable();
 
 	if (err)
 		*bad_wr = wr;
-	if (wr != first)
-		ring(qp, ibqp->send_cq);
 	return err;
 }
 
+/* A receive queue has no doorbell but its record. */
 int myna_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 		   const struct ib_recv_wr **bad_wr)
 {
@@ -394,12 +439,9 @@ int myna_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	if (wr != first)
 		publish(&qp->rq, MLX5_RCV_DBR);
 	spin_unlock_irqrestore(&qp->rq.lock, flags);
+	wake_if_halted(to_myna_dev(ibqp->device));
 
 	if (err)
 		*bad_wr = wr;
-	/* A receive needs no doorbell, unless it is to be flushed. */
-	if (wr != first &&
-	    (READ_ONCE(qp->state) == IB_QPS_ERR || myna_is_dead(to_myna_dev(ibqp->device))))
-		ring(qp, ibqp->recv_cq);
 	return err;
 }

@@ -2,8 +2,8 @@
 obj-$(CONFIG_RDMA_MYNA_NIC) += myna_nic.o
 
 myna_nic-y := $(addprefix kernel/, \
-	bus.o crc.o debugfs.o gid.o irq.o main.o route.o rx.o sched.o socket.o trace.o tx.o \
-	uar.o wake.o)
+	bus.o command.o crc.o debugfs.o eq.o gid.o main.o route.o rx.o sched.o socket.o trace.o \
+	tx.o uar.o wake.o)
 myna_nic-y += $(addprefix engine/fw/, \
 	adapter.o caps.o command.o counters.o cq.o dct.o domain.o eq.o gid.o group.o mkey.o \
 	object.o qp.o qp_modify.o qp_query.o srq.o uar.o)

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An adapter as a device: its registers, its identity, and its place in sysfs. */
+/* An adapter as a device: its side of the bus, its identity, and its place in sysfs. */
 #include <linux/idr.h>
 #include <linux/kmod.h>
 #include <linux/rtnetlink.h>
+#include <rdma/mlx5-abi.h>
 #include "nic.h"
 
 /* A ConnectX-5's, since perftest and UCX choose their features by these */
 #define COMPATIBLE_OUI		0x02c9
 #define COMPATIBLE_PCI_VENDOR	0x15b3
 #define COMPATIBLE_PART		0x1017
+
+#define FIRMWARE_VERSION	0x100000000ULL	/* 1.0.0 */
 
 #define NOT_PROBED		1
 
@@ -25,48 +28,96 @@ static struct myna_nic *dev_to_nic(struct device *dev)
 	return container_of(dev, struct myna_nic, bus.adev.dev);
 }
 
-static void bus_start(struct myna_bus *bus, u64 command_ring,
-		      void (*interrupt)(void *data, unsigned int vector), void *data)
+static bool bus_halt(struct myna_bus *bus)
 {
 	struct myna_nic *nic = to_nic(bus);
 
-	myna_irq_start(nic, interrupt, data);
-	myna_engine_start(&nic->eng, command_ring);
+	down_write(&nic->halt_lock);
+	WRITE_ONCE(nic->halted, true);
+	up_write(&nic->halt_lock);
+	wake_up_all(&nic->halt_wait);
+
+	myna_engine_reset(&nic->eng);
+	myna_eqs_sync(nic);
+	return true;
 }
 
-static void bus_reset(struct myna_bus *bus)
+static void bus_stop(struct myna_bus *bus)
 {
-	myna_engine_reset(&to_nic(bus)->eng);
-	myna_irq_sync();
+	struct myna_nic *nic = to_nic(bus);
+
+	bus_halt(bus);
+	myna_nic_leave(nic, NULL);
+	myna_eqs_free(nic);
+	myna_clock_destroy(nic);
 }
 
-static void bus_ring_command(struct myna_bus *bus, unsigned int slot)
+static int bus_start(struct myna_bus *bus, struct myna_bus_client *client)
 {
-	myna_engine_command(&to_nic(bus)->eng, slot);
+	u32 in[MLX5_ST_SZ_DW(alloc_uar_in)] = {};
+	struct myna_nic *nic = to_nic(bus);
+	int err;
+
+	nic->client = client;
+	nic->halted = false;
+	/* This tells myna_env_uar_create() that the next UAR is the kernel's. */
+	bus->uarn = 0;
+	MLX5_SET(alloc_uar_in, in, opcode, MLX5_CMD_OP_ALLOC_UAR);
+	err = myna_nic_run(nic, in, sizeof(in), &bus->uarn) ?: myna_eqs_create(nic) ?:
+	      myna_clock_create(nic);
+	if (err)
+		bus_stop(bus);
+	return err;
 }
 
-static void bus_ring_qp(struct myna_bus *bus, u32 qpn)
+/* The engine shares the CPU's view of memory. It polls records, so each has a cache line. */
+static void *bus_alloc(struct myna_bus *bus, size_t size, dma_addr_t *dma)
 {
-	/* Where it can be, the work is done at once, as if by an interrupt. */
-	bool at_once = !irqs_disabled() && !in_hardirq();
+	void *cpu = size < PAGE_SIZE ? kzalloc(SMP_CACHE_BYTES, GFP_KERNEL_ACCOUNT) :
+				       (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
 
-	if (at_once)
-		local_bh_disable();
+	*dma = (uintptr_t)cpu;
+	return cpu;
+}
+
+static void bus_free(struct myna_bus *bus, size_t size, void *cpu, dma_addr_t dma)
+{
+	if (size < PAGE_SIZE)
+		kfree(cpu);
+	else
+		free_page((unsigned long)cpu);
+}
+
+static void bus_doorbell(struct myna_bus *bus, u32 offset, __be64 value)
+{
 	rcu_read_lock();
-	myna_ring_qp(&to_nic(bus)->eng, qpn);
+	myna_uar_write(&to_nic(bus)->eng, bus->uarn, offset, value);
 	rcu_read_unlock();
-	if (at_once)
-		local_bh_enable();
 }
 
-static void bus_ring_eq(struct myna_bus *bus, u32 eqn, u32 index)
-{
-	myna_ring_eq(&to_nic(bus)->eng, eqn, index);
-}
-
-static int bus_map_uar(struct myna_bus *bus, u32 uarn, struct vm_area_struct *vma)
+static int bus_map_uar(struct myna_bus *bus, u32 uarn, struct rdma_user_mmap_entry *entry,
+		       struct vm_area_struct *vma)
 {
 	return myna_uar_map(&to_nic(bus)->eng, uarn, vma);
+}
+
+static int bus_map_clock(struct myna_bus *bus, struct ib_ucontext *context,
+			 struct vm_area_struct *vma)
+{
+	return myna_clock_map(to_nic(bus), vma);
+}
+
+/* The clock counts monotonic nanoseconds, so wall time is only an offset away. */
+static struct page *bus_clock_info(struct myna_bus *bus)
+{
+	struct page *page = to_nic(bus)->clock_info;
+	struct mlx5_ib_clock_info *info = page_address(page);
+
+	info->mult = 1;
+	info->mask = U64_MAX;
+	info->overflow_period = S64_MAX;
+	WRITE_ONCE(info->nsec, ktime_to_ns(ktime_mono_to_real(0)));
+	return page;
 }
 
 static void bus_unplug(struct myna_bus *bus)
@@ -76,11 +127,17 @@ static void bus_unplug(struct myna_bus *bus)
 
 static const struct myna_bus_ops bus_ops = {
 	.start = bus_start,
-	.reset = bus_reset,
-	.ring_command = bus_ring_command,
-	.ring_qp = bus_ring_qp,
-	.ring_eq = bus_ring_eq,
+	.stop = bus_stop,
+	.halt = bus_halt,
+	.exec = myna_nic_command,
+	.create_cq = myna_nic_create_cq,
+	.destroy_cq = myna_nic_destroy_cq,
+	.alloc = bus_alloc,
+	.free = bus_free,
+	.doorbell = bus_doorbell,
 	.map_uar = bus_map_uar,
+	.map_clock = bus_map_clock,
+	.clock_info = bus_clock_info,
 	.unplug = bus_unplug,
 };
 
@@ -146,7 +203,14 @@ struct myna_nic *myna_nic_alloc(const char *name, struct net_device *netdev, boo
 	adev->dev.parent = root;
 	adev->dev.groups = nic_groups;
 	adev->dev.release = release_nic;
+	init_rwsem(&nic->halt_lock);
+	init_waitqueue_head(&nic->halt_wait);
+	INIT_LIST_HEAD(&nic->memberships);
 	nic->bus.ops = &bus_ops;
+	nic->bus.parent = &adev->dev;
+	nic->bus.description = "myna software RoCE adapter";
+	nic->bus.board_id = "myna-software";
+	nic->bus.fw_ver = FIRMWARE_VERSION;
 	nic->bus.netdev = netdev;
 	nic->bus.vendor_id = neutral ? 0 : COMPATIBLE_OUI;
 	nic->bus.part_id = neutral ? 0 : COMPATIBLE_PART;

@@ -11,11 +11,6 @@
 #undef pr_fmt
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-struct myna_vector {
-	call_single_data_t call;
-	struct myna_nic *nic;
-};
-
 /* The interface that a GID is on, or last was */
 struct myna_home {
 	u64 netns_cookie;
@@ -29,9 +24,17 @@ struct myna_nic {
 	struct myna_engine eng;
 	struct myna_addr __rcu *addrs[MYNA_MAX_GIDS];
 	struct myna_home homes[MYNA_MAX_GIDS];
-	void (*interrupt)(void *data, unsigned int vector);
-	void *interrupt_data;
-	struct myna_vector vectors[BIT(MYNA_LOG_MAX_EQ)];
+
+	/* These last from the bus's start to its stop. */
+	struct myna_bus_client *client;
+	struct myna_nic_eq *eqs;	/* by interrupt vector */
+	struct myna_uar *clock;
+	struct page *clock_info;
+
+	struct rw_semaphore halt_lock;	/* commands hold it to read */
+	wait_queue_head_t halt_wait;
+	bool halted;
+
 	struct work_struct removal;
 	atomic_t unplugged;
 	struct dentry *debugfs;
@@ -39,6 +42,7 @@ struct myna_nic {
 
 	/* Guarded by the RTNL */
 	struct list_head node;
+	struct list_head memberships;
 	struct kobject *net_dir;
 	char ifname[IFNAMSIZ];	/* of the link in @net_dir */
 	bool up;
@@ -89,10 +93,19 @@ void myna_nic_show_netdev(struct myna_nic *nic);
 void myna_nic_pull(struct myna_nic *nic);
 void myna_nic_put(struct myna_nic *nic);
 
-/* irq.c */
-void myna_irq_start(struct myna_nic *nic, void (*handler)(void *data, unsigned int vector),
-		    void *data);
-void myna_irq_sync(void);
+/* command.c */
+int myna_nic_exec(struct myna_nic *nic, const void *in, u32 inlen, void *out, u32 outlen);
+int myna_nic_run(struct myna_nic *nic, const void *in, u32 inlen, u32 *id);
+int myna_nic_command(struct myna_bus *bus, void *in, u32 inlen, void *out, u32 outlen);
+void myna_nic_leave(struct myna_nic *nic, const void *in);
+
+/* eq.c */
+int myna_eqs_create(struct myna_nic *nic);
+void myna_eqs_sync(struct myna_nic *nic);
+void myna_eqs_free(struct myna_nic *nic);
+int myna_nic_create_cq(struct myna_bus *bus, struct myna_bus_cq *cq, void *in, u32 inlen,
+		       void *out, u32 outlen);
+int myna_nic_destroy_cq(struct myna_bus *bus, struct myna_bus_cq *cq);
 
 /* socket.c */
 int myna_sockets_init(void);
@@ -129,6 +142,9 @@ bool myna_sched_polling(void);
 
 /* uar.c */
 int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma);
+int myna_clock_create(struct myna_nic *nic);
+void myna_clock_destroy(struct myna_nic *nic);
+int myna_clock_map(struct myna_nic *nic, struct vm_area_struct *vma);
 
 /* wake.c */
 bool myna_uars_awake(void);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Doorbell pages, and their mappings in processes. */
+/* UAR pages and the clock's page, and their mappings in processes. */
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include "uar.h"
@@ -74,12 +76,11 @@ static vm_fault_t doorbell_fault(struct vm_fault *vmf)
 	return result;
 }
 
-/* Each VMA holds its view, the page and the module. */
+/* Each VMA holds its view and the page, and its file holds the module. */
 static void doorbell_open(struct vm_area_struct *vma)
 {
 	struct view *view = vma->vm_private_data;
 
-	__module_get(THIS_MODULE);
 	kref_get(&view->db->kref);
 	refcount_inc(&view->vmas);
 }
@@ -95,7 +96,6 @@ static void doorbell_close(struct vm_area_struct *vma)
 		kfree(view);
 	}
 	myna_uar_page_put(db);
-	module_put(THIS_MODULE);
 }
 
 static struct view *get_view(struct uar_page *db, struct address_space *mapping)
@@ -127,53 +127,93 @@ static const struct vm_operations_struct doorbell_ops = {
 	.fault = doorbell_fault,
 };
 
-/* The caller holds the mmap lock, so this must not wait for a command. */
-int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
+static int release_pin(struct inode *inode, struct file *pin)
 {
-	struct uar_page *db = NULL;
-	struct myna_uar *uar;
+	fput(pin->private_data);
+	return 0;
+}
+
+static const struct file_operations pin_ops = {
+	.owner = THIS_MODULE,
+	.release = release_pin,
+};
+
+/*
+ * A VMA outlives its adapter, and must keep the module loaded. Were doorbell_close() to
+ * drop that reference, the module could go while the function still ran. So the VMA
+ * gets a file of the module's in front of its own, and the VFS drops the reference.
+ */
+static struct file *pin_module(struct file *file)
+{
+	struct file *pin = anon_inode_getfile("[myna_uar]", &pin_ops, file, O_RDWR);
+
+	if (!IS_ERR(pin)) {
+		get_file(file);
+		pin->f_mapping = file->f_mapping;
+	}
+	return pin;
+}
+
+/* On success, the VMA takes over the caller's reference to @db. */
+static int map_page(struct uar_page *db, struct vm_area_struct *vma)
+{
 	struct view *view;
-	int err;
+	struct file *pin;
 
 	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
 
+	pin = pin_module(vma->vm_file);
+	if (IS_ERR(pin))
+		return PTR_ERR(pin);
+
+	view = get_view(db, pin->f_mapping);
+	if (view) {
+		vma_set_file(vma, pin);
+		vm_flags_set(vma, VM_PFNMAP | VM_IO | VM_DONTEXPAND | VM_DONTDUMP | VM_DONTCOPY);
+		vma->vm_pgoff = page_offset_of(db);
+		vma->vm_private_data = view;
+		vma->vm_ops = &doorbell_ops;
+	}
+	fput(pin);
+	return view ? 0 : -ENOMEM;
+}
+
+/* The caller holds the mmap lock, so this must not wait for a command. */
+int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
+{
+	struct myna_uar *uar;
+	struct uar_page *db;
+	int err;
+
 	rcu_read_lock();
 	uar = myna_find(eng, MYNA_UAR, uarn);
-	if (uar && !(uar->is_clock && vma->vm_flags & VM_WRITE)) {
-		db = uar->env;
+	db = uar ? uar->env : NULL;
+	if (db)
 		kref_get(&db->kref);
-		if (uar->is_clock)
-			vm_flags_clear(vma, VM_MAYWRITE);
-	}
 	rcu_read_unlock();
 	if (!db)
 		return -EINVAL;
 
-	if (!try_module_get(THIS_MODULE)) {
-		err = -ENODEV;
-		goto err_put_page;
-	}
-	view = get_view(db, vma->vm_file->f_mapping);
-	if (!view) {
-		err = -ENOMEM;
-		goto err_put_module;
-	}
-
-	vm_flags_set(vma, VM_PFNMAP | VM_IO | VM_DONTEXPAND | VM_DONTDUMP | VM_DONTCOPY);
-	vma->vm_pgoff = page_offset_of(db);
-	vma->vm_private_data = view;
-	vma->vm_ops = &doorbell_ops;
-	return 0;
-
-err_put_module:
-	module_put(THIS_MODULE);
-err_put_page:
-	myna_uar_page_put(db);
+	err = map_page(db, vma);
+	if (err)
+		myna_uar_page_put(db);
 	return err;
 }
 
-int myna_env_uar_create(struct myna_uar *uar)
+int myna_clock_map(struct myna_nic *nic, struct vm_area_struct *vma)
+{
+	struct uar_page *db = nic->clock->env;
+	int err;
+
+	kref_get(&db->kref);
+	err = map_page(db, vma);
+	if (err)
+		myna_uar_page_put(db);
+	return err;
+}
+
+static int give_page(struct myna_uar *uar, bool is_clock)
 {
 	struct uar_page *db = kzalloc(sizeof(*db), GFP_KERNEL_ACCOUNT);
 
@@ -189,10 +229,17 @@ int myna_env_uar_create(struct myna_uar *uar)
 	kref_init(&db->kref);
 	mutex_init(&db->mutex);
 	INIT_LIST_HEAD(&db->views);
+	db->is_clock = is_clock;
 	myna_uar_page_watch(db, uar);
 	uar->env = db;
 	uar->page = page_address(db->page);
 	return 0;
+}
+
+/* An adapter's first UAR is for the kernel's queues, whose stores are calls: it has no page. */
+int myna_env_uar_create(struct myna_uar *uar)
+{
+	return myna_nic_of(uar->eng)->bus.uarn ? give_page(uar, false) : 0;
 }
 
 static void put_after_readers(struct rcu_head *head)
@@ -204,7 +251,33 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 {
 	struct uar_page *db = uar->env;
 
+	if (!db)
+		return;
+
 	myna_uar_page_unwatch(db);
 	/* myna_uar_map() may just have found it. */
 	call_rcu(&db->rcu, put_after_readers);
+}
+
+/*
+ * The clock's page is kept up to date while it is in use, in the way that a UAR page is
+ * polled. So it has a UAR, of which the engine knows nothing. After a failure too, the
+ * caller calls myna_clock_destroy().
+ */
+int myna_clock_create(struct myna_nic *nic)
+{
+	nic->clock_info = alloc_page(GFP_KERNEL | __GFP_ZERO);
+	nic->clock = kzalloc(sizeof(*nic->clock), GFP_KERNEL);
+	return nic->clock_info && nic->clock ? give_page(nic->clock, true) : -ENOMEM;
+}
+
+void myna_clock_destroy(struct myna_nic *nic)
+{
+	if (nic->clock)
+		myna_env_uar_destroy(nic->clock);
+	kfree(nic->clock);
+	if (nic->clock_info)
+		put_page(nic->clock_info);
+	nic->clock = NULL;
+	nic->clock_info = NULL;
 }

@@ -13,6 +13,7 @@ struct uar_page {
 	struct page *page;
 	struct work_struct doze;
 	struct rcu_head rcu;
+	bool is_clock;
 
 	struct mutex mutex;	/* orders faults against unmapping; guards the next three */
 	u64 before_store;	/* the registers at the last fault */

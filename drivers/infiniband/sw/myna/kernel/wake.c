@@ -40,12 +40,12 @@ static struct {
 } dialogue;
 
 /* The clock's page never rings. It is kept up to date for as long as it is mapped. */
-static enum myna_activity scan(struct myna_uar *uar, u64 now, bool all)
+static enum myna_activity scan(struct uar_page *db, u64 now, bool all)
 {
-	if (!uar->is_clock)
-		return myna_uar_scan(uar, now, all);
+	if (!db->is_clock)
+		return myna_uar_scan(db->uar, now, all);
 
-	WRITE_ONCE(*(__be64 *)uar->page, cpu_to_be64(myna_now()));
+	WRITE_ONCE(*(__be64 *)db->uar->page, cpu_to_be64(myna_now()));
 	return MYNA_QUIET;
 }
 
@@ -126,7 +126,7 @@ void myna_uars_scan(u64 now)
 	list_for_each_entry(db, &awake, node) {
 		s64 patience = QUIET_TIME + READ_ONCE(db->uar->num_records) * QUIET_PER_RECORD;
 
-		switch (scan(db->uar, now, false)) {
+		switch (scan(db, now, false)) {
 		case MYNA_RUNG:
 			db->quiet_from = max(db->quiet_from, now);
 			take_turn(db, alone);
@@ -171,8 +171,8 @@ void myna_uar_page_wake(struct uar_page *db)
 		dialogue.speaker->dozing = false;
 	if (list_empty(&db->node))
 		list_add_tail(&db->node, &awake);
-	if (db->uar->is_clock)
-		scan(db->uar, db->quiet_from, false);
+	if (db->is_clock)
+		scan(db, db->quiet_from, false);
 	spin_unlock_bh(&awake_lock);
 }
 
@@ -185,7 +185,7 @@ static void put_to_sleep(struct uar_page *db)
 	spin_lock(&awake_lock);
 	list_del_init(&db->node);
 	spin_unlock(&awake_lock);
-	if (scan(db->uar, myna_now(), true) == MYNA_RUNG)
+	if (scan(db, myna_now(), true) == MYNA_RUNG)
 		end_dialogue();
 	local_bh_enable();
 }

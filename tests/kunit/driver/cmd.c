@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The command ring: many in flight, statuses, and an adapter that stops answering. */
+/* Commands: many in flight, statuses, and an adapter that refuses or stops answering. */
 #include "fake_nic.h"
 
-#define EXTRA		8
-#define CALLERS		(MYNA_CMD_SLOTS + EXTRA)
+#define CALLERS		MAX_HELD
 
 struct caller {
 	struct work_struct work;
@@ -30,13 +29,13 @@ static void call(struct work_struct *work)
 	complete_all(&caller->done);
 }
 
-static void await_held(struct fake_nic *nic, unsigned int count)
+static void await_held(struct fake_nic *nic, int count)
 {
-	wait_event_timeout(nic->changed, hweight_long(READ_ONCE(nic->held)) == count, PATIENCE);
-	KUNIT_EXPECT_EQ(nic->test, hweight_long(READ_ONCE(nic->held)), count);
+	wait_event_timeout(nic->changed, atomic_read(&nic->held) == count, PATIENCE);
+	KUNIT_EXPECT_EQ(nic->test, atomic_read(&nic->held), count);
 }
 
-/* Fill the ring with commands that get no answer, and have more callers wait for a slot. */
+/* Have many callers wait for an answer. */
 static struct caller *crowd(struct fake_nic *nic)
 {
 	struct caller *callers = kunit_kcalloc(nic->test, CALLERS, sizeof(*callers), GFP_KERNEL);
@@ -45,12 +44,12 @@ static struct caller *crowd(struct fake_nic *nic)
 	nic->ignores = MLX5_CMD_OP_NOP;
 	for (int i = 0; i < CALLERS; i++) {
 		callers[i].nic = nic;
-		callers[i].id = 1000 + i;
+		callers[i].id = i;
 		init_completion(&callers[i].done);
 		INIT_WORK(&callers[i].work, call);
 		queue_work(system_unbound_wq, &callers[i].work);
 	}
-	await_held(nic, MYNA_CMD_SLOTS);
+	await_held(nic, CALLERS);
 	return callers;
 }
 
@@ -74,18 +73,16 @@ static void many_in_flight_finish_in_any_order(struct kunit *test)
 	struct fake_nic *nic = test->priv;
 	struct caller *callers = crowd(nic);
 
-	KUNIT_EXPECT_EQ(test, nic->logged, MYNA_CMD_SLOTS);
+	KUNIT_EXPECT_EQ(test, nic->logged, CALLERS);
 	for (int i = 0; i < CALLERS; i++)
 		KUNIT_EXPECT_FALSE(test, completion_done(&callers[i].done));
 
-	/* Each answer lets one more in, while the older commands still wait. */
-	for (int i = 1; i <= EXTRA; i++) {
-		fake_nic_answer(nic, MYNA_CMD_SLOTS - i);
-		await_held(nic, MYNA_CMD_SLOTS);
-	}
-	KUNIT_EXPECT_EQ(test, nic->logged, CALLERS);
-	for (int i = 0; i < MYNA_CMD_SLOTS; i++)
-		fake_nic_answer(nic, i * 7 % MYNA_CMD_SLOTS);
+	/* An answer lets its own caller go, while older commands still wait. */
+	fake_nic_answer(nic, CALLERS - 1);
+	KUNIT_EXPECT_TRUE(test, wait_for_completion_timeout(&callers[CALLERS - 1].done, PATIENCE));
+	KUNIT_EXPECT_EQ(test, atomic_read(&nic->held), CALLERS - 1);
+	for (int i = 0; i < CALLERS; i++)
+		fake_nic_answer(nic, i * 7 % CALLERS);
 	expect_all(nic, callers, 0);
 }
 
@@ -111,23 +108,12 @@ static void statuses_become_errnos(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, nic->resets, 0);
 }
 
-static void events_wrap_their_ring(struct kunit *test)
-{
-	struct fake_nic *nic = test->priv;
-	u32 size = nic->dev->async_eq.buf.npages * PAGE_SIZE / sizeof(struct mlx5_eqe);
-
-	for (u32 i = 0; i < 2 * size + 1; i++) {
-		KUNIT_ASSERT_EQ(test, send_nop(nic, 0, NULL), 0);
-		fake_nic_settle(nic);
-	}
-}
-
 static void timeout_resets_the_adapter(struct kunit *test)
 {
 	struct fake_nic *nic = test->priv;
 
 	nic->ignores = MLX5_CMD_OP_NOP;
-	nic->dev->cmdq.timeout = BRIEFLY;
+	nic->timeout = BRIEFLY;
 	KUNIT_EXPECT_EQ(test, send_nop(nic, 0, NULL), -ETIMEDOUT);
 	KUNIT_EXPECT_EQ(test, nic->resets, 1);
 
@@ -143,7 +129,7 @@ static void failure_releases_every_waiter(struct kunit *test)
 
 	myna_dev_fail(nic->dev);
 	expect_all(nic, callers, -EIO);
-	KUNIT_EXPECT_EQ(test, nic->logged, MYNA_CMD_SLOTS);
+	KUNIT_EXPECT_EQ(test, nic->logged, CALLERS);
 	KUNIT_EXPECT_EQ(test, nic->resets, 1);
 }
 
@@ -155,6 +141,68 @@ static void refused_destroy_resets_the_adapter(struct kunit *test)
 	nic->refuses = MLX5_CMD_OP_DESTROY_QP;
 	destroy_qp(nic, qp);
 	KUNIT_EXPECT_EQ(test, nic->resets, 1);
+}
+
+/* Destroy a QP against the adapter's will, and check that its memory stays. Then clear up. */
+static void expect_memory_kept(struct fake_nic *nic, struct myna_ib_qp *qp)
+{
+	struct myna_ib_record record = qp->record;
+	int allocations = nic->allocations;
+	struct myna_ib_buf buf = qp->buf;
+
+	destroy_qp(nic, qp);
+	KUNIT_ASSERT_EQ(nic->test, nic->allocations, allocations);
+	KUNIT_EXPECT_EQ(nic->test, nic->resets, 0);
+	myna_record_release(nic->dev, &record);
+	myna_buf_release(nic->dev, &buf);
+	nic->objects--;
+}
+
+static void refused_destroy_spares_a_shared_adapter(struct kunit *test)
+{
+	struct fake_nic *nic = test->priv;
+	struct myna_ib_qp *qp = make_ready_qp(nic, IB_QPT_RC, NULL, NULL);
+
+	nic->shared = true;
+	nic->refuses = MLX5_CMD_OP_2ERR_QP;
+	KUNIT_EXPECT_EQ(test, move_qp(qp, IB_QPS_ERR), -EIO);
+	nic->refuses = MLX5_CMD_OP_DESTROY_QP;
+	expect_memory_kept(nic, qp);
+	KUNIT_EXPECT_FALSE(test, nic->dev->failed);
+	KUNIT_EXPECT_EQ(test, send_nop(nic, 0, NULL), 0);
+}
+
+static void failed_shared_adapter_gets_only_teardown(struct kunit *test)
+{
+	struct fake_nic *nic = test->priv;
+	struct myna_ib_qp *stuck = make_qp(nic, IB_QPT_RC, NULL, NULL);
+	struct myna_ib_qp *qp = make_ready_qp(nic, IB_QPT_RC, NULL, NULL);
+	int allocations = nic->allocations;
+
+	nic->shared = true;
+	nic->client->failed(nic->client);
+	flush_work(&nic->dev->failure);
+	KUNIT_EXPECT_TRUE(test, nic->dev->failed);
+	KUNIT_EXPECT_FALSE(test, myna_is_halted(nic->dev));
+	KUNIT_EXPECT_EQ(test, send_nop(nic, 0, NULL), -EIO);
+
+	destroy_qp(nic, qp);
+	EXPECT_COMMANDS(nic, MLX5_CMD_OP_2RST_QP, MLX5_CMD_OP_DESTROY_QP);
+	KUNIT_EXPECT_LT(test, nic->allocations, allocations);
+
+	nic->ignores = MLX5_CMD_OP_DESTROY_QP;
+	nic->timeout = BRIEFLY;
+	expect_memory_kept(nic, stuck);
+}
+
+static void gsi_qp_may_have_any_number(struct kunit *test)
+{
+	struct myna_ib_qp *qp = make_qp(test->priv, IB_QPT_GSI, NULL, NULL);
+	struct fake_nic *nic = test->priv;
+
+	KUNIT_EXPECT_EQ(test, qp->ibqp.qp_num, 1);
+	KUNIT_EXPECT_EQ(test, move_qp(qp, IB_QPS_RESET), 0);
+	KUNIT_EXPECT_EQ(test, MLX5_GET(qp_2rst_in, nic->last, qpn), FIRST_QPN);
 }
 
 static void capabilities_come_from_the_adapter(struct kunit *test)
@@ -173,16 +221,18 @@ static void capabilities_come_from_the_adapter(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(many_in_flight_finish_in_any_order),
 	KUNIT_CASE(statuses_become_errnos),
-	KUNIT_CASE(events_wrap_their_ring),
 	KUNIT_CASE(timeout_resets_the_adapter),
 	KUNIT_CASE(failure_releases_every_waiter),
 	KUNIT_CASE(refused_destroy_resets_the_adapter),
+	KUNIT_CASE(refused_destroy_spares_a_shared_adapter),
+	KUNIT_CASE(failed_shared_adapter_gets_only_teardown),
+	KUNIT_CASE(gsi_qp_may_have_any_number),
 	KUNIT_CASE(capabilities_come_from_the_adapter),
 	{}
 };
 
 static struct kunit_suite suite = {
-	.name = "myna_ib_cmdq",
+	.name = "myna_ib_cmd",
 	.init = fake_nic_init,
 	.test_cases = cases,
 };
