@@ -58,6 +58,11 @@ static void messages(struct rig *rig)
 		struct outcome *arrival = rig_recv(rig, in, ARRAY_SIZE(in));
 		const struct ib_wc *wc;
 
+		/* The driver reads inline data itself. */
+		if (wr.send_flags & IB_SEND_INLINE) {
+			out[0].addr = (uintptr_t)from + i;
+			out[2].addr = (uintptr_t)from + i + split;
+		}
 		EXPECT_EQ(rig, perform(rig, &wr, SUCCESS)->opcode, IB_WC_SEND);
 		wc = rig_wait(rig, arrival, SUCCESS);
 		EXPECT_EQ(rig, wc->opcode, IB_WC_RECV);
@@ -337,6 +342,60 @@ static void reset_cleans_cq(struct rig *rig)
 		rig_recv(rig, NULL, 0);
 }
 
+struct sleeper {
+	struct completion woke;
+	enum ib_event_type event;
+	bool could_sleep;
+};
+
+static void sleep_in_handler(struct ib_event *event, void *context)
+{
+	struct sleeper *sleeper = context;
+	struct ib_qp_init_attr init;
+	struct ib_qp_attr attr;
+
+	sleeper->event = event->event;
+	/* A query takes a mutex and waits for the adapter. */
+	if (!in_interrupt() && !irqs_disabled())
+		sleeper->could_sleep = !ib_query_qp(event->element.qp, &attr, IB_QP_STATE, &init);
+	complete(&sleeper->woke);
+}
+
+static void handler_may_sleep(struct rig *rig)
+{
+	struct ib_qp_attr error = { .qp_state = IB_QPS_ERR };
+	static struct sleeper sleeper;
+
+	sleeper = (struct sleeper){};
+	init_completion(&sleeper.woke);
+	rig->target.qp->qp_context = &sleeper;
+	rig->target.qp->event_handler = sleep_in_handler;
+	EXPECT_EQ(rig, ib_modify_qp(rig->target.qp, &error, IB_QP_STATE), 0);
+	EXPECT(rig, wait_for_completion_timeout(&sleeper.woke, RIG_TIMEOUT));
+	EXPECT_EQ(rig, sleeper.event, IB_EVENT_QP_LAST_WQE_REACHED);
+	EXPECT(rig, sleeper.could_sleep);
+}
+
+/* More pages than fit in the WQE, so the adapter fetches the list. All but the last are one. */
+static void long_page_list(struct rig *rig)
+{
+	struct scatterlist *sg = kcalloc(RIG_MR_PAGES, sizeof(*sg), GFP_KERNEL);
+	u8 *remote = rig->target.memory;
+
+	if (!EXPECT(rig, sg))
+		goto out;
+
+	sg_init_table(sg, RIG_MR_PAGES);
+	for (int i = 0; i < RIG_MR_PAGES; i++)
+		sg_set_buf(&sg[i], remote + (i == RIG_MR_PAGES - 1 ? 2 * PAGE_SIZE : 0), PAGE_SIZE);
+	rig_register(rig, sg, RIG_MR_PAGES, REMOTE_ALL);
+	rdma(rig, IB_WR_RDMA_WRITE, (RIG_MR_PAGES - 1) * PAGE_SIZE - 50, 100, SUCCESS);
+	EXPECT_EQ(rig, memcmp(remote + PAGE_SIZE - 50, rig->initiator.memory, 50), 0);
+	EXPECT_EQ(rig, memcmp(remote + 2 * PAGE_SIZE, rig->initiator.memory + 50, 50), 0);
+out:
+	kfree(sg);
+}
+
 const struct rig_case rig_cases[] = {
 	{ "messages_direct", messages, IB_QPT_RC, IB_POLL_DIRECT },
 	{ "messages_softirq", messages, IB_QPT_RC, IB_POLL_SOFTIRQ },
@@ -352,11 +411,13 @@ const struct rig_case rig_cases[] = {
 	{ "drain_ud", drain, IB_QPT_UD, IB_POLL_SOFTIRQ },
 	{ "datagram", datagram, IB_QPT_UD, IB_POLL_SOFTIRQ },
 	{ "scattered_region", scattered_region, IB_QPT_RC, IB_POLL_SOFTIRQ },
+	{ "long_page_list", long_page_list, IB_QPT_RC, IB_POLL_SOFTIRQ },
 	{ "local_invalidate", local_invalidate, IB_QPT_RC, IB_POLL_SOFTIRQ },
 	{ "remote_invalidate", remote_invalidate, IB_QPT_RC, IB_POLL_SOFTIRQ },
 	{ "atomics", atomics, IB_QPT_RC, IB_POLL_SOFTIRQ },
 	{ "atomics_forbidden", atomics_forbidden, IB_QPT_RC, IB_POLL_SOFTIRQ },
 	{ "full_queue", full_queue, IB_QPT_RC, IB_POLL_SOFTIRQ },
 	{ "reset_cleans_cq", reset_cleans_cq, IB_QPT_RC, IB_POLL_DIRECT, true },
+	{ "handler_may_sleep", handler_may_sleep, IB_QPT_RC, IB_POLL_SOFTIRQ, true },
 	{}
 };

@@ -86,10 +86,33 @@ void rig_connect(struct rig *rig)
 	connect_qp(rig, rig->target.qp, rig->initiator.qp->qp_num);
 }
 
-/* The adapter has no DMA device, so a DMA address is a pointer. */
+/* @ptr lies in the memory of one of the two sides, or is NULL. */
+static u64 dma_address(const struct rig *rig, const u8 *ptr)
+{
+	bool in_target = ptr >= rig->target.memory && ptr < rig->target.memory + RIG_BYTES;
+	const struct side *side = in_target ? &rig->target : &rig->initiator;
+
+	return ptr ? side->dma + (ptr - side->memory) : 0;
+}
+
 struct ib_sge rig_sge(const struct rig *rig, const void *ptr, u32 length)
 {
-	return (struct ib_sge){ (uintptr_t)ptr, length, rig->pd->local_dma_lkey };
+	return (struct ib_sge){ dma_address(rig, ptr), length, rig->pd->local_dma_lkey };
+}
+
+/* Both sides' memory belongs to the adapter from a send until the wait for a completion. */
+static void hand_over(struct rig *rig, bool to_adapter)
+{
+	struct side *sides[] = { &rig->initiator, &rig->target };
+
+	for (int i = 0; i < ARRAY_SIZE(sides); i++) {
+		if (to_adapter)
+			ib_dma_sync_single_for_device(rig->dev, sides[i]->dma, RIG_BYTES,
+						      DMA_BIDIRECTIONAL);
+		else
+			ib_dma_sync_single_for_cpu(rig->dev, sides[i]->dma, RIG_BYTES,
+						   DMA_BIDIRECTIONAL);
+	}
 }
 
 static void completed(struct ib_cq *cq, struct ib_wc *wc)
@@ -118,8 +141,10 @@ struct outcome *rig_send(struct rig *rig, struct side *side, struct ib_send_wr *
 
 	wr->wr_cqe = &outcome->cqe;
 	wr->send_flags |= IB_SEND_SIGNALED;
-	if (!rig->failed)
+	if (!rig->failed) {
+		hand_over(rig, true);
 		EXPECT_EQ(rig, ib_post_send(side->qp, wr, NULL), 0);
+	}
 	return outcome;
 }
 
@@ -148,6 +173,7 @@ const struct ib_wc *rig_wait(struct rig *rig, struct outcome *outcome, enum ib_w
 
 	if (EXPECT(rig, wait_for_completion_timeout(&outcome->done, direct ? 1 : RIG_TIMEOUT)))
 		EXPECT_EQ(rig, outcome->wc.status, status);
+	hand_over(rig, false);
 	return &outcome->wc;
 }
 
@@ -156,8 +182,11 @@ void rig_register(struct rig *rig, struct scatterlist *sg, int nents, int access
 {
 	struct ib_reg_wr wr = { .wr.opcode = IB_WR_REG_MR, .mr = rig->mr, .access = access };
 
-	if (!EXPECT_EQ(rig, ib_dma_map_sg(rig->dev, sg, nents, DMA_BIDIRECTIONAL), nents) ||
-	    !EXPECT_EQ(rig, ib_map_mr_sg(rig->mr, sg, nents, NULL, PAGE_SIZE), nents))
+	for (int i = 0; i < nents; i++) {
+		sg_dma_address(&sg[i]) = dma_address(rig, sg_virt(&sg[i]));
+		sg_dma_len(&sg[i]) = sg[i].length;
+	}
+	if (!EXPECT_EQ(rig, ib_map_mr_sg(rig->mr, sg, nents, NULL, PAGE_SIZE), nents))
 		return;
 
 	ib_update_fast_reg_key(rig->mr, ib_inc_rkey(rig->mr->rkey));
@@ -193,7 +222,21 @@ static bool make_side(struct rig *rig, struct side *side, struct ib_srq *srq)
 
 	side->memory = kzalloc(RIG_BYTES, GFP_KERNEL);
 	side->qp = made(rig, ib_create_qp(rig->pd, &init), "a QP");
+	if (side->memory) {
+		side->dma = ib_dma_map_single(rig->dev, side->memory, RIG_BYTES, DMA_BIDIRECTIONAL);
+		if (ib_dma_mapping_error(rig->dev, side->dma)) {
+			kfree(side->memory);
+			side->memory = NULL;
+		}
+	}
 	return EXPECT(rig, side->memory);
+}
+
+static void free_side(struct rig *rig, struct side *side)
+{
+	if (side->memory)
+		ib_dma_unmap_single(rig->dev, side->dma, RIG_BYTES, DMA_BIDIRECTIONAL);
+	kfree(side->memory);
 }
 
 static void build(struct rig *rig, int gid_index)
@@ -210,7 +253,7 @@ static void build(struct rig *rig, int gid_index)
 
 	address = own_address(rig);
 	rig->ah = made(rig, rdma_create_ah(rig->pd, &address, RDMA_CREATE_AH_SLEEPABLE), "the AH");
-	rig->mr = made(rig, ib_alloc_mr(rig->pd, IB_MR_TYPE_MEM_REG, RIG_PAGES), "the MR");
+	rig->mr = made(rig, ib_alloc_mr(rig->pd, IB_MR_TYPE_MEM_REG, RIG_MR_PAGES), "the MR");
 	if (rig->test->srq)
 		rig->srq = made(rig, ib_create_srq(rig->pd, &srq), "the SRQ");
 	if (make_side(rig, &rig->initiator, NULL) && make_side(rig, &rig->target, rig->srq)) {
@@ -237,8 +280,8 @@ static void dismantle(struct rig *rig)
 		ib_dealloc_pd(rig->pd);
 	if (rig->gid)
 		rdma_put_gid_attr(rig->gid);
-	kfree(rig->initiator.memory);
-	kfree(rig->target.memory);
+	free_side(rig, &rig->initiator);
+	free_side(rig, &rig->target);
 }
 
 static int run(const struct rig_case *test, struct ib_device *dev, int gid_index)

@@ -11,6 +11,7 @@
 #define RIG_DEPTH	16
 #define RIG_BYTES	SZ_32K
 #define RIG_PAGES	(RIG_BYTES / PAGE_SIZE)
+#define RIG_MR_PAGES	21
 #define RIG_INLINE	200
 #define RIG_QKEY	0x1234
 #define RIG_IOVA	0x7700000000ULL
@@ -29,6 +30,7 @@ struct outcome {
 struct side {
 	struct ib_qp *qp;
 	u8 *memory;		/* RIG_BYTES */
+	u64 dma;
 };
 
 struct rig;

@@ -77,8 +77,8 @@ static void read_general(struct myna_ib_dev *dev, const void *cap)
 		attr->device_cap_flags |= IB_DEVICE_XRC;
 	if (!CAP(umr_modify_entity_size_disabled))
 		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
-	/* A window is an indirect key. */
-	if (CAP(imaicl)) {
+	/* A window is an indirect key, and the only kind that myna's firmware need have. */
+	if (CAP(imaicl) || caps->vendor) {
 		attr->device_cap_flags |= IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B;
 		attr->max_mw = attr->max_mr;
 	}
