@@ -135,7 +135,7 @@ struct myna_verdict myna_admit_read(struct myna_conn *conn, const struct myna_pk
 	if (cause)
 		return nak(MYNA_NAK_ACCESS, cause);
 
-	myna_count(conn->qp->counters, RX_READS, !rsp->repeated);
+	myna_count(conn->qp->counters, RX_READS, rsp->repeated ? 0 : 1);
 	rsp->va = pkt->va;
 	rsp->rkey = pkt->rkey;
 	rsp->len = pkt->dma_len;
