@@ -9,6 +9,8 @@ static void describe_source(struct mlx5_cqe64 *cqe, const struct myna_rx *rx,
 	u32 l3 = myna_gid_is_ipv4(rx->to) ? MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV4 :
 					    MLX5_CQE_ROCE_L3_HEADER_TYPE_IPV6;
 
+	if (gid->v1)
+		l3 = MLX5_CQE_ROCE_L3_HEADER_TYPE_GRH;
 	cqe->flags_rqpn = cpu_to_be32(MYNA_CQE_GRH | FIELD_PREP(MYNA_CQE_L3_TYPE, l3) | pkt->sqpn);
 	if (gid->has_vlan) {
 		cqe->l4_l3_hdr_type = MYNA_CQE_VLAN;
@@ -34,7 +36,10 @@ int myna_receive_ud(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pk
 		return 0;
 	}
 
-	myna_wire_grh(grh, &rx->from, rx->to, myna_wire_size(pkt));
+	if (rx->eng->gids[rx->from.gid_index].v1)
+		myna_wire_grh_v1(grh, &rx->from, rx->to, myna_wire_size(pkt));
+	else
+		myna_wire_grh(grh, &rx->from, rx->to, myna_wire_size(pkt));
 	cause = myna_recv_scatter(conn, 0, &header, MYNA_GRH_SIZE) ?:
 		myna_recv_scatter(conn, MYNA_GRH_SIZE, &pkt->data, pkt->len);
 	if (!cause) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the transport needs of IP and UDP headers: a datagram's GRH, and the ICRC. */
+/* What the transport needs of the headers before the BTH: a datagram's GRH, and the ICRC. */
 #include "wire.h"
 
 #define LRH_SIZE	8
@@ -7,6 +7,16 @@
 #define IPV6_SIZE	40
 #define UDP_SIZE	8
 #define UDP_PROTOCOL	17
+#define BTH_PROTOCOL	0x1b	/* a GRH's next header in RoCE v1 */
+
+static void build_grh(u8 *grh, const struct myna_path *from, const union ib_gid *to, u8 next)
+{
+	put_unaligned_be32(6 << 28 | from->tclass << 20 | from->flow_label, grh);
+	grh[6] = next;
+	grh[7] = from->hop_limit;
+	memcpy(grh + 8, &from->dgid, sizeof(from->dgid));
+	memcpy(grh + 24, to, sizeof(*to));
+}
 
 /* An IP header for the packet that @from describes, without its length. Returns its size. */
 static u32 build_ip(u8 *ip, const struct myna_path *from, const union ib_gid *to, u16 ip_flags)
@@ -21,11 +31,7 @@ static u32 build_ip(u8 *ip, const struct myna_path *from, const union ib_gid *to
 		memcpy(ip + 16, to->raw + 12, 4);
 		return IPV4_SIZE;
 	}
-	put_unaligned_be32(6 << 28 | from->tclass << 20 | from->flow_label, ip);
-	ip[6] = UDP_PROTOCOL;
-	ip[7] = from->hop_limit;
-	memcpy(ip + 8, &from->dgid, sizeof(from->dgid));
-	memcpy(ip + 24, to, sizeof(*to));
+	build_grh(ip, from, to, UDP_PROTOCOL);
 	return IPV6_SIZE;
 }
 
@@ -50,12 +56,35 @@ void myna_wire_grh(u8 *grh, const struct myna_path *from, const union ib_gid *to
 	put_unaligned_be16(~(sum + (sum >> 16)), ip + 10);
 }
 
+/* RoCE v1 has InfiniBand's own GRH, also between IPv4 addresses, and no UDP header. */
+void myna_wire_grh_v1(u8 *grh, const struct myna_path *from, const union ib_gid *to, u32 size)
+{
+	build_grh(grh, from, to, BTH_PROTOCOL);
+	put_unaligned_be16(size, grh + 4);
+}
+
+static struct myna_path masked_source(const union ib_gid *sgid)
+{
+	return (struct myna_path){
+		.dgid = *sgid, .flow_label = 0xfffff, .tclass = U8_MAX, .hop_limit = U8_MAX,
+	};
+}
+
+void myna_icrc_prefix_v1(struct myna_icrc_prefix *prefix, const union ib_gid *sgid,
+			 const union ib_gid *dgid)
+{
+	struct myna_path ones = masked_source(sgid);
+
+	memset(prefix->bytes, U8_MAX, LRH_SIZE);
+	build_grh(prefix->bytes + LRH_SIZE, &ones, dgid, BTH_PROTOCOL);
+	prefix->size = 0;
+	prefix->len = LRH_SIZE + MYNA_GRH_SIZE;
+}
+
 void myna_icrc_prefix(struct myna_icrc_prefix *prefix, const union ib_gid *sgid,
 		      const union ib_gid *dgid, u16 sport, u16 ip_flags)
 {
-	struct myna_path ones = {
-		.dgid = *sgid, .flow_label = 0xfffff, .tclass = U8_MAX, .hop_limit = U8_MAX,
-	};
+	struct myna_path ones = masked_source(sgid);
 	u8 *udp = prefix->bytes + LRH_SIZE;
 
 	memset(prefix->bytes, U8_MAX, sizeof(prefix->bytes));
@@ -97,13 +126,16 @@ static void sum_prefix(struct myna_icrc_prefix *prefix, u16 ip_id, u32 size)
 {
 	u8 *ip = prefix->bytes + LRH_SIZE, *udp = prefix->bytes + prefix->len - UDP_SIZE;
 
-	if (udp == ip + IPV4_SIZE) {
+	if (prefix->len == LRH_SIZE + MYNA_GRH_SIZE) {
+		put_unaligned_be16(size, ip + 4);
+	} else if (udp == ip + IPV4_SIZE) {
 		put_unaligned_be16(IPV4_SIZE + UDP_SIZE + size, ip + 2);
 		put_unaligned_be16(ip_id, ip + 4);
+		put_unaligned_be16(UDP_SIZE + size, udp + 4);
 	} else {
 		put_unaligned_be16(UDP_SIZE + size, ip + 4);
+		put_unaligned_be16(UDP_SIZE + size, udp + 4);
 	}
-	put_unaligned_be16(UDP_SIZE + size, udp + 4);
 
 	prefix->crc = myna_crc32(U32_MAX, prefix->bytes, prefix->len);
 	prefix->variant = VARIANT_MARKS | ip_id;
