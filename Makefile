@@ -19,7 +19,8 @@ PROGRAMS :=
 TEST :=
 TEST_LONG :=
 TEST_DEBUG :=
--include $(sort $(wildcard tests/*/*.mk scripts/*/*.mk))
+-include $(sort $(wildcard scripts/*/*.mk))
+-include drivers/infiniband/sw/myna/card/card.mk $(sort $(wildcard tests/*/*.mk))
 export $(filter RUN_%,$(.VARIABLES))
 
 .PHONY: modules demo shell test test-long test-debug soak test-conda kunit lint programs clean help

@@ -48,9 +48,14 @@ struct myna_obj {
 	struct rcu_head rcu;
 };
 
+/* An environment whose firmware has objects of its own sets this in its <platform.h>. */
+#ifndef MYNA_EXTENSION_KINDS
+#define MYNA_EXTENSION_KINDS	0
+#endif
+
 enum myna_kind {
 	/* Each kind may use later ones, so a reset destroys them in order. */
-	MYNA_GROUP,
+	MYNA_GROUP = MYNA_EXTENSION_KINDS,
 	MYNA_QP,
 	MYNA_SRQ,
 	MYNA_CQ,

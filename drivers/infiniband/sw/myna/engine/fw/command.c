@@ -119,9 +119,8 @@ static int dispatch(struct myna_cmd *cmd)
 
 	cmd->opcode = MLX5_GET(myna_obj_in, cmd->in, opcode);
 	cmd->op_mod = MLX5_GET(myna_obj_in, cmd->in, op_mod);
-	row = find_row(commands, cmd->opcode);
-	if (!row && eng->extension)
-		row = find_row(eng->extension->commands, cmd->opcode);
+	row = eng->extension ? find_row(eng->extension->commands, cmd->opcode) : NULL;
+	row = row ?: find_row(commands, cmd->opcode);
 	if (!row || (row->flags & MYNA_CMD_VENDOR && eng->no_vendor_commands))
 		return MLX5_CMD_STAT_BAD_OP_ERR;
 

@@ -50,9 +50,9 @@ struct myna_command {
 
 /**
  * struct myna_extension - firmware that only one environment has
- * @commands: a second command table, which ends with a row of zeroes
+ * @commands: a second command table, which is searched first, and ends with a row of zeroes
  * @caps: add to a group of capabilities; returns false if it does not know the group
- * @reset: destroy the extension's objects, before those of the engine
+ * @reset: return the extension's state to that at power-on, before any object is destroyed
  */
 struct myna_extension {
 	const struct myna_command *commands;
