@@ -52,6 +52,31 @@ unpack_debs() {
 	rm -r "$dir/debs"
 }
 
+# backports_apt apt-get|apt-cache ARGUMENT...: ask Debian 13 and its backports, on this
+# machine's mirror. apt gets lists of its own, so the machine's sources stay as they are.
+backports_apt() {
+	local dir=$CACHE/backports-apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+	local mirror suite options
+
+	options=(-o "Dir::Etc::SourceList=$dir/sources.list" -o Dir::Etc::SourceParts=/dev/null
+		-o Dir::Etc::Preferences=/dev/null -o Dir::Etc::PreferencesParts=/dev/null
+		-o "Dir::State::Lists=$dir/lists" -o Dir::State::status=/dev/null
+		-o "Dir::Cache=$dir" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
+	if [ -z "$(find "$dir/updated" -mmin -60 2>/dev/null)" ]; then
+		apt_update
+		# shellcheck disable=SC2016 # apt expands it
+		mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+		[ -n "$mirror" ] || die "apt has no Debian mirror to fetch backports from"
+		mkdir -p "$dir/lists/partial" "$dir/archives/partial"
+		for suite in trixie trixie-backports; do
+			echo "deb [signed-by=$keyring] $mirror $suite main"
+		done >"$dir/sources.list"
+		apt-get -qq "${options[@]}" update >&2
+		touch "$dir/updated"
+	fi
+	"$1" "${options[@]}" -t trixie-backports "${@:2}"
+}
+
 # Hold a lock on a cache entry until this script ends.
 lock_cache() {
 	mkdir -p "$CACHE"
