@@ -132,6 +132,16 @@ unload_myna() { rmmod myna_nic myna_ib; }
 # In Linux 6.12, rxe takes UDP 4791 in the initial namespace as it loads, and works only there.
 load_rxe() { modprobe rdma_rxe; }
 
+# With the drivers on top of it. Only a guest with a card has it loaded.
+unload_mlx5() {
+	local holder
+
+	for holder in /sys/module/mlx5_core/holders/*; do
+		[ ! -e "$holder" ] || rmmod "${holder##*/}" || return
+	done
+	rmmod mlx5_core
+}
+
 # param NAME VALUE: set a parameter of myna_nic.
 param() { echo "$2" >"/sys/module/myna_nic/parameters/$1"; }
 
@@ -232,26 +242,34 @@ as_gid() {
 	fi
 }
 
-# gid_index HOST [ADDRESS]: where the address is in the GID table of HOST's device.
-gid_index() {
-	local table=/sys/class/infiniband/${DEV[$1]}/ports/1/gids wanted gid index
+# find_gid DEVICE GID VERSION: its index, as RoCE v1 or v2.
+find_gid() {
+	local port=/sys/class/infiniband/$1/ports/1 gid index
 
-	wanted=$(as_gid "${2:-${ADDR[$1]}}")
-	if [ "$1" = peer ]; then
-		index=$(on peer grep -rlx "$wanted" "$table") && echo "${index##*/}"
-		return
-	fi
 	for ((index = 0; ; index++)); do
-		read -r gid <"$table/$index" || return
-		[ "$gid" != "$wanted" ] || break
+		read -r gid <"$port/gids/$index" || return
+		[[ $gid != "$2" || $(<"$port/gid_attrs/types/$index") != *"v$3" ]] || break
 	done
 	echo $index
+}
+
+# gid_index HOST [ADDRESS]: where the address is in the GID table of HOST's device.
+# ROCE=1 asks for its RoCE v1 entry, which only a card has.
+gid_index() {
+	local arguments=("${DEV[$1]}" "$(as_gid "${2:-${ADDR[$1]}}")" "${ROCE:-2}")
+
+	if [ "$1" = peer ]; then
+		on peer bash -c "$(declare -f find_gid); find_gid ${arguments[*]}"
+	else
+		find_gid "${arguments[@]}"
+	fi
 }
 
 # Remove every adapter, host and module, so that the next suite starts afresh.
 cleanup() {
 	local path
 
+	[ ! -d /sys/module/mlx5_core ] || unload_mlx5 || bail "mlx5 does not unload"
 	for path in /sys/class/infiniband/*; do
 		[ ! -e "$path" ] || rdma link delete "${path##*/}"
 	done

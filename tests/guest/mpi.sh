@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Open MPI over UCX, and libfabric, between two guests.
 # guest: --guests 2
-# shellcheck source=tests/guest/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/guest/lib-card.sh
+. "$(dirname "$0")/lib-card.sh"
 
 # job PATTERN [MPIRUN OPTION]...: PATTERN matches the lanes that UCX logs.
 # Backtraces are dropped, as they would bury the reason for a failure.
@@ -22,9 +22,9 @@ fabric() {
 	pair peer fi_pingpong "${options[@]}" -- root fi_pingpong "${options[@]}" "${ADDR[peer]}"
 }
 
-must two_guests myna
-check "MPI point-to-point, allreduce and one-sided, UCX's own choice" job '_mlx5/myna0'
-check "the same over dc_mlx5" job 'dc_mlx5/myna0' -x UCX_TLS=dc_x,self
+must two_adapters
+check "MPI point-to-point, allreduce and one-sided, UCX's own choice" job "_mlx5/${DEV[root]}"
+check "the same over dc_mlx5" job "dc_mlx5/${DEV[root]}" -x UCX_TLS=dc_x,self
 check "fi_pingpong msg" fabric msg 4096
 check "fi_pingpong dgram" fabric dgram 512
 check "fi_pingpong rdm" fabric rdm 4096

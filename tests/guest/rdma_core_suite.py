@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run rdma-core's tests, judge them against pyverbs.expected, and print TAP.
+"""Run rdma-core's tests, judge them against pyverbs.expected or $EXPECTED, and print TAP.
 
 Each test has a process of its own, so a crash or a hang costs only that test.
 """
@@ -41,7 +41,8 @@ def load_cases() -> dict[str, unittest.TestCase]:
 
 
 def load_expected() -> set[str]:
-    lines = Path(__file__).with_name("pyverbs.expected").read_text().splitlines()
+    name = os.environ.get("EXPECTED", "pyverbs.expected")
+    lines = Path(__file__).with_name(name).read_text().splitlines()
     return {line for line in lines if line and not line.startswith("#")}
 
 
@@ -114,17 +115,18 @@ def main() -> int:
         tap.report(name, Outcome("fail", "rdma-core's suite has no such test"))
 
     names = list(known)
-    for local_copy in "10":
-        LOCAL_COPY.write_text(local_copy)
+    for path in ["local_copy=1", "local_copy=0"] if LOCAL_COPY.exists() else ["on a card"]:
+        if LOCAL_COPY.exists():
+            LOCAL_COPY.write_text(path[-1])
         outcomes = {}
         for name in names:
-            title = f"{name}, local_copy={local_copy}"
+            title = f"{name}, {path}"
             if re.search(os.environ["ONLY"], title):
                 outcomes[name] = judge(name, known[name], name in expected)
                 tap.report(title, outcomes[name])
         passed = [name for name in outcomes if outcomes[name].kind == "pass"]
         mlx5 = sum(name.startswith("test_mlx5") for name in passed)
-        print(f"# local_copy={local_copy}: {len(passed) - mlx5} generic and {mlx5} mlx5 tests pass")
+        print(f"# {path}: {len(passed) - mlx5} generic and {mlx5} mlx5 tests pass")
         # What skipped once would skip again.
         names = [name for name in names if outcomes.get(name, Outcome("")).kind != "skip"]
     print(f"1..{tap.count}")

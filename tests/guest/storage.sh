@@ -2,15 +2,15 @@
 # SPDX-License-Identifier: GPL-2.0
 # NVMe over Fabrics, NFS, SRP and iSER between two guests, also with loss and a link flap.
 # guest: --guests 2
-# shellcheck source=tests/guest/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/guest/lib-card.sh
+. "$(dirname "$0")/lib-card.sh"
 
 # The kernel's NVMe host and target work only in the initial namespace, hence two guests.
 NQN=nqn.2000-01.test:myna
 IQN=iqn.2000-01.test:myna
 
 # remote FUNCTION: run one of this file's functions in the second guest.
-remote() { on peer bash -ec "NQN=$NQN IQN=$IQN; $(declare -f "$1"); $1"; }
+remote() { on peer bash -ec "NQN=$NQN IQN=$IQN DEVICE=${DEV[peer]}; $(declare -f "$1"); $1"; }
 
 nvme_serve() {
 	local subsystem=/sys/kernel/config/nvmet/subsystems/$NQN port=/sys/kernel/config/nvmet/ports/1
@@ -56,9 +56,9 @@ flap() {
 	verify nvme0n1 4 --rate=,1m &
 	fio=$!
 	within "$LIMIT" writing "$writes"
-	ip link set eth0 down
+	ip link set "${NETDEV[root]}" down
 	within 60 logged 'nvme0: Reconnecting'
-	ip link set eth0 up
+	ip link set "${NETDEV[root]}" up
 	within 60 logged 'nvme0: Successfully reconnected'
 	wait $fio
 }
@@ -119,7 +119,7 @@ scsi_serve() {
 	echo rd_pages=8192 >$disk/control
 	echo 1 >$disk/enable
 
-	srp=$PWD/srpt/$(</sys/class/infiniband/myna0/node_guid)/tpgt_1
+	srp=$PWD/srpt/$(<"/sys/class/infiniband/$DEVICE/node_guid")/tpgt_1
 	echo 5555 >srpt/discovery_auth/rdma_cm_port
 	mkdir -p "$srp"/{lun,acls/10.0.0.2}/lun_0
 	ln -s $disk "$srp/lun/lun_0"
@@ -152,9 +152,9 @@ srp_connect() {
 
 	remote scsi_serve
 	modprobe -a sd_mod ib_srp
-	guid=$(on peer cat /sys/class/infiniband/myna0/node_guid)
+	guid=$(on peer cat "/sys/class/infiniband/${DEV[peer]}/node_guid")
 	echo "id_ext=${guid//:/},ioc_guid=${guid//:/},dest=${ADDR[peer]}:5555" \
-		>/sys/class/infiniband_srp/srp-myna0-1/add_target
+		>"/sys/class/infiniband_srp/srp-${DEV[root]}-1/add_target"
 	within "$LIMIT" test -b /dev/sda
 }
 
@@ -192,16 +192,17 @@ lossy() {
 	return $status
 }
 
-must two_guests myna
+must two_adapters
 check "rping -V between two guests" compare_data peer root
 check "NVMe connects" nvme_connect
 check "fio verifies NVMe" verify nvme0n1 8
-check "fio verifies NVMe under 1% loss" lossy verify nvme0n1 4
+# A card's RoCE frames pass no qdisc. The card-tap suite loses them elsewhere.
+[ -n "$CARD" ] || check "fio verifies NVMe under 1% loss" lossy verify nvme0n1 4
 check "NVMe reconnects after a link flap, and fio loses nothing" flap
 check "NVMe disconnects" nvme_disconnect
 check "NFS mounts" nfs_mount
 check "NFS keeps a file's checksum" nfs_copy
-check "NFS keeps it under 1% loss" lossy nfs_copy
+[ -n "$CARD" ] || check "NFS keeps it under 1% loss" lossy nfs_copy
 check "NFS unmounts" nfs_unmount
 check "SRP connects" srp_connect
 check "fio verifies SRP" verify sda 8

@@ -1,0 +1,45 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Stock mlx5 loads on myna-card, passes traffic and unloads, twice, and survives resets.
+# guest: --guests 2 --card --no-myna --memory 1024
+# shellcheck source=tests/guest/lib-card.sh
+. "$(dirname "$0")/lib-card.sh"
+
+traffic() {
+	reaches "${ADDR[peer]}"
+	tcp_transfer "${ADDR[peer]}" 1
+	pingpong peer root ibv_rc_pingpong -n 20 -c
+	compare_data peer root
+}
+
+cycle() {
+	two_cards
+	traffic
+	on_both unload_mlx5
+	no_complaints
+}
+
+# The driver unbinds, the function is reset, and the same module starts it again.
+function_reset() {
+	local function driver=/sys/bus/pci/drivers/mlx5_core
+
+	two_cards
+	function=$(card_function)
+	echo "${function##*/}" >$driver/unbind
+	says flr cat "$function/reset_method"
+	echo 1 >"$function/reset"
+	echo "${function##*/}" >$driver/bind
+	load_mlx5
+	card_host root 10.0.0.1/24
+	traffic
+	no_complaints
+}
+
+has_iommu_domain() { says '^DMA$' cat "$(card_function)/iommu_group/type"; }
+
+[[ $(</proc/cmdline) != *intel_iommu=on* ]] ||
+	check "the function is behind a strict IOMMU" has_iommu_domain
+check "Linux $(uname -r) loads mlx5, passes traffic and unloads, with no warning" cycle
+check "and again" cycle
+check "traffic passes after a function-level reset" function_reset
+finish

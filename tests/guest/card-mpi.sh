@@ -1,0 +1,6 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The MPI suite, between two myna-cards under stock mlx5.
+# guest: --guests 2 --card --no-myna --memory 1024
+# shellcheck source=tests/guest/mpi.sh
+. "$(dirname "$0")/mpi.sh"

@@ -1,0 +1,63 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A myna-card in the first guest, through a tap, with rxe and with myna_nic in the second.
+# guest: --tap --memory 1024
+# shellcheck source=tests/guest/lib-card.sh
+. "$(dirname "$0")/lib-card.sh"
+
+# connect TYPE
+connect() {
+	load_mlx5 mlx5_ib && card_host root 10.0.0.1/24 && on peer ip link set eth0 up &&
+		address peer eth0 10.0.0.2/24 && adapter peer "$1" eth0 "${1}0"
+}
+
+# both_roles COMMAND [ARGUMENT]...: with the card as the client, and then as the server.
+both_roles() { "$1" peer root "${@:2}" && "$1" root peer "${@:2}"; }
+
+# shellcheck disable=SC2120 # check passes the options
+bulk() {
+	both_roles perftest ib_write_bw -n 30 "$@"
+	both_roles perftest ib_read_bw -n 30 "$@"
+}
+
+rc() {
+	both_roles pingpong ibv_rc_pingpong -n 100 -c
+	bulk
+}
+
+# lossy COMMAND...: 1% each way at the second guest, which must have dropped in both directions.
+# Each packet goes singly, so that a drop takes one and not a batch.
+lossy() {
+	local direction status=0
+
+	on peer ethtool -K eth0 gro off
+	on peer sh -c 'echo 0 >/sys/module/myna_nic/parameters/gso' || true
+	on peer tc qdisc add dev eth0 clsact
+	for direction in ingress egress; do
+		on peer tc filter add dev eth0 $direction basic match 'cmp(u16 at 22 layer 1 eq 4791)' \
+			action pass random netrand drop 100
+	done
+	"$@" &
+	wait $! || status=$?
+	for direction in ingress egress; do
+		says 'dropped [1-9]' on peer tc -s filter show dev eth0 $direction || status=$?
+	done
+	on peer tc qdisc delete dev eth0 clsact
+	return $status
+}
+
+for type in rxe myna; do
+	must connect $type
+	check "ping and TCP, to $type's guest" eval 'reaches 10.0.0.2; tcp_transfer 10.0.0.2 1'
+	check "rping -V with $type" both_roles compare_data
+	check "RC with $type" rc
+	check "atomics with $type" both_roles perftest ib_atomic_bw -n 20
+	check "UD with $type" both_roles pingpong ibv_ud_pingpong -n 40 -c
+	check "RC with $type, at 1% loss" lossy rc
+	if [ $type = myna ]; then
+		check "DC with myna" bulk -c DC
+		check "DC with myna, at 1% loss" lossy bulk -c DC
+	fi
+	cleanup
+done
+finish
