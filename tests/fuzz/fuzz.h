@@ -8,6 +8,7 @@
 #define FUZZ_H
 
 #include "driver.h"
+#include "input.h"
 
 #define NUM_QPS		12
 
@@ -29,10 +30,7 @@ extern struct rig rig;
 bool fuzz_prepare(void);
 void fuzz_step(void);
 
-/* The input, which goes on with zeroes after its end */
-u8 take8(void);
-u16 take16(void);
-void take_patches(u8 *bytes, u32 size);
+/* From the input */
 struct qp *take_qp(void);
 u32 take_wqe(struct qp *qp, u8 *wqe);
 

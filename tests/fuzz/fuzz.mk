@@ -5,7 +5,7 @@ include tests/sim/native.mk
 
 FUZZ_TARGETS := $(addprefix build/fuzz/,commands wqes packets)
 FUZZ_SECONDS ?= 1200
-FUZZ_SOURCES := $(NATIVE_BASE) tests/sim/net.c tests/fuzz/rig.c
+FUZZ_SOURCES := $(NATIVE_BASE) tests/sim/net.c tests/fuzz/input.c tests/fuzz/rig.c
 # A made-up DMA address need not be aligned, as one from the driver is.
 FUZZ_SANITIZE := $(SANITIZE) -fno-sanitize=alignment
 COVERAGE := -fprofile-instr-generate -fcoverage-mapping

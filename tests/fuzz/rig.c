@@ -11,31 +11,7 @@
 
 struct rig rig;
 
-static const u8 *input, *input_end;
 static const union ib_gid group = { { 0xff, 0x0e, [15] = 1 } };
-
-u8 take8(void)
-{
-	return input < input_end ? *input++ : 0;
-}
-
-u16 take16(void)
-{
-	u16 low = take8();
-
-	return take8() << 8 | low;
-}
-
-/* Change a few short runs of @bytes. */
-void take_patches(u8 *bytes, u32 size)
-{
-	for (u32 n = take8() % 8; n && size; n--) {
-		u32 how = take16(), at = (how & 0x7ff) % size;
-
-		for (u32 len = (how >> 11 & 7) + 1; len && at < size; len--, at++)
-			bytes[at] = take8() + (how >> 15 ? bytes[at] : 0);
-	}
-}
 
 static unsigned int take_index(void)
 {
@@ -295,12 +271,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		pass_time, pass_time, poll_and_arm, change_state, change_world,
 	};
 
-	input = data;
-	input_end = data + size;
+	input_start(data, size);
 	tracing = getenv("TRACE");
 	sim_start(1);
 	build();
-	for (int n = MAX_STEPS; n && input < input_end; n--)
+	for (int n = MAX_STEPS; n && input_left(); n--)
 		steps[take8() % ARRAY_SIZE(steps)]();
 	run_until(sim_now + SECONDS);
 

@@ -122,7 +122,6 @@ check "TCP, summed by the receiving card" receive_checksums
 check "IPv6: neighbour discovery, ping and TCP" ipv6
 check "UDP, segmented by the card" udp_segments
 check "an 802.1Q VLAN, tagged and stripped by the cards" vlan
-check "an 802.1ad VLAN" service_vlan
 check "TCP with the offloads off" without_offloads
 check "jumbo frames pass only where the MTU allows" jumbo
 check "multicast passes only once the group is joined" multicast
@@ -131,4 +130,6 @@ check "a changed MAC address" new_address
 check "a port that is down takes nothing, and comes back" flap
 check "tshark finds every checksum good" checksums
 check "mlx5 has logged no warning" no_complaints
+# Last, as mlx5 warns on any card that this ends its stripping of 802.1Q tags.
+check "an 802.1ad VLAN" service_vlan
 finish

@@ -110,6 +110,8 @@ static inline struct card_function *card_function_of(struct myna_engine *eng)
 extern struct list_head card_ports;
 
 /* platform.c */
+extern bool card_warned;	/* of an internal error */
+
 __printf(1, 2) void card_log(const char *format, ...);
 
 /* loop.c. Those that return int return 0 or a negative errno, as all below do. */

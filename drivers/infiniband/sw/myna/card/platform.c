@@ -13,6 +13,7 @@ struct card_options card_options = {
 };
 
 struct card_account *card_account;
+bool card_warned;
 
 /* Each allocation remembers whom it is charged to, and how much. */
 struct allocation {
@@ -97,10 +98,8 @@ void card_log(const char *format, ...)
 /* One function's fault must not end the others, nor fill the log. */
 bool card_warn(const char *function, const char *condition)
 {
-	static bool warned;
-
-	if (!warned)
+	if (!card_warned)
 		card_log("internal error in %s(): %s", function, condition);
-	warned = true;
+	card_warned = true;
 	return true;
 }

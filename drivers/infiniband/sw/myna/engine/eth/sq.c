@@ -13,8 +13,7 @@
 
 struct eth_wqe {
 	struct mlx5_wqe_ctrl_seg ctrl;
-	struct mlx5_wqe_eth_seg eth;
-	u8 rest[MYNA_MAX_WQE_SIZE];
+	u8 segments[MYNA_MAX_WQE_SIZE];		/* the Ethernet segment comes first */
 };
 
 /* What a WQE asks to send: a header that was inline, and then a payload */
@@ -50,10 +49,11 @@ static u8 find_payload(struct myna_eth_sq *sq, struct message *msg, void *segmen
 
 static u8 decode(struct myna_eth_sq *sq, struct eth_wqe *wqe, u32 size, struct message *msg)
 {
-	u32 start = offsetof(struct eth_wqe, eth.inline_hdr.start), end;
-	u16 field = be16_to_cpu(wqe->eth.inline_hdr.sz);
+	const struct mlx5_wqe_eth_seg *eth = (const void *)wqe->segments;
+	u32 start = eth->inline_hdr.start - (const u8 *)wqe, end;
+	u16 field = be16_to_cpu(eth->inline_hdr.sz);
 
-	msg->eth = &wqe->eth;
+	msg->eth = eth;
 	msg->header_len = field & MLX5_ETH_WQE_INSERT_VLAN ? 0 : field & INLINE_HEADER_SIZE;
 	end = ALIGN(start + msg->header_len, MLX5_SEND_WQE_DS);
 	if (end > size)
@@ -200,9 +200,8 @@ static u8 execute(struct myna_eth_sq *sq, struct eth_wqe *wqe, u8 opcode, u32 si
 	if (opcode == MLX5_OPCODE_NOP)
 		return 0;
 	if ((opcode != MLX5_OPCODE_SEND && opcode != MLX5_OPCODE_LSO) || !sq->domain ||
-	    size < offsetof(struct eth_wqe, rest) ||
-	    !myna_wq_read(&sq->wq, sizeof(wqe->ctrl), (u8 *)wqe + sizeof(wqe->ctrl),
-			  size - sizeof(wqe->ctrl)))
+	    size < sizeof(wqe->ctrl) + sizeof(struct mlx5_wqe_eth_seg) ||
+	    !myna_wq_read(&sq->wq, sizeof(wqe->ctrl), wqe->segments, size - sizeof(wqe->ctrl)))
 		return MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR;
 
 	return decode(sq, wqe, size, &msg) ?:
