@@ -103,6 +103,9 @@ class Bed:
     def attach(self, job: Job) -> None:
         """rxe holds UDP 4791 while it is loaded, so the two providers take turns."""
         for host in self.hosts if job.provider != "none" else []:
+            if job.provider == "card":
+                self.attach_card(host)
+                continue
             if job.provider == "rxe":
                 self.change(host, "modprobe --first-time rdma_rxe", "rmmod rdma_rxe")
             else:
@@ -110,6 +113,15 @@ class Bed:
             self.change(host, f"rdma link add {DEVICE} type {job.provider} netdev {host.netdev}",
                         f"rdma link delete {DEVICE}")
             host.find_gid()
+
+    def attach_card(self, host: Host) -> None:
+        """The card has an interface of its own, which stands in for the host's meanwhile."""
+        library = "bash -c '. tests/guest/lib-card.sh && {}'".format
+        self.change(host, library("load_mlx5 mlx5_ib"), library("unload_mlx5"))
+        self.layers[-1][1].callback(setattr, host, "address", host.address)
+        host.address = f"10.0.1.{self.hosts.index(host) + 1}"
+        host.run(f"rdma dev set mlx5_0 name {DEVICE} && ip address add {host.address}/24 dev card0")
+        host.find_gid()
 
     def shape(self, job: Job) -> None:
         if job.provider == "myna":

@@ -95,4 +95,6 @@ def first_count(job: Job) -> int:
     count = 128 if "65536" in job.command else 5000
     if job.provider == "rxe":
         return count // 4 if job.netem else count
+    if job.provider == "card":
+        return count * 20
     return count * (2 if job.remote else 20 if job.local_copy else 4)

@@ -11,7 +11,7 @@ UNITS = {"bandwidth": "MiB/s", "rate": "k/s", "median": "us", "p99": "us", "time
 class Job:
     """One run of one program. Rows that name the same job share its samples."""
 
-    provider: str  # myna, rxe, or none for TCP and memcpy
+    provider: str  # myna, rxe, card (myna-card under stock mlx5), or none for TCP and memcpy
     command: str
     local_copy: bool = True
     remote: bool = False  # the server is on the second host
@@ -180,5 +180,19 @@ def nvme(path: str, remote: bool) -> list[Row]:
             row("bulk", "NVMe, 128 KiB sequential reads", "--rw=read --bs=128k", "bandwidth")]
 
 
+def card() -> list[Row]:
+    def row(name: str, title: str, command: str, metric: str, goals: dict[str, float]) -> Row:
+        return versus(f"card.{name}", f"two cards, {title}",
+                      Figure(Job("card", command, remote=True), metric), goals)
+
+    return [
+        row("write", "write 64 KiB", "ib_write_bw -s 65536", "bandwidth", {"rxe": 20}),
+        row("rate", "write 64 B", "ib_write_bw -s 64", "rate", {"rxe": 3}),
+        row("read-lat", "read latency, median", "ib_read_lat", "median", {"rxe": 1}),
+        row("nvme", "NVMe, 128 KiB sequential reads", "fio --rw=read --bs=128k", "bandwidth", {}),
+    ]
+
+
 ROWS = (one_host("local", True) + one_host("packets", False) + dc("local", True) +
-        dc("packets", False) + scale() + two_hosts() + nvme("local", False) + nvme("hosts", True))
+        dc("packets", False) + scale() + two_hosts() + nvme("local", False) + nvme("hosts", True) +
+        card())
