@@ -1,17 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
 # Installation and packaging.
 
-.PHONY: check-kernel install uninstall deb
+.PHONY: check-kernel install uninstall deb optional-card
 
 modules: check-kernel
 check-kernel:
 	@scripts/build/check-kernel '$(KDIR)'
 
-install: modules tool ## install the modules and the myna command; PREFIX=/usr/local, DESTDIR=
+# The modules do not need the card, so what keeps it from being built does not stop them.
+optional-card:
+	@$(MAKE) card || echo 'myna: going on without myna-card' >&2
+
+install: modules tool optional-card ## install the modules, myna and myna-card; PREFIX=/usr/local, DESTDIR=
 	@scripts/packaging/install add '$(KDIR)'
 
 uninstall: ## remove them
 	@scripts/packaging/install remove
 
-deb: tool ## build a DKMS package, in build/
+deb: tool optional-card ## build a DKMS package, in build/
 	@scripts/packaging/build-deb

@@ -23,8 +23,8 @@ slim_kernel() {
 }
 
 traces() {
-	find "$tree"/ /usr/local/{bin,share/man} /usr/src /var/lib/dkms /usr/bin/myna \
-		/usr/share/doc/myna-dkms /usr/share/man/man8/myna.8.gz -maxdepth 3 -name '*myna*' \
+	find "$tree"/ /usr/local/{bin,share/man} /usr/src /var/lib/dkms /usr/bin/myna* \
+		/usr/share/doc/myna-dkms /usr/share/man/man[18]/myna* -maxdepth 3 -name '*myna*' \
 		2>/dev/null || true
 	grep -l myna "$tree"/modules.* || true
 }

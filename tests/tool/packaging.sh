@@ -31,8 +31,11 @@ clone_and_make() {
 	same '' "$(git -C "$clone" status --short)"
 }
 
+says_version() { ends 0 '^myna-card [0-9]' "$1" --version; }
+
 dkms_builds() {
 	dpkg-deb -x "$clone"/build/myna-dkms_*.deb "$WORK/deb"
+	says_version "$WORK/deb/usr/bin/myna-card"
 	mkdir -p "$WORK/dkms" "$WORK/built"
 	dkms build "myna/$(sed -n 's/^PACKAGE_VERSION=//p' "$TOP/scripts/packaging/dkms.conf")" \
 		-k "$release" --sourcetree "$WORK/deb/usr/src" --dkmstree "$WORK/dkms" \
@@ -43,7 +46,8 @@ dkms_builds() {
 
 staged() {
 	user_make KDIR="$kdir" DESTDIR="$WORK/stage" PREFIX=/usr install
-	same 4 "$(find "$WORK/stage" -type f | wc -l)"
+	says_version "$WORK/stage/usr/bin/myna-card"
+	same 6 "$(find "$WORK/stage" -type f | wc -l)"
 	mkdir -p "$WORK/stage/var/lib/dkms/myna"
 	ends 2 'package is installed' user_make DESTDIR="$WORK/stage" PREFIX=/usr uninstall
 	rm -r "$WORK/stage/var"
