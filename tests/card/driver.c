@@ -39,7 +39,8 @@ static void *begin(struct guest *guest, u16 opcode, u32 len)
 	return command->bytes;
 }
 
-#define BEGIN(op, layout, extra)	begin(guest, MLX5_CMD_OP_##op, MLX5_ST_SZ_BYTES(layout) + (extra))
+#define BEGIN(op, layout, extra) \
+	begin(guest, MLX5_CMD_OP_##op, MLX5_ST_SZ_BYTES(layout) + (extra))
 
 /* Run the command that was begun last. Returns the number of what it created. */
 static u32 end(struct guest *guest)
@@ -253,9 +254,11 @@ void post_receive(struct guest *guest, u64 addr, u32 len)
 
 void post_send(struct guest *guest, const void *wqe, u32 size)
 {
+	u8 (*ring)[MLX5_SEND_WQE_BB] = page_of(guest, PAGE_SQ);
+
 	for (u32 at = 0; at < size; at += MLX5_SEND_WQE_BB)
-		memcpy(page_of(guest, PAGE_SQ) + guest->sq_producer++ % QUEUE_SIZE * MLX5_SEND_WQE_BB,
-		       wqe + at, min_t(u32, size - at, MLX5_SEND_WQE_BB));
+		memcpy(ring[guest->sq_producer++ % QUEUE_SIZE], wqe + at,
+		       min_t(u32, size - at, MLX5_SEND_WQE_BB));
 	set_record(guest, RECORD_SQ, guest->sq_producer);
 	card_registers_write(guest->fn, guest->uarn * PAGE_SIZE + MYNA_UAR_SEND, wqe, sizeof(u64));
 }
@@ -273,7 +276,8 @@ bool poll_cq(struct guest *guest, struct mlx5_cqe64 *cqe)
 u32 build_headers(u8 *frame, const struct guest *from, const struct guest *to,
 		  enum frame_kind kind, u32 payload)
 {
-	bool ipv4 = kind == TCP4 || kind == UDP4 || kind == ROCE4, tcp = kind == TCP4 || kind == TCP6;
+	bool ipv4 = kind == TCP4 || kind == UDP4 || kind == ROCE4;
+	bool tcp = kind == TCP4 || kind == TCP6;
 	u32 l3_size = ipv4 ? MYNA_IPV4_SIZE : MYNA_IPV6_SIZE;
 	u32 l4_size = kind == ROCE_V1 ? 0 : tcp ? MYNA_TCP_SIZE : MYNA_UDP_SIZE;
 	union ib_gid gids[] = { gid_of(from, ipv4), gid_of(to, ipv4) };
@@ -295,7 +299,8 @@ u32 build_headers(u8 *frame, const struct guest *from, const struct guest *to,
 	}
 	if (l4_size) {
 		put_unaligned_be16(SOURCE_PORT, l4);
-		put_unaligned_be16(kind >= ROCE4 ? MYNA_ROCE_PORT : TARGET_PORT, l4 + MYNA_L4_DPORT);
+		put_unaligned_be16(kind >= ROCE4 ? MYNA_ROCE_PORT : TARGET_PORT,
+				   l4 + MYNA_L4_DPORT);
 		if (tcp)
 			l4[MYNA_TCP_OFFSET] = MYNA_TCP_SIZE / 4 << 4;
 		else

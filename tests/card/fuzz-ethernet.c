@@ -38,7 +38,8 @@ static void send_mangled(struct guest *guest, u8 how)
 static void receive_mangled(struct guest *guest, u8 how)
 {
 	u8 whole[256 + MYNA_VLAN_SIZE] = {}, *frame;
-	u32 payload = take8() % 128, len = take_headers(whole, &guests[1], guest, payload) + payload;
+	u32 payload = take8() % 128;
+	u32 len = take_headers(whole, &guests[1], guest, payload) + payload;
 
 	if (how & 0x80) {
 		memmove(whole + ETH_HLEN + 2, whole + MYNA_ETH_TYPE, len - MYNA_ETH_TYPE);

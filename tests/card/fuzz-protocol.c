@@ -26,7 +26,7 @@ static const struct sample {
 	{ 9, 4, { 0, 0, REGION_CONFIG, CARD_CONFIG_SIZE } },
 	{ 9, 4, { 0, 0, 0, 32 } },
 	{ 10, 5, { 4, 0, REGION_CONFIG, 4, 6 } },		/* bus mastering */
-	{ 10, 5, { 0x14, 0, 0, 4, __constant_cpu_to_be32(DMA_BASE) } },
+	{ 10, 5, { 0x14, 0, 0, 4, __builtin_bswap32(DMA_BASE) } },
 	{ 10, 5, { 0x18, 0, 0, 4, U32_MAX } },			/* the command doorbell */
 	{ 13 },
 };

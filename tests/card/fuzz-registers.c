@@ -15,7 +15,8 @@ void fuzz_finish(struct guest *guest)
 /* One of the commands that started the function, or any row of the card's table */
 static void take_command(struct guest *guest, struct command *command, u8 how)
 {
-	const struct myna_command *rows = guest->fn->hca.eng.extension->commands, *row = rows;
+	struct myna_engine *eng = &guest->fn->hca.eng;
+	const struct myna_command *rows = eng->extension->commands, *row = rows;
 	struct myna_obj *obj;
 	unsigned long id = 0;
 
@@ -27,13 +28,14 @@ static void take_command(struct guest *guest, struct command *command, u8 how)
 		command->len = row->inlen + (row->flags & MYNA_CMD_LIST ? take8() * 4 : 0);
 		memset(command->bytes, 0, command->len);
 		MLX5_SET(myna_obj_in, command->bytes, opcode, row->opcode);
-		obj = xa_first_from(&guest->fn->hca.eng.tables[row->names % MYNA_NUM_KINDS].xa, &id);
+		obj = xa_first_from(&eng->tables[row->names % MYNA_NUM_KINDS].xa, &id);
 		if (obj && row->names != MYNA_NAMES_NOTHING)
 			MLX5_SET(myna_obj_in, command->bytes, id, id);
 		else if (obj && how & 0x40 && command->len >= MLX5_ST_SZ_BYTES(delete_fte_in))
 			MLX5_SET(delete_fte_in, command->bytes, table_id, id);
 		if (row->opcode == MLX5_CMD_OP_ACCESS_REG)
-			MLX5_SET(access_register_in, command->bytes, register_id, 0x5000 + take8() % 9);
+			MLX5_SET(access_register_in, command->bytes, register_id,
+				 0x5000 + take8() % 9);
 	}
 	/* Most of what matters is near the start. */
 	take_patches(command->bytes + 2, min(command->len, 64) - 2);
@@ -43,7 +45,8 @@ static void take_command(struct guest *guest, struct command *command, u8 how)
 static u64 take_register(void)
 {
 	static const u16 places[] = {
-		0, 0x10, MYNA_UAR_CQ, MYNA_UAR_EQ_ARM, 0x200, 0x230, MYNA_UAR_SEND, MYNA_UAR_SEND_ALT,
+		0, 0x10, MYNA_UAR_CQ, MYNA_UAR_EQ_ARM, 0x200, 0x230, MYNA_UAR_SEND,
+		MYNA_UAR_SEND_ALT,
 	};
 	u8 how = take8();
 

@@ -237,7 +237,7 @@ def killed_client() -> None:
         before = server.holdings()
         for _ in range(3):
             client = Client("a").attach().start()
-            vector = os.eventfd(0)
+            vector = os.pipe()[1]
             assert client.ask(SET_IRQS, struct.pack("5I", 20, 0x24, 2, 0, 1), (vector,))[0] == 0
             assert client.command(ALLOC_PD) == 0
             assert server.holdings() == (before[0] + 2, 1)

@@ -28,7 +28,8 @@ static const char usage[] =
 "QEMU must be 10.1 or later, and share the guest's memory:\n"
 "  qemu-system-x86_64 -m 2G -machine q35,memory-backend=ram \\\n"
 "    -object memory-backend-memfd,id=ram,size=2G,share=on \\\n"
-"    -device '{\"driver\":\"vfio-user-pci\",\"socket\":{\"type\":\"unix\",\"path\":\"SOCKET\"}}' ...\n";
+"    -device '{\"driver\":\"vfio-user-pci\",\n"
+"              \"socket\":{\"type\":\"unix\",\"path\":\"SOCKET\"}}' ...\n";
 
 enum { TAP = 256, PCAP, RECORD, NO_DIRECT_COPY, NO_VENDOR_COMMANDS, MEMORY };
 

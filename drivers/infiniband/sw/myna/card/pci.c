@@ -79,7 +79,7 @@ void card_config_write(struct card_function *fn, u32 offset, const u8 *data, u32
 		fn->config[i] ^= (fn->config[i] ^ data[i - offset]) & fn->writable[i];
 
 	fn->bus_master = fn->config[PCI_COMMAND] & PCI_COMMAND_MASTER;
-	if (fn->config[EXPRESS + PCI_EXP_DEVCTL + 1] & PCI_EXP_DEVCTL_BCR_FLR >> 8)
+	if (fn->config[EXPRESS + PCI_EXP_DEVCTL + 1] & (PCI_EXP_DEVCTL_BCR_FLR >> 8))
 		card_function_reset(fn);
 }
 

@@ -76,7 +76,7 @@ u32 get_random_u32(void)
 {
 	static u32 pool[64], left;
 
-	/* Up to 256 bytes come whole, and this process handles no signal that could end the wait. */
+	/* Up to 256 bytes come whole, and no signal that the server handles ends the wait. */
 	if (!left) {
 		WARN_ON_ONCE(getrandom(pool, sizeof(pool), 0) != sizeof(pool));
 		left = ARRAY_SIZE(pool);

@@ -6,19 +6,19 @@
 /* The other side of each of these is a guest's CPU. */
 #define READ_ONCE(x)		(*(const volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, value)	(*(volatile typeof(x) *)&(x) = (value))
-#define smp_load_acquire(p)	__atomic_load_n(p, __ATOMIC_ACQUIRE)		/* as the kernel's */
-#define smp_store_release(p, v)	__atomic_store_n(p, v, __ATOMIC_RELEASE)	/* likewise */
-#define barrier()		__atomic_signal_fence(__ATOMIC_SEQ_CST)
-#define smp_mb()		__atomic_thread_fence(__ATOMIC_SEQ_CST)		/* likewise */
-#define smp_rmb()		__atomic_thread_fence(__ATOMIC_ACQUIRE)		/* likewise */
-#define smp_wmb()		__atomic_thread_fence(__ATOMIC_RELEASE)		/* likewise */
+#define smp_load_acquire(p)	__atomic_load_n(p, __ATOMIC_ACQUIRE)	/* acquires */
+#define smp_store_release(p, v)	__atomic_store_n(p, v, __ATOMIC_RELEASE) /* releases */
+#define barrier()		__atomic_signal_fence(__ATOMIC_SEQ_CST)	/* for the compiler */
+#define smp_mb()		__atomic_thread_fence(__ATOMIC_SEQ_CST)	/* orders all */
+#define smp_rmb()		__atomic_thread_fence(__ATOMIC_ACQUIRE)	/* orders loads */
+#define smp_wmb()		__atomic_thread_fence(__ATOMIC_RELEASE)	/* orders stores */
 #define dma_rmb			smp_rmb
 #define dma_wmb			smp_wmb
 #define wmb			smp_wmb
 
 #include <native/containers.h>
 
-struct mutex {};
+struct mutex {};	/* nothing to exclude */
 
 #define spinlock_t		struct mutex
 #define no_lock(lock)		((void)(lock))

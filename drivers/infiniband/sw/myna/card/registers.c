@@ -13,6 +13,7 @@
 #define QUEUE_LOG_STRIDE	GENMASK(3, 0)
 #define RESET_REQUESTED		BIT(31)		/* in the word of health.rfr_severity */
 #define SYNDROME		GENMASK(23, 16)	/* in the word of health.irisc_index */
+#define INTERNAL_ERROR		MLX5_INITIAL_SEG_HEALTH_SYNDROME_FW_INTERNAL_ERR
 
 static u32 read_word(struct card_function *fn, u64 offset)
 {
@@ -33,8 +34,7 @@ static u32 read_word(struct card_function *fn, u64 offset)
 	case REGISTER(health.rfr_severity):
 		return failed ? RESET_REQUESTED : 0;
 	case REGISTER(health.irisc_index):
-		return failed ? FIELD_PREP(SYNDROME, MLX5_INITIAL_SEG_HEALTH_SYNDROME_FW_INTERNAL_ERR) :
-				0;
+		return failed ? FIELD_PREP(SYNDROME, INTERNAL_ERROR) : 0;
 	case REGISTER(internal_timer_h):
 		return myna_now() >> 32;
 	case REGISTER(internal_timer_l):
@@ -96,14 +96,19 @@ static void ring(struct card_function *fn, u32 uarn, u32 offset, __be32 first, _
 	myna_uar_write(&fn->hca.eng, uarn, offset, value);
 }
 
+static bool is_eq_doorbell(u32 offset)
+{
+	return offset == MYNA_UAR_EQ_ARM || offset == MYNA_UAR_EQ_UPDATE;
+}
+
 /* An EQ's doorbell is one word. The others are two, which a 32-bit guest stores in turn. */
 static void write_uar(struct card_function *fn, u32 uarn, u32 offset, __be32 word)
 {
-	if (offset == MYNA_UAR_EQ_ARM || offset == MYNA_UAR_EQ_UPDATE)
+	if (is_eq_doorbell(offset))
 		ring(fn, uarn, offset, word, 0);
 	else if (IS_ALIGNED(offset, sizeof(u64)))
 		fn->half_doorbell = word;
-	else if (offset != MYNA_UAR_EQ_ARM + sizeof(word) && offset != MYNA_UAR_EQ_UPDATE + sizeof(word))
+	else if (!is_eq_doorbell(offset - sizeof(word)))
 		ring(fn, uarn, offset - sizeof(word), fn->half_doorbell, word);
 }
 

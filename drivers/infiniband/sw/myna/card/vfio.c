@@ -315,11 +315,12 @@ int card_vfio_serve(struct card_function *fn, const u8 *message, int *fds, u32 n
 {
 	struct request req = { .fn = fn, .fds = fds, .num_fds = num_fds };
 	struct header header;
+	bool negotiates;
 	int ret;
 
 	memcpy(&header, message, sizeof(header));
-	if (header.flags & VFIO_USER_TYPE ||
-	    fn->client.negotiated == (header.command == VFIO_USER_VERSION))
+	negotiates = header.command == VFIO_USER_VERSION;
+	if (header.flags & VFIO_USER_TYPE || negotiates == fn->client.negotiated)
 		return -EPROTO;
 
 	ret = run(&req, header.command, message + sizeof(header), header.size - sizeof(header),

@@ -56,7 +56,7 @@ static u8 scatter(struct myna_wq *wq, const struct myna_frame *frame, u32 stripp
 	for (count = 0; count < size / sizeof(*sge); count++) {
 		if (be32_to_cpu(sge[count].lkey) == MYNA_LKEY_END)
 			break;
-		/* That bit lets a NIC overwrite the start of the cache line, which is of no use here. */
+		/* That bit lets an adapter pad the start to a cache line, and is no length. */
 		sge[count].byte_count &= ~cpu_to_be32(MLX5_HW_START_PADDING);
 		room += be32_to_cpu(sge[count].byte_count);
 	}

@@ -34,8 +34,9 @@ static int disable(struct myna_cmd *cmd)
 
 static int start(struct myna_cmd *cmd)
 {
-	return myna_hca_of(cmd)->issi == ISSI ? change_state(cmd, MYNA_HCA_ENABLED, MYNA_HCA_RUNNING) :
-						MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
+	if (myna_hca_of(cmd)->issi != ISSI)
+		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
+	return change_state(cmd, MYNA_HCA_ENABLED, MYNA_HCA_RUNNING);
 }
 
 static int tear_down(struct myna_cmd *cmd)
@@ -92,9 +93,10 @@ static int free_uar(struct myna_cmd *cmd)
 #define NOTHING		MYNA_NAMES_NOTHING
 #define LIST		MYNA_CMD_LIST
 #define ALWAYS		MYNA_CMD_AFTER_FATAL
+#define SIZE(layout)	MLX5_ST_SZ_BYTES(layout)
 /* @name is what a command's layouts are called, before "_in" and "_out". */
 #define ROW(op, name, run, names, flags) \
-	{ MLX5_CMD_OP_##op, names, flags, MLX5_ST_SZ_BYTES(name##_in), MLX5_ST_SZ_BYTES(name##_out), run }
+	{ MLX5_CMD_OP_##op, names, flags, SIZE(name##_in), SIZE(name##_out), run }
 
 static const struct myna_command commands[] = {
 	ROW(ENABLE_HCA, enable_hca, enable, NOTHING, 0),
@@ -151,6 +153,7 @@ static const struct myna_command commands[] = {
 /* The Ethernet objects come first in the engine's tables, and go with the others. */
 static void reset_port(struct myna_engine *eng)
 {
+	static const char description[MYNA_NODE_DESC_SIZE] = "myna-card";
 	struct myna_hca *hca = container_of(eng, struct myna_hca, eng);
 
 	hca->roce_enabled = false;
@@ -158,7 +161,7 @@ static void reset_port(struct myna_engine *eng)
 	hca->eth.mtu = DEFAULT_PORT_MTU;
 	hca->eth.received = (struct myna_port_counters){};
 	hca->eth.sent = (struct myna_port_counters){};
-	strncpy(hca->node_desc, "myna-card", sizeof(hca->node_desc));
+	memcpy(hca->node_desc, description, sizeof(description));
 	memset(eng->counters.values, 0, MYNA_NUM_COUNTERS * sizeof(*eng->counters.values));
 }
 

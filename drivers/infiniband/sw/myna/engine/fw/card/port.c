@@ -64,8 +64,9 @@ int myna_vport_modify(struct myna_cmd *cmd)
 	int status = 0;
 
 	if (names_other_vport(cmd) || SELECTS(cmd, affiliation) || SELECTS(cmd, node_guid) ||
-	    SELECTS(cmd, port_guid) || SELECTS(cmd, permanent_address) || SELECTS(cmd, min_inline) ||
-	    SELECTS(cmd, disable_uc_local_lb) || SELECTS(cmd, disable_mc_local_lb))
+	    SELECTS(cmd, port_guid) || SELECTS(cmd, permanent_address) ||
+	    SELECTS(cmd, min_inline) || SELECTS(cmd, disable_uc_local_lb) ||
+	    SELECTS(cmd, disable_mc_local_lb))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	if (SELECTS(cmd, mtu))

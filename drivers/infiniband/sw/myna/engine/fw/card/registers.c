@@ -48,14 +48,14 @@ static int port_speed(struct myna_hca *hca, const void *in, void *out, bool writ
 static int port_status(struct myna_hca *hca, const void *in, void *out, bool write)
 {
 	u32 wanted = MLX5_GET(paos_reg, in, admin_status);
+	bool up = wanted == PORT_UP;
 
 	if (write && MLX5_GET(paos_reg, in, ase)) {
 		if (wanted != PORT_UP && wanted != PORT_DOWN)
 			return MLX5_CMD_STAT_BAD_PARAM_ERR;
-		if (hca->eth.up != (wanted == PORT_UP)) {
-			hca->eth.up = !hca->eth.up;
-			myna_port_event(&hca->eng, hca->eth.up);
-		}
+		if (up != hca->eth.up)
+			myna_port_event(&hca->eng, up);
+		hca->eth.up = up;
 	}
 	MLX5_SET(paos_reg, out, local_port, 1);
 	MLX5_SET(paos_reg, out, admin_status, hca->eth.up ? PORT_UP : PORT_DOWN);
