@@ -16,6 +16,7 @@ static void general_caps(void *cap)
 	MLX5_SET(cmd_hca_cap, cap, xrc, 1);
 	MLX5_SET(cmd_hca_cap, cap, dct, 1);
 	MLX5_SET(cmd_hca_cap, cap, atomic, 1);
+	MLX5_SET(cmd_hca_cap, cap, imaicl, 1);	/* memory windows */
 	MLX5_SET(cmd_hca_cap, cap, cqe_version, 1);
 	MLX5_SET(cmd_hca_cap, cap, out_of_seq_cnt, 1);
 	MLX5_SET(cmd_hca_cap, cap, rts2rts_qp_counters_set_id, 1);
