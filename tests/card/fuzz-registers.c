@@ -62,7 +62,7 @@ void fuzz_step(struct guest *guest)
 	switch (how % 10) {
 	case 0:
 		take_patches(data, len);
-		card_config_write(guest->fn, take8(), data, len);
+		card_config_write(guest->fn, take8(), data, how & 0x80 ? 1 : len);
 		break;
 	case 1:
 		card_registers_read(guest->fn, take_register(), data, len);

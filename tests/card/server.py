@@ -230,6 +230,21 @@ def reboot() -> None:
         client.start()
 
 
+def faults() -> None:
+    """the faults on demand last until a reset"""
+    def syndrome() -> int:
+        return client.ask(READ, struct.pack("QII", 0x23d, BAR0, 1))[1][16]
+
+    with serving():
+        client = Client("a").attach().start()
+        client.write(CONFIG, 0xf0, b"\x01")
+        assert syndrome() == 1 and client.command(ALLOC_PD) == BAD_STATE
+        client.write(CONFIG, 0xf0, b"\x02")
+        assert client.deliver(NOP) == 1
+        client.power_on()
+        assert syndrome() == 0 and client.start().command(ALLOC_PD) == 0
+
+
 def killed_client() -> None:
     """a client that vanishes leaves nothing behind, and a new one starts afresh"""
     with serving() as server:
@@ -296,8 +311,8 @@ def idle() -> None:
 
 
 def main() -> int:
-    tests = [command_line, socket_paths, bad_messages, bad_commands, no_dma, reboot, killed_client,
-             deaf_client, shrunk_memory, memory_limit, vendor_commands, idle]
+    tests = [command_line, socket_paths, bad_messages, bad_commands, no_dma, reboot, faults,
+             killed_client, deaf_client, shrunk_memory, memory_limit, vendor_commands, idle]
     failed = False
     print(f"1..{len(tests)}")
     for number, test in enumerate(tests, 1):

@@ -35,11 +35,23 @@ function_reset() {
 	no_complaints
 }
 
+# mlx5's health check finds the error, and restarts the function by itself.
+recovers() {
+	card_fault 1
+	within 90 logged 'health recovery succeeded'
+	load_mlx5
+	ip address flush card0 scope global
+	card_host root 10.0.0.1/24
+	traffic
+}
+
 has_iommu_domain() { says '^DMA$' cat "$(card_function)/iommu_group/type"; }
 
 [[ $(</proc/cmdline) != *intel_iommu=on* ]] ||
 	check "the function is behind a strict IOMMU" has_iommu_domain
 check "Linux $(uname -r) loads mlx5, passes traffic and unloads, with no warning" cycle
 check "and again" cycle
+DEV=([root]=mlx5_0 [peer]=mlx5_0) ADDR=([root]=10.0.0.1 [peer]=10.0.0.2)
 check "traffic passes after a function-level reset" function_reset
+check "traffic passes after mlx5 has recovered from a fatal error" recovers
 finish

@@ -17,6 +17,12 @@ load_mlx5() {
 	ip link set card0 up && within "$LIMIT" grep -qx up /sys/class/net/card0/operstate
 }
 
+# card_fault 1|2: the function reports a fatal error, or stops answering commands.
+card_fault() {
+	printf '%b' "\\0$1" |
+		dd of="$(card_function)/config" bs=1 seek=$((0xf0)) conv=notrunc status=none
+}
+
 # on_both FUNCTION [ARGUMENT]...: run one of this file's functions in both guests at once.
 on_both() {
 	local other status=0

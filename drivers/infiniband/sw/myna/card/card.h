@@ -65,7 +65,9 @@ struct card_batch {
 /* The connection to QEMU */
 struct card_client {
 	struct card_watch watch;	/* its descriptor is -1 without a client */
+	struct myna_task task;
 	bool negotiated;
+	bool deferred;			/* @task will serve the messages in @in */
 	bool stalled;			/* the socket took only part of a reply */
 	int fds[CARD_MAX_FDS];
 	u32 num_fds;
@@ -97,6 +99,7 @@ struct card_function {
 	u32 health_counter;
 	__be32 half_doorbell;
 	u8 interface_state;
+	bool mute;			/* a fault on demand: commands are ignored */
 	bool warned;			/* of a command queue that cannot be reached */
 };
 
@@ -134,6 +137,7 @@ void card_function_reset(struct card_function *fn);
 /* socket.c */
 int card_listen(struct card_function *fn, const char *path);
 int card_connect(struct card_function *fn, int fd);
+bool card_client_resume(struct myna_task *task);
 void card_disconnect(struct card_function *fn);
 
 /* vfio.c */

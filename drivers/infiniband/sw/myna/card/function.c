@@ -29,6 +29,7 @@ void card_firmware_reset(struct card_function *fn)
 	myna_hca_reset(&fn->hca);
 	fn->bus_master = bus_master;
 	fn->pending = 0;
+	fn->mute = false;
 	card_switch_forget(&fn->port);
 }
 
@@ -56,6 +57,7 @@ struct card_function *card_function_new(const char *name, unsigned int index, co
 	fn->listener.fd = -1;
 	fn->client.watch.fd = -1;
 	fn->port.fn = fn;
+	myna_task_init(&fn->client.task, card_client_resume);
 	memset(fn->vectors, -1, sizeof(fn->vectors));
 	INIT_LIST_HEAD(&fn->dma.files);
 	card_switch_add(&fn->port);
@@ -67,6 +69,7 @@ void card_function_free(struct card_function *fn)
 {
 	card_watch_close(&fn->listener);
 	card_disconnect(fn);
+	myna_task_stop(&fn->client.task);
 	card_switch_remove(&fn->port);
 	myna_engine_cleanup(&fn->hca.eng);
 	free(fn);

@@ -13,6 +13,11 @@
 #define MSIX			0x9c
 #define MSIX_PBA_OFFSET		PAGE_SIZE
 
+/* A byte by which a guest makes its own function fail, to test a driver's recovery */
+#define FAULT			0xf0
+
+enum { FAULT_FATAL = 1, FAULT_MUTE = 2 };
+
 u64 card_bar_size(unsigned int bar)
 {
 	switch (bar) {
@@ -79,6 +84,10 @@ void card_config_write(struct card_function *fn, u32 offset, const u8 *data, u32
 		fn->config[i] ^= (fn->config[i] ^ data[i - offset]) & fn->writable[i];
 
 	fn->bus_master = fn->config[PCI_COMMAND] & PCI_COMMAND_MASTER;
+	if (offset == FAULT && len == 1 && *data == FAULT_FATAL)
+		myna_engine_fail(&fn->hca.eng);
+	if (offset == FAULT && len == 1 && *data == FAULT_MUTE)
+		fn->mute = true;
 	if (fn->config[EXPRESS + PCI_EXP_DEVCTL + 1] & (PCI_EXP_DEVCTL_BCR_FLR >> 8))
 		card_function_reset(fn);
 }

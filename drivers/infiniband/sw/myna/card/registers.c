@@ -79,7 +79,7 @@ static void write_segment(struct card_function *fn, u32 offset, u32 value)
 		set_interface(fn, value);
 		break;
 	case REGISTER(cmd_dbell):
-		if (fn->interface_state == MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER)
+		if (fn->interface_state == MLX5_INITIAL_SEG_NIC_INTERFACE_FULL_DRIVER && !fn->mute)
 			card_commands_run(fn, value);
 		break;
 	}

@@ -11,6 +11,9 @@
 #include <unistd.h>
 #include "card.h"
 
+/* Commands can be long, so a client that has had this much time waits for the others. */
+#define SLICE	NSEC_PER_MSEC
+
 static void close_fds(struct card_client *client)
 {
 	while (client->num_fds) {
@@ -30,6 +33,7 @@ void card_disconnect(struct card_function *fn)
 	close_fds(client);
 	client->negotiated = false;
 	client->stalled = false;
+	client->deferred = false;
 	client->in_len = 0;
 	client->out_len = 0;
 
@@ -95,9 +99,11 @@ static int receive(struct card_client *client)
 static int serve_messages(struct card_function *fn)
 {
 	struct card_client *client = &fn->client;
+	u64 end = myna_now() + SLICE;
 	u32 done = 0;
 	int ret = 0;
 
+	client->deferred = false;
 	while (!ret && !client->stalled && client->in_len - done >= CARD_HEADER_SIZE) {
 		const u8 *message = client->in + done;
 		u32 size = card_message_size(message);
@@ -107,6 +113,11 @@ static int serve_messages(struct card_function *fn)
 			return -EMSGSIZE;
 		if (size > client->in_len - done)
 			break;
+		if (done && myna_now() > end) {
+			client->deferred = true;
+			myna_task_wake(&client->task);
+			break;
+		}
 
 		done += size;
 		has_fds = done >= client->fds_end;
@@ -125,20 +136,34 @@ static int serve_messages(struct card_function *fn)
 	return ret;
 }
 
-static void client_ready(struct card_watch *watch)
+static void drop_on_error(struct card_function *fn, int err)
 {
-	struct card_function *fn = container_of(watch, struct card_function, client.watch);
-	int err;
-
-	err = fn->client.stalled ? send_reply(&fn->client) : receive(&fn->client);
-	if (!err)
-		err = serve_messages(fn);
 	if (!err)
 		return;
 
 	if (err != -ECONNRESET && err != -EPIPE)
 		card_log("%s: dropping the client: %s", fn->name, strerror(-err));
 	card_disconnect(fn);
+}
+
+static void client_ready(struct card_watch *watch)
+{
+	struct card_function *fn = container_of(watch, struct card_function, client.watch);
+	struct card_client *client = &fn->client;
+
+	if (!client->deferred)
+		drop_on_error(fn, (client->stalled ? send_reply(client) : receive(client)) ?:
+				  serve_messages(fn));
+}
+
+/* The task of a client whose messages have been deferred */
+bool card_client_resume(struct myna_task *task)
+{
+	struct card_function *fn = container_of(task, struct card_function, client.task);
+
+	if (fn->client.deferred)
+		drop_on_error(fn, serve_messages(fn));
+	return false;
 }
 
 /* Serve the client at @fd, which this closes when it is done or fails. */
