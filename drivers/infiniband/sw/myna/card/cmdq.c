@@ -8,8 +8,8 @@
 
 #define INLINE_SIZE	sizeof_field(struct mlx5_cmd_layout, in)
 #define MIN_LENGTH	8
-#define MAX_OUTPUT	(1 << 20)
-#define MAX_INPUT	(32 << 20)	/* the page list of 16 GiB, in 4 KiB pages */
+#define MAX_REPLY	(1 << 20)
+#define MAX_REQUEST	(32 << 20)	/* the page list of 16 GiB, in 4 KiB pages */
 #define MAILBOX_ALIGN	1024
 #define OWNED_BY_DEVICE	BIT(0)
 #define DELIVERY_STATUS	GENMASK(7, 1)
@@ -89,9 +89,9 @@ static enum delivery deliver(struct card_function *fn, struct mlx5_cmd_layout *s
 
 	if (slot->type != MLX5_PCI_CMD_XPORT)
 		return BAD_TYPE;
-	if (inlen < MIN_LENGTH || inlen > MAX_INPUT)
+	if (inlen < MIN_LENGTH || inlen > MAX_REQUEST)
 		return BAD_INPUT_LENGTH;
-	if (outlen < MIN_LENGTH || outlen > MAX_OUTPUT)
+	if (outlen < MIN_LENGTH || outlen > MAX_REPLY)
 		return BAD_OUTPUT_LENGTH;
 
 	in = malloc(inlen);
