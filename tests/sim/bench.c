@@ -51,6 +51,11 @@ bool myna_env_tx_flush(struct myna_engine *eng)
 	return true;
 }
 
+int myna_env_tx_room(struct myna_engine *eng)
+{
+	return INT_MAX;
+}
+
 /* Each run of packets for one host is a batch, as GRO would make it. */
 static void arrive(struct event *event)
 {

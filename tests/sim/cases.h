@@ -13,7 +13,8 @@ struct test {
 	void (*summary)(u64 seeds);
 };
 
-extern const struct test mixed_tests[], verbs_tests[], dc_tests[], wire_tests[], goodput_tests[];
+extern const struct test mixed_tests[], verbs_tests[], dc_tests[], wire_tests[], goodput_tests[],
+	links_tests[];
 
 __noreturn void skip(const char *why);
 

@@ -495,6 +495,93 @@ static void drain(void)
 	simple_command(to.host, MLX5_CMD_OP_DESTROY_DCT, to.qp->qpn);
 }
 
+/* Short writes to @count DCTs in turn, 128 at a time. Returns the time for each. */
+static u64 write_in_turn(struct end *from, struct end *to, struct qp **dcts, u32 count)
+{
+	const u32 total = 4096;
+	u64 start = sim_now;
+
+	for (u64 posted = 0, done = 0; done < total; done++) {
+		for (; posted < total && posted - done < 128; posted++) {
+			struct wr wr = wr_between(MLX5_OPCODE_RDMA_WRITE, from, to, 8 * posted, 8);
+			u64 word = rand64();
+
+			mr_write(from->mr, 8 * posted, &word, sizeof(word));
+			wr.to = dcts[posted % count];
+			post_send(from->qp, &wr);
+		}
+		ring(from->qp);
+		expect_success(await(from->cq));
+		expect_eq(mr_word(to->mr, 8 * done), mr_word(from->mr, 8 * done));
+	}
+	return (sim_now - start) / total;
+}
+
+static void spread(void)
+{
+	struct end from = end_new(64 * KIB), to = end_new(64 * KIB);
+	struct qp_attr attr = qp_defaults(MLX5_QP_ST_DCI, from.cq);
+	struct rq *srq = srq_new(to.host, 2, NULL, 0);
+	struct qp *dcts[64];
+	u64 one, many;
+
+	attr.log_sq = 8;
+	from.qp = qp_new(from.host, &attr);
+	qp_connect(from.qp, NULL);
+	for (u32 i = 0; i < ARRAY_SIZE(dcts); i++)
+		dcts[i] = dct_new(&to, srq);
+	net.latency = 50 * US;
+	net.mbit = 1000;
+
+	one = write_in_turn(&from, &to, dcts, 1);
+	many = write_in_turn(&from, &to, dcts, ARRAY_SIZE(dcts));
+	printf("# %llu ns for each write to one target, and %llu to 64 in turn\n", one, many);
+	expect_true(many < 2 * one);
+}
+
+static bool lose_first_answers(struct packet *packet)
+{
+	return packet->arrival.host != hosts[0] || !myna_gid_equal(&packet->from.dgid, hosts[2]->gids) ||
+	       sim_now > SECONDS + 50 * MS;
+}
+
+/*
+ * A SEND waits for a receive for longer than any target keeps a session. The add that follows
+ * it runs once meanwhile, though its answer is lost at first, and a fenced write waits.
+ */
+static void overtaking(void)
+{
+	struct end from = initiator_new(), slow = end_new(KIB), other = target_new();
+	struct rq *srq = srq_new(slow.host, 2, NULL, 0);
+	struct sge sge = mr_sge(slow.mr, 0, 8);
+	struct wr wr;
+
+	slow.qp = dct_new(&slow, srq);
+	net.latency = 10 * MS;
+	net.filter = lose_first_answers;
+	wr = wr_between(MLX5_OPCODE_SEND, &from, &slow, 0, 8);
+	post_send(from.qp, &wr);
+	wr = wr_between(MLX5_OPCODE_ATOMIC_FA, &from, &other, 0, 8);
+	post_send(from.qp, &wr);
+	wr = wr_between(MLX5_OPCODE_RDMA_WRITE, &from, &other, 8, 8);
+	wr.flags |= MLX5_FENCE_MODE_FENCE;
+	mr_write(from.mr, 8, "fenced!", 8);
+	post_send(from.qp, &wr);
+	ring(from.qp);
+
+	sim_run(2 * MYNA_DC_LINGER);
+	expect_idle(from.cq);
+	expect_eq(mr_word(other.mr, 0), 1);
+	expect_eq(mr_word(other.mr, 8), 0);
+	expect_eq(sessions(&other), 0);
+
+	post_recv(srq, &sge, 1);
+	for (int i = 0; i < 3; i++)
+		expect_success(await(from.cq));
+	expect_eq(mr_word(other.mr, 0), 1);
+	expect_eq(mr_word(other.mr, 8), mr_word(from.mr, 8));
+}
+
 const struct test dc_tests[] = {
 	{ "dc-fan-out", fan_out, 500, "one DCI serves 1,000 DCTs on 3 hosts under 10% loss" },
 	{ "dc-fan-in", fan_in, 500, "1,000 DCIs add on one DCT under 10% loss" },
@@ -511,6 +598,8 @@ const struct test dc_tests[] = {
 	{ "dc-abandoned", abandoned, 200, "half a SEND gives its receive back as ConnectX does" },
 	{ "dc-bad-source", bad_source, 100, "a sender's bad key takes no receive from its target" },
 	{ "dc-last-ack", last_ack, 100, "a DCT that is ended still acknowledges what it took" },
+	{ "dc-spread", spread, U32_MAX, "64 targets in turn get half the rate of one" },
+	{ "dc-overtaking", overtaking, 500, "one target's wait holds back only fenced requests" },
 	{ "dc-drain", drain, 20, "nothing is written after a DCT is drained" },
 	{}
 };

@@ -19,7 +19,7 @@ struct trial {
 /* Megabits a second, once every message has arrived intact */
 static u64 measure(u8 opcode, const struct trial *trial)
 {
-	u32 left[MAX_SENDERS], each = 128 / trial->senders + DEPTH, pending = each * trial->senders;
+	u32 left[MAX_SENDERS], each = 512 / trial->senders + DEPTH, pending = each * trial->senders;
 	struct end from[MAX_SENDERS], to[MAX_SENDERS], sink = end_new(MAX_SENDERS * MESSAGE);
 	struct wr wrs[MAX_SENDERS];
 	u64 start = sim_now, mbit;
@@ -64,7 +64,7 @@ static u64 measure(u8 opcode, const struct trial *trial)
 			}
 		}
 	}
-	mbit = each * trial->senders * MESSAGE * 8000 / (sim_now - start);
+	mbit = (u64)each * trial->senders * MESSAGE * 8000 / (sim_now - start);
 	sim_finish();
 	sim_start(sim_seed);
 	return mbit;
@@ -74,11 +74,12 @@ static void goodput(void)
 {
 	static const struct trial trials[] = {
 		{ "no faults", 0, 0, 1, 915, 915 },
-		{ "1% loss", 10, 0, 1, 850, 500 },
-		{ "5% loss", 50, 0, 1, 640, 190 },
-		{ "5% reordered", 0, 50, 1, 830, 160 },
+		{ "1% loss", 10, 0, 1, 850, 785 },
+		{ "5% loss", 50, 0, 1, 640, 555 },
+		{ "5% reordered", 0, 50, 1, 830, 740 },
 		{ "8 senders", 0, 0, MAX_SENDERS, 880, 0 },
 	};
+	u32 missed = 0;
 
 	printf("# Mbit/s of 64 KiB messages; links of %u Mbit/s, round trip 100 us, MTU 1024\n",
 	       LINK_MBIT);
@@ -89,9 +90,9 @@ static void goodput(void)
 
 		printf(read ? "# %-14s write %4llu, read %4llu\n" : "# %-14s write %4llu\n",
 		       trial->name, write, read);
-		expect(write >= trial->write_floor && read >= trial->read_floor,
-		       "the floors are %u and %u", trial->write_floor, trial->read_floor);
+		missed += write < trial->write_floor || read < trial->read_floor;
 	}
+	expect(!missed, "%u of these are below their floors", missed);
 }
 
 const struct test goodput_tests[] = {

@@ -90,6 +90,11 @@ bool myna_env_local_copy(struct myna_engine *eng)
 	return host_of(eng)->local_copy;
 }
 
+u64 myna_env_netns(void)
+{
+	return 0;
+}
+
 int myna_env_set_gid(struct myna_engine *eng, u8 index, const union ib_gid *gid,
 		     u64 netns_cookie, u32 ifindex)
 {

@@ -7,7 +7,7 @@
 #include "cases.h"
 
 static const struct test *const groups[] = {
-	wire_tests, verbs_tests, dc_tests, goodput_tests, mixed_tests,
+	wire_tests, verbs_tests, dc_tests, goodput_tests, links_tests, mixed_tests,
 };
 
 /* What a test's process tells its parent, however it ends */

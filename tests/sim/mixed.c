@@ -16,6 +16,8 @@ static void pick_network(void)
 	net.mbit = one_of(0, 1000, 25000);
 	net.ecn = one_of(0, 0, 100);
 	net.push_back = one_of(0, 0, 50);
+	net.nic_mbit = one_of(0, 0, 100, 10000);
+	net.nic_share = one_of(2 * KIB, 32 * KIB);
 	net.record = 100;
 	model->perfect = chance(200);
 	if (model->perfect)

@@ -97,7 +97,7 @@ struct flow {
 	u32 doom_at;		/* when the quota has fallen to this, or 0 */
 	u16 completed;
 	bool reliable;
-	bool doomed;
+	const struct message *doomed;	/* the request that must fail */
 	bool may_time_out;
 	bool may_flush;
 	bool dead;

@@ -95,11 +95,60 @@ static u64 extra_delay(void)
 	return chance(net.reorder) ? below(net.jitter) : 0;
 }
 
-static void forward(struct packet *packet, struct host *from, struct host *to)
+/* @size bytes reach the link into @to after @wait, and cross it. Returns false if it is full. */
+bool net_enqueue(struct host *to, u32 size, u64 *wait)
+{
+	u64 start = max(to->link_free_at, sim_now + *wait);
+
+	if (net.queue && start - sim_now - *wait > net.queue)
+		return false;
+	to->link_free_at = start + (size + FRAME_OVERHEAD) * 8000ULL / net.mbit;
+	*wait = to->link_free_at - sim_now;
+	return true;
+}
+
+static u64 nic_backlog(const struct host *host)
+{
+	return (max(host->nic_free_at, sim_now) - sim_now) * net.nic_mbit / 8000;
+}
+
+/* How long a packet takes to leave its own interface, whose queue has no end */
+static u64 nic_delay(struct host *host, u32 size)
+{
+	if (!net.nic_mbit)
+		return 0;
+
+	host->nic_free_at = max(host->nic_free_at, sim_now) +
+			    (size + FRAME_OVERHEAD) * 8000ULL / net.nic_mbit;
+	net.nic_peak = max(net.nic_peak, nic_backlog(host));
+	return host->nic_free_at - sim_now;
+}
+
+static void nic_drained(struct event *event)
+{
+	myna_link_resume(&event->host->eng);
+}
+
+int myna_env_tx_room(struct myna_engine *eng)
+{
+	struct host *host = container_of(eng, struct host, eng);
+	int room = net.nic_share - nic_backlog(host);
+
+	if (!net.nic_mbit)
+		return INT_MAX;
+	if (room <= 0 && !host->nic_drained.slot) {
+		host->nic_drained = (struct event){ nic_drained, host };
+		event_at(&host->nic_drained,
+			 host->nic_free_at - net.nic_share / 2 * 8000ULL / net.nic_mbit);
+	}
+	return room;
+}
+
+static void forward(struct packet *packet, struct host *from, struct host *to, u64 wait)
 {
 	bool capable = packet->from.tclass & MYNA_ECN_MASK;
 	u8 transport = packet->bytes[0] & 0xe0;
-	u64 wait = 0;
+	u64 sent = wait;
 
 	packet->arrival.host = to;
 	if (chance(net.record) && transport != MYNA_UC && transport != MYNA_UD) {
@@ -111,14 +160,9 @@ static void forward(struct packet *packet, struct host *from, struct host *to)
 	     sim_now < max(from->isolated_until, to->isolated_until)))
 		return;
 
-	if (net.mbit) {
-		wait = max(to->link_free_at, sim_now) - sim_now;
-		if (net.queue && wait > net.queue)
-			return;
-		wait += (packet->size + FRAME_OVERHEAD) * 8000 / net.mbit;
-		to->link_free_at = sim_now + wait;
-	}
-	if (capable && chance(net.ecn))
+	if (net.mbit && !net_enqueue(to, packet->size, &wait))
+		return;
+	if (capable && (chance(net.ecn) || (net.mark && wait - sent > net.mark)))
 		packet->from.tclass |= MYNA_ECN_CONGESTED;
 	do
 		net_inject(packet, wait + net.latency + extra_delay());
@@ -152,18 +196,20 @@ void myna_env_tx_commit(struct myna_engine *eng)
 	struct host *from = container_of(eng, struct host, eng);
 	struct host *to;
 	u8 gid_index;
+	u64 wait;
 
 	expect(building, "a packet is committed twice");
 	trace("host %u sends opcode %#x to QP %#x, PSN %#x, %u bytes, then %#x", from->index,
 	      building->bytes[0], get_unaligned_be24(building->bytes + 5),
 	      get_unaligned_be24(building->bytes + 9), building->size, building->bytes[12]);
 	net.sent++;
+	wait = nic_delay(from, building->size);
 	to = host_at(&building->to, &gid_index);
 	if (to)
-		forward(building, from, to);
+		forward(building, from, to, wait);
 	else if (myna_gid_is_multicast(&building->to))
 		for (unsigned int i = 0; i < nhosts; i++)
-			forward(building, from, hosts[i]);
+			forward(building, from, hosts[i], wait);
 	free(building);
 	building = NULL;
 }

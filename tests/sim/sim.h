@@ -95,6 +95,8 @@ struct host {
 
 	u64 isolated_until;
 	u64 link_free_at;
+	u64 nic_free_at;
+	struct event nic_drained;
 
 	u64 command_ring;
 	u64 mailbox;
@@ -143,6 +145,10 @@ struct net {
 	u64 batch;			/* packets this close are received together */
 	u32 mbit;			/* of the link into each host, or 0 */
 	u64 queue;			/* the longest wait for that link */
+	u64 mark;			/* a longer wait for it draws an ECN mark, unless 0 */
+	u32 nic_mbit;			/* of each host's own interface, or 0 */
+	u32 nic_share;			/* bytes that an adapter should keep in its queue */
+	u64 nic_peak;			/* the most that one has had there */
 	/* Sees each packet that is sent, and returns false to drop it */
 	bool (*filter)(struct packet *packet);
 	unsigned int record;
@@ -154,6 +160,7 @@ extern struct net net;
 
 void net_reset(void);
 void net_inject(const struct packet *packet, u64 delay);
+bool net_enqueue(struct host *to, u32 size, u64 *wait);
 void net_replay(u64 spread);
 
 #endif

@@ -208,6 +208,16 @@ static u32 room(const struct flow *flow)
 	return BIT(flow->qp->attr.log_sq) - (u16)(flow->qp->producer - flow->completed);
 }
 
+/* A DCI may start a request before another target has refused @doomed, unless it is fenced. */
+static bool comes_after(const struct message *msg, const struct message *doomed)
+{
+	const struct message *last = msg->target->flow->last;
+
+	return msg->target->qp == doomed->target->qp || msg->wr.flags & MLX5_FENCE_MODE_FENCE ||
+	       doomed->doom == MLX5_CQE_SYNDROME_LOCAL_PROT_ERR ||
+	       (last != doomed && last->barred && last->target->qp != doomed->target->qp);
+}
+
 static void post_one(struct flow *flow, struct target *target)
 {
 	struct message *msg = world_alloc(sizeof(*msg));
@@ -225,8 +235,9 @@ static void post_one(struct flow *flow, struct target *target)
 	attach_data(msg);
 	if (flow->quota <= flow->doom_at && !flow->doomed)
 		msg->doom = spoil(msg);
-	flow->doomed |= msg->doom;
-	msg->barred = flow->doomed;
+	if (msg->doom)
+		flow->doomed = msg;
+	msg->barred = flow->doomed && comes_after(msg, flow->doomed);
 
 	if (!--flow->quota || room(flow) < 2 * WQE_ROOM || chance(500))
 		msg->wr.flags |= SIGNALED;

@@ -36,6 +36,16 @@ bool myna_env_tx_flush(struct myna_engine *eng)
 	return true;
 }
 
+int myna_env_tx_room(struct myna_engine *eng)
+{
+	return INT_MAX;
+}
+
+u64 myna_env_netns(void)
+{
+	return 0;
+}
+
 struct myna_engine *myna_env_local_peer(struct myna_engine *eng, const struct myna_path *path,
 					u8 *gid_index)
 {

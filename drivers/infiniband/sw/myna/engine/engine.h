@@ -97,6 +97,20 @@ struct myna_gid {
 	bool valid;		/* stays set after deletion: ib_core may re-add the GID */
 };
 
+/* The interface that a GID is on, or last was */
+struct myna_home {
+	u64 netns;
+	u32 ifindex;
+	bool present;
+};
+
+/* Where the GIDs live. The environment writes this; one with a single link leaves it zeroed. */
+struct myna_scope {
+	struct myna_home homes[MYNA_MAX_GIDS];
+	u64 netns;		/* of the adapter's own interface */
+	bool shared;		/* some GID is in another namespace */
+};
+
 /*
  * Faults on demand. A countdown of 0 is off. There is no static key, because
  * QEMU 7.2 without KVM can crash a guest that patches code while it runs.
@@ -114,6 +128,7 @@ struct myna_engine {
 	struct mlx5_cmd_layout *command_ring;
 	struct myna_table tables[MYNA_NUM_KINDS];
 	struct myna_gid gids[MYNA_MAX_GIDS];
+	struct myna_scope scope;
 	struct myna_counter_set counters;
 	struct myna_faults faults;
 	bool failed;
@@ -124,11 +139,15 @@ struct myna_engine {
 	struct myna_event_source commands;	/* its id has a bit for each slot */
 
 	/* Posting a receive rings no doorbell, so QPs in error are polled for receives to flush. */
-	spinlock_t watch_lock;	/* @watched */
+	spinlock_t watch_lock;	/* @watched and @link_waiters */
 	struct list_head watched;
 	struct myna_task watcher;
 
-	atomic_t early_bytes;
+	/* QPs that wait for room in the interface's queue, and the task that calls them in turn */
+	struct list_head link_waiters;
+	struct myna_task link_task;
+
+	atomic_t early_bytes;	/* of all the packets that are held or kept */
 	atomic_t dc_sessions;
 	atomic_t dc_refusals;
 	int dc_limit;
@@ -177,6 +196,9 @@ enum myna_activity myna_uar_scan(struct myna_uar *uar, u64 now, bool all);
  *	between a responder and a requester: see transport/local.c.
  * @burst: the most PSNs that one READ response may stand for
  * @in_order: the channel neither repeats nor reorders packets
+ * @urgent: responses may use the reserve of the interface's queue
+ * @stalled: replies are left, for which the interface's queue had no room
+ * @responded: a reply has been more than an ACK
  * @budget: packets that may still be sent in reply
  * @size: bytes in the current packet
  * @last: the QP that the previous packet named
@@ -194,6 +216,9 @@ struct myna_rx {
 		     const struct myna_path *path, const struct myna_pkt *pkt);
 	u8 burst;
 	bool in_order;
+	bool urgent;
+	bool stalled;
+	bool responded;
 	int budget;
 	u32 size;
 	struct myna_qp *last;
@@ -206,5 +231,11 @@ void myna_rx_begin(struct myna_rx *rx, struct myna_engine *eng, const struct myn
 		   const union ib_gid *to);
 void myna_rx_packet(struct myna_rx *rx, u8 *packet, u32 size);
 void myna_rx_end(struct myna_rx *rx);
+
+/* The interface's queue has drained; see myna_env_tx_room(). Any context. */
+static inline void myna_link_resume(struct myna_engine *eng)
+{
+	myna_task_wake(&eng->link_task);
+}
 
 #endif

@@ -77,6 +77,21 @@ void myna_env_tx_commit(struct myna_engine *eng);
 bool myna_env_tx_flush(struct myna_engine *eng);
 
 /**
+ * myna_env_tx_room() - how much more the adapter should put in its interface's queue
+ * @eng: the sender
+ *
+ * Packets that wait for a flush count as queued. After an answer that is not positive,
+ * the environment calls myna_link_resume() once the queue has drained.
+ *
+ * Context: bottom halves off.
+ * Return: bytes, which are negative while the adapter is over its share.
+ */
+int myna_env_tx_room(struct myna_engine *eng);
+
+/* The network namespace of the running command's sender, or 0 if there are no namespaces */
+u64 myna_env_netns(void);
+
+/**
  * myna_env_local_peer() - find the adapter on this host that a path leads to
  * @eng: the sender
  * @path: the destination

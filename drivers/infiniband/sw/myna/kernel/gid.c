@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The GIDs of this host's adapters, and the interfaces that they are on. */
 #include <linux/hashtable.h>
+#include <linux/nsproxy.h>
 #include <net/l3mdev.h>
 #include "nic.h"
 
@@ -47,7 +48,7 @@ struct myna_addr *myna_addr_at(struct myna_engine *eng, u8 index)
 {
 	const union ib_gid *gid = &eng->gids[index].gid;
 	struct myna_nic *nic = myna_nic_of(eng);
-	const struct myna_home *home = &nic->homes[index];
+	const struct myna_home *home = &eng->scope.homes[index];
 	struct myna_addr *addr = rcu_dereference(nic->addrs[index]);
 
 	if (likely(addr))
@@ -55,7 +56,7 @@ struct myna_addr *myna_addr_at(struct myna_engine *eng, u8 index)
 
 	hash_for_each_possible_rcu(addrs, addr, node, addr_key(gid))
 		if (addr->nic == nic && myna_gid_equal(&addr->gid, gid) &&
-		    addr->net->net_cookie == home->netns_cookie && addr->ifindex == home->ifindex)
+		    addr->net->net_cookie == home->netns && addr->ifindex == home->ifindex)
 			return addr;
 	return NULL;
 }
@@ -96,12 +97,35 @@ bool myna_env_local_copy(struct myna_engine *eng)
 	return READ_ONCE(myna_local_copy);
 }
 
+/* Commands run in the task that gives them. One that is exiting has no namespace left. */
+u64 myna_env_netns(void)
+{
+	return current->nsproxy ? current->nsproxy->net_ns->net_cookie : 0;
+}
+
+static void update_scope(struct myna_nic *nic)
+{
+	struct myna_scope *scope = &nic->eng.scope;
+	bool shared = false;
+	u64 netns;
+
+	rcu_read_lock();
+	netns = dev_net(nic->bus.netdev)->net_cookie;
+	rcu_read_unlock();
+	for (int i = 0; i < MYNA_MAX_GIDS; i++)
+		shared |= scope->homes[i].present && scope->homes[i].netns != netns;
+	WRITE_ONCE(scope->netns, netns);
+	WRITE_ONCE(scope->shared, shared);
+}
+
 static void remove_addr(struct myna_addr *addr)
 {
 	RCU_INIT_POINTER(addr->nic->addrs[addr->index], NULL);
 	hash_del_rcu(&addr->node);
 	/* Not deferred: the cached routes must be released before their namespace goes. */
 	synchronize_rcu_expedited();
+	WRITE_ONCE(addr->nic->eng.scope.homes[addr->index].present, false);
+	update_scope(addr->nic);
 	myna_route_cleanup(addr);
 	myna_port_put(addr->net);
 	kfree(addr);
@@ -111,6 +135,7 @@ static int add_addr(struct myna_nic *nic, u8 index, const union ib_gid *gid, str
 		    int ifindex)
 {
 	struct myna_addr *addr = kzalloc(sizeof(*addr), GFP_KERNEL);
+	struct myna_home *home = &nic->eng.scope.homes[index];
 	int err;
 
 	if (!addr)
@@ -129,7 +154,10 @@ static int add_addr(struct myna_nic *nic, u8 index, const union ib_gid *gid, str
 	addr->ifindex = ifindex;
 	addr->index = index;
 	addr->routable = myna_gid_is_ipv4(gid) || myna_port_has_ipv6(net);
-	nic->homes[index] = (struct myna_home){ net->net_cookie, ifindex };
+	WRITE_ONCE(home->netns, net->net_cookie);
+	WRITE_ONCE(home->ifindex, ifindex);
+	WRITE_ONCE(home->present, true);
+	update_scope(nic);
 	hash_add_rcu(addrs, &addr->node, addr_key(gid));
 	rcu_assign_pointer(nic->addrs[index], addr);
 	return 0;

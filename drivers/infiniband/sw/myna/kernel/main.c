@@ -52,10 +52,12 @@ static void remove_nic(struct work_struct *work)
 	mutex_lock(&link_mutex);
 	rtnl_lock();
 	list_del(&nic->node);
+	myna_vlan_unwatch(nic);
 	rtnl_unlock();
 
 	myna_debugfs_remove(nic);
 	myna_nic_pull(nic);
+	myna_backlog_cleanup(nic);
 	mutex_unlock(&link_mutex);
 	myna_nic_put(nic);
 }
@@ -101,6 +103,8 @@ static int enlist(struct myna_nic *nic, struct net **net)
 	if (!err) {
 		nic->up = link_up(netdev);
 		list_add_tail(&nic->node, &nics);
+		myna_vlan_watch(nic);
+		myna_warn_of_rivals(netdev);
 	}
 	rtnl_unlock();
 	return err;
@@ -115,9 +119,10 @@ static int add_nic(const char *name, struct net_device *netdev)
 	if (IS_ERR(nic))
 		return PTR_ERR(nic);
 
-	err = enlist(nic, &net);
+	err = myna_backlog_init(nic) ?: enlist(nic, &net);
 	if (err) {
 		myna_nic_pull(nic);
+		myna_backlog_cleanup(nic);
 		myna_nic_put(nic);
 		return err;
 	}
@@ -159,10 +164,18 @@ static struct rdma_link_ops link_ops = {
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
-	struct myna_nic *nic = find_nic(netdev);
+	struct myna_nic *nic;
 
+	/* A VLAN may have come anywhere above an adapter. */
+	if (event == NETDEV_CHANGEUPPER || event == NETDEV_REGISTER)
+		list_for_each_entry(nic, &nics, node)
+			myna_vlan_watch(nic);
+
+	nic = find_nic(netdev);
 	if (!nic)
 		return NOTIFY_DONE;
+	if (event == NETDEV_UNREGISTER)
+		myna_vlan_unwatch(nic);
 
 	/* A move to another namespace is announced in the same way, and the adapter follows. */
 	if (event == NETDEV_UNREGISTER && netdev->reg_state != NETREG_REGISTERED)
@@ -217,10 +230,12 @@ static int __init myna_nic_init(void)
 	if (!removal_wq)
 		goto err_wq;
 
-	myna_rx_init();
-	err = myna_sched_init();
+	err = myna_rx_init();
 	if (err)
 		goto err_removal_wq;
+	err = myna_sched_init();
+	if (err)
+		goto err_rx;
 	err = myna_addr_init();
 	if (err)
 		goto err_sched;
@@ -248,6 +263,8 @@ err_addr:
 	myna_addr_exit();
 err_sched:
 	myna_sched_exit();
+err_rx:
+	myna_rx_exit();
 err_removal_wq:
 	destroy_workqueue(removal_wq);
 err_wq:
@@ -266,6 +283,7 @@ static void __exit myna_nic_exit(void)
 	myna_sched_exit();
 	myna_tx_exit();
 	rcu_barrier();
+	myna_rx_exit();
 	myna_crc_exit();
 	destroy_workqueue(removal_wq);
 	destroy_workqueue(myna_wq);

@@ -3,6 +3,7 @@
 #ifndef MYNA_NIC_H
 #define MYNA_NIC_H
 
+#include <linux/netfilter.h>
 #include <linux/pci.h>
 #include <myna/bus.h>
 #include <net/dst_cache.h>
@@ -16,10 +17,12 @@ struct myna_vector {
 	struct myna_nic *nic;
 };
 
-/* The interface that a GID is on, or last was */
-struct myna_home {
-	u64 netns_cookie;
-	int ifindex;
+/* The adapter's bytes in its interface's queue; see backlog.c. */
+struct myna_backlog {
+	struct socket *owner;
+	wait_queue_entry_t drained;
+	u64 full_at;		/* 0 unless the engine waits for room */
+	unsigned long adapted_at;
 };
 
 struct myna_nic {
@@ -28,7 +31,7 @@ struct myna_nic {
 	struct myna_bus bus;
 	struct myna_engine eng;
 	struct myna_addr __rcu *addrs[MYNA_MAX_GIDS];
-	struct myna_home homes[MYNA_MAX_GIDS];
+	struct myna_backlog backlog;
 	void (*interrupt)(void *data, unsigned int vector);
 	void *interrupt_data;
 	struct myna_vector vectors[BIT(MYNA_LOG_MAX_EQ)];
@@ -42,6 +45,7 @@ struct myna_nic {
 	struct kobject *net_dir;
 	char ifname[IFNAMSIZ];	/* of the link in @net_dir */
 	bool up;
+	struct nf_hook_ops tagger;	/* its dev is set while it is registered */
 };
 
 /* A GID of an adapter, and where on this host it lives. Readers use RCU. */
@@ -66,7 +70,7 @@ static inline bool myna_same_path(const struct myna_path *a, const struct myna_p
 {
 	return myna_gid_equal(&a->dgid, &b->dgid) && a->sport == b->sport &&
 	       a->gid_index == b->gid_index && a->flow_label == b->flow_label &&
-	       a->tclass == b->tclass && a->hop_limit == b->hop_limit;
+	       a->tclass == b->tclass && a->hop_limit == b->hop_limit && a->sl == b->sl;
 }
 
 static inline struct myna_nic *myna_nic_of(struct myna_engine *eng)
@@ -97,6 +101,7 @@ void myna_irq_sync(void);
 /* socket.c */
 int myna_sockets_init(void);
 void myna_sockets_exit(void);
+int myna_socket_unbound(struct socket **sock);
 int myna_port_get(struct net *net);
 void myna_port_put(struct net *net);
 bool myna_port_has_ipv6(struct net *net);
@@ -113,8 +118,29 @@ int myna_route_init(struct myna_addr *addr);
 void myna_route_cleanup(struct myna_addr *addr);
 struct dst_entry *myna_route(struct myna_addr *addr, const struct myna_path *path);
 
+/* backlog.c */
+int myna_backlog_init(struct myna_nic *nic);
+void myna_backlog_cleanup(struct myna_nic *nic);
+void myna_backlog_charge(struct myna_nic *nic, struct sk_buff *skb, const union ib_gid *dgid);
+int myna_backlog_room(struct myna_nic *nic, unsigned int unsent);
+
+/* vlan.c. The first two need the RTNL. */
+#ifdef CONFIG_NETFILTER_EGRESS
+void myna_vlan_watch(struct myna_nic *nic);
+void myna_vlan_unwatch(struct myna_nic *nic);
+void myna_vlan_prioritize(struct myna_nic *nic, struct sk_buff *skb, u8 sl);
+#else
+static inline void myna_vlan_watch(struct myna_nic *nic) { }
+static inline void myna_vlan_unwatch(struct myna_nic *nic) { }
+static inline void myna_vlan_prioritize(struct myna_nic *nic, struct sk_buff *skb, u8 sl) { }
+#endif
+
+/* rival.c */
+void myna_warn_of_rivals(struct net_device *netdev);
+
 /* rx.c, tx.c, crc.c */
-void myna_rx_init(void);
+int myna_rx_init(void);
+void myna_rx_exit(void);
 void myna_data_ready(struct sock *sk);
 void myna_tx_exit(void);
 void myna_crc_init(void);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Receiving: from the UDP socket, through the ICRC check, to the engine. */
+#include <linux/if_vlan.h>
 #include <net/dsfield.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
@@ -22,7 +23,8 @@ struct bounce {
 	u8 bytes[MYNA_MAX_PACKET];
 };
 
-static DEFINE_PER_CPU(struct bounce, bounce);
+/* Allocated, as all modules share 8 KiB of static per-CPU memory */
+static struct bounce __percpu *bounce;
 
 /* The IP header, which all the packets of a batch share */
 struct envelope {
@@ -78,7 +80,24 @@ static u8 *packet_at(struct sk_buff *skb, struct skb_seq_state *seq, u32 offset,
 
 	if (skb_seq_read(offset, &data, seq) >= size)
 		return (u8 *)data;
-	return skb_header_pointer(skb, offset, size, this_cpu_ptr(&bounce)->bytes);
+	return skb_header_pointer(skb, offset, size, this_cpu_ptr(bounce)->bytes);
+}
+
+/* IP takes a packet for any of the host's addresses, but a card takes none from another VLAN. */
+static bool crosses_vlans(const struct myna_addr *addr, int ifindex)
+{
+	const struct net_device *home, *arrival;
+
+	if (likely(addr->ifindex == ifindex))
+		return false;
+
+	home = dev_get_by_index_rcu(addr->net, addr->ifindex);
+	arrival = dev_get_by_index_rcu(addr->net, ifindex);
+	if (!home || !arrival)
+		return true;
+	if (arrival->flags & IFF_LOOPBACK || netif_is_l3_master(arrival))
+		return false;
+	return is_vlan_dev(home) || is_vlan_dev(arrival);
 }
 
 /* The UDP checksum is not looked at, since the ICRC covers all that it does. */
@@ -105,6 +124,11 @@ static void receive(struct net *net, struct sk_buff *skb)
 	if (skb->protocol != htons(ETH_P_IP) &&
 	    (myna_gid_is_ipv4(&env.to) || myna_gid_is_ipv4(&env.from.dgid))) {
 		myna_count(&eng->counters, DROP_MALFORMED, 1);
+		return;
+	}
+
+	if (crosses_vlans(addr, env.ifindex)) {
+		myna_count(&eng->counters, DROP_SOURCE, skb_shinfo(skb)->gso_segs ?: 1);
 		return;
 	}
 
@@ -166,8 +190,16 @@ void myna_data_ready(struct sock *sk)
 	local_bh_enable();
 }
 
-void myna_rx_init(void)
+int myna_rx_init(void)
 {
 	for (int i = 0; i < FLOW_LOCKS; i++)
 		spin_lock_init(&flows[i].lock);
+	bounce = alloc_percpu(struct bounce);
+	return bounce ? 0 : -ENOMEM;
+}
+
+/* Every socket has been closed. */
+void myna_rx_exit(void)
+{
+	free_percpu(bounce);
 }

@@ -14,6 +14,45 @@ struct myna_port {
 static DEFINE_MUTEX(port_mutex);	/* every struct myna_port */
 static unsigned int port_id;
 
+struct creation {
+	struct work_struct work;
+	struct net *net;
+	struct udp_port_cfg *cfg;	/* NULL for a socket that is not bound */
+	struct socket **sock;
+	int err;
+};
+
+static void create_in_worker(struct work_struct *work)
+{
+	struct creation *job = container_of(work, struct creation, work);
+
+	if (job->cfg)
+		job->err = udp_sock_create(job->net, job->cfg, job->sock);
+	else
+		job->err = sock_create_kern(job->net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, job->sock);
+}
+
+/*
+ * A socket joins the cgroups of the task that creates it, whose filters and limits then
+ * apply; systemd's udev, for one, has all its IP traffic dropped. A worker is in the root's.
+ */
+static int create(struct net *net, struct udp_port_cfg *cfg, struct socket **sock)
+{
+	struct creation job = { .net = net, .cfg = cfg, .sock = sock };
+
+	INIT_WORK_ONSTACK(&job.work, create_in_worker);
+	queue_work(myna_wq, &job.work);
+	flush_work(&job.work);
+	destroy_work_on_stack(&job.work);
+	return job.err;
+}
+
+/* It receives nothing, so it can stay in the one namespace that never ends. */
+int myna_socket_unbound(struct socket **sock)
+{
+	return create(&init_net, NULL, sock);
+}
+
 /* UDP splits GRO batches for a tunnel socket, so this is a plain socket with UDP_GRO. */
 static int open_socket(struct net *net, u8 family, struct socket **opened)
 {
@@ -25,7 +64,7 @@ static int open_socket(struct net *net, u8 family, struct socket **opened)
 	struct socket *sock;
 	int on = 1, err;
 
-	err = udp_sock_create(net, &cfg, &sock);
+	err = create(net, &cfg, &sock);
 	if (err)
 		return err;
 

@@ -106,6 +106,7 @@ static int send_ipv6(const struct batch *batch, struct sk_buff *skb)
 
 static void send_batch(struct batch *batch)
 {
+	struct myna_nic *nic = myna_nic_of(batch->eng);
 	struct sk_buff *skb = batch->skb;
 	struct dst_entry *dst;
 	int err;
@@ -125,6 +126,8 @@ static void send_batch(struct batch *batch)
 
 	skb_dst_set(skb, dst);
 	skb->priority = rt_tos2priority(batch->path.tclass);
+	myna_vlan_prioritize(nic, skb, batch->path.sl);
+	myna_backlog_charge(nic, skb, &batch->path.dgid);
 #ifdef CONFIG_XPS
 	/* XPS picks the queue by this. A flow moves between CPUs, and must keep to one queue. */
 	skb->sender_cpu = batch->path.sport % nr_cpu_ids + 1;
@@ -146,6 +149,14 @@ bool myna_env_tx_flush(struct myna_engine *eng)
 
 	batch->pushed_back = false;
 	return false;
+}
+
+int myna_env_tx_room(struct myna_engine *eng)
+{
+	const struct batch *batch = this_cpu_ptr(&batches);
+
+	return myna_backlog_room(myna_nic_of(eng),
+				 batch->skb && batch->eng == eng ? batch->skb->truesize : 0);
 }
 
 static bool may_join(const struct batch *batch, const struct myna_engine *eng,

@@ -63,6 +63,7 @@ int myna_engine_init(struct myna_engine *eng)
 	myna_event_init(&eng->events, 0);
 	myna_event_init(&eng->commands, 0);
 	myna_task_init(&eng->watcher, myna_watcher_run);
+	myna_link_init(eng);
 	eng->dc_limit = MYNA_MAX_DC_SESSIONS;
 	return myna_counters_init(&eng->counters);
 }
@@ -71,6 +72,7 @@ void myna_engine_cleanup(struct myna_engine *eng)
 {
 	myna_engine_reset(eng);
 	myna_task_stop(&eng->watcher);
+	myna_task_stop(&eng->link_task);
 	/* Packets that found the adapter before it lost its GIDs */
 	synchronize_rcu();
 	free_percpu(eng->counters.values);

@@ -54,6 +54,7 @@ static void set_path(struct myna_qp *qp, const void *ads)
 	path->tclass = MLX5_GET(ads, ads, tclass);
 	path->hop_limit = MLX5_GET(ads, ads, hop_limit);
 	qp->sl = MLX5_GET(ads, ads, sl);
+	path->sl = qp->sl;
 	qp->rq.conn.path = *path;
 }
 

@@ -8,6 +8,7 @@ void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_
 	conn->qp = qp;
 	conn->recv.sge = sge;
 	INIT_LIST_HEAD(&conn->early);
+	INIT_LIST_HEAD(&conn->kept.packets);
 }
 
 static u8 receive_status(u8 nak, u8 cause)

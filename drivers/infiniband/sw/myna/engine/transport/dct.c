@@ -37,6 +37,7 @@ static void stop_session(struct myna_session *session)
 	myna_recv_abort(&session->conn, MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR,
 			MYNA_CAUSE_DC_ABANDONED);
 	myna_early_purge(&session->conn);
+	myna_kept_stop(&session->conn);
 	list_del_init(&session->pending);
 }
 
@@ -193,12 +194,12 @@ int myna_dct_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_p
 	return cause;
 }
 
-/* Sessions take turns. Returns true if the budget ran out first. */
+/* Sessions take turns. Returns true if some replies must wait. */
 bool myna_dct_reply(struct myna_qp *qp, struct myna_rx *rx)
 {
 	struct list_head *pending = &qp->dct->pending;
 
-	while (!list_empty(pending) && rx->budget > 0) {
+	while (!list_empty(pending) && rx->budget > 0 && !rx->stalled) {
 		struct myna_session *session;
 
 		session = list_first_entry(pending, struct myna_session, pending);
@@ -257,7 +258,6 @@ bool myna_dct_sweep(struct myna_qp *qp, struct myna_rx *rx)
 		list_move_tail(&session->all, &dct->sessions);
 		visit(qp, session, rx->now);
 	}
-	myna_env_tx_flush(qp->eng);
 
 	if (dct->nsessions)
 		myna_task_wake_at(&qp->task, dct->sweep_at);

@@ -9,30 +9,46 @@ static void count_received(struct myna_counter_set *counters, const struct myna_
 	myna_count(counters, RX_BYTES, rx->size);
 }
 
-/* Replies wait for the end of a batch, so that one ACK covers it. */
-void myna_rx_end(struct myna_rx *rx)
+static void settle(struct myna_rx *rx)
 {
 	struct myna_qp *qp = rx->owes_ack;
 
-	if (qp) {
-		rx->owes_ack = NULL;
-		spin_lock(&qp->rq.lock);
-		if (myna_qp_receives(qp) && myna_qp_reply(qp, rx))
-			myna_task_wake(&qp->task);
-		spin_unlock(&qp->rq.lock);
-	}
+	rx->owes_ack = NULL;
+	spin_lock(&qp->rq.lock);
+	if (myna_qp_receives(qp) && myna_qp_reply(qp, rx))
+		myna_task_wake(&qp->task);
+	spin_unlock(&qp->rq.lock);
+}
+
+/* Replies wait for the end of a batch, so that one ACK covers it. */
+void myna_rx_end(struct myna_rx *rx)
+{
+	if (rx->owes_ack)
+		settle(rx);
 	myna_env_tx_flush(rx->eng);
 }
 
 static void to_responder(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
 	if (rx->owes_ack && rx->owes_ack != qp)
-		myna_rx_end(rx);
+		settle(rx);
 
 	spin_lock(&qp->rq.lock);
 	count_received(qp->counters, rx);
 	myna_responder_receive(qp, rx, pkt);
 	spin_unlock(&qp->rq.lock);
+}
+
+static void to_dci(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	struct myna_dci_session *session = myna_dci_find(qp, rx, pkt);
+
+	if (!session && pkt->transport == MYNA_DC)
+		myna_unclaimed(rx, qp->counters, pkt);
+	else if (!session || !myna_on_path(&session->path, rx))
+		myna_count(qp->counters, DROP_SOURCE, 1);
+	else
+		myna_requester_answer(qp, rx, pkt, session);
 }
 
 static void to_requester(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
@@ -45,14 +61,35 @@ static void to_requester(struct myna_qp *qp, struct myna_rx *rx, const struct my
 	if (!myna_qp_sends(qp) || !fits || !qp->sq.size) {
 		myna_count(qp->counters, DROP_STATE, 1);
 		myna_unclaimed(rx, qp->counters, pkt);
-	} else if (pkt->transport == MYNA_DC && !myna_dci_owns(qp, pkt)) {
-		myna_unclaimed(rx, qp->counters, pkt);
+	} else if (qp->transport == MYNA_DC) {
+		to_dci(qp, rx, pkt);
 	} else if (!myna_from_peer(qp, rx)) {
 		myna_count(qp->counters, DROP_SOURCE, 1);
 	} else {
-		myna_requester_answer(qp, rx, pkt);
+		myna_requester_answer(qp, rx, pkt, NULL);
 	}
 	spin_unlock(&qp->sq.lock);
+}
+
+/* A CNP is about all that the QP sends, so a requester gets it as well as a responder. */
+static void to_both(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	bool cnp = pkt->op == MYNA_OP_CNP, passed_on, taken;
+
+	spin_lock(&qp->rq.lock);
+	taken = myna_responder_notice(qp, rx, pkt);
+	passed_on = cnp && (!taken || myna_qp_sends(qp));
+	if (!passed_on) {
+		count_received(qp->counters, rx);
+		if (!taken)
+			myna_count(qp->counters, DROP_STATE, 1);
+		else if (cnp)
+			myna_count(qp->counters, RX_CNPS, 1);
+	}
+	spin_unlock(&qp->rq.lock);
+
+	if (passed_on)
+		to_requester(qp, rx, pkt);
 }
 
 static void to_group(struct myna_rx *rx, const struct myna_pkt *pkt)
@@ -88,6 +125,8 @@ static void dispatch(struct myna_rx *rx, const struct myna_pkt *pkt)
 		to_group(rx, pkt);
 	} else if (qp && for_responder(pkt)) {
 		to_responder(qp, rx, pkt);
+	} else if (qp && (pkt->op == MYNA_OP_CNP || pkt->op == MYNA_OP_KEEP)) {
+		to_both(qp, rx, pkt);
 	} else if (qp) {
 		to_requester(qp, rx, pkt);
 	} else {

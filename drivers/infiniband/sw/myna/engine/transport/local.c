@@ -16,13 +16,14 @@ static int reply_to_sender(struct myna_rx *rx, struct myna_counter_set *counters
 			   const struct myna_path *path, const struct myna_pkt *pkt)
 {
 	struct myna_qp *sender = container_of(rx, struct myna_local, rx)->sender;
+	struct myna_dci_session *leader = myna_dci_leader(&sender->sq.dci);
 
 	if (pkt->op != MYNA_OP_DC_CONTROL)
 		return myna_complete(sender, pkt);
 
 	/* The DCT has dropped the session, so a new one starts with the refused request. */
-	sender->sq.dci.hdr.first_psn = sender->sq.una;
-	myna_dci_notice(sender, pkt);
+	leader->first_psn = sender->sq.una;
+	myna_dci_notice(sender, leader, pkt);
 	return 0;
 }
 

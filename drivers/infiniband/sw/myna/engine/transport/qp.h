@@ -5,11 +5,31 @@
 
 #include "transport.h"
 
-/* Whether the packet travels between the two addresses that the QP is connected with */
+/* How far ACKs, repairs and other packets that should not wait may overdraw the queue */
+#define MYNA_LINK_RESERVE	(64 << 10)
+
+/* scope.c */
+bool myna_scope_allows(const struct myna_qp *qp, u8 gid_index);
+bool myna_scope_same_link(const struct myna_engine *eng, u8 a, u8 b);
+
+/* Whether the QP may send and receive through that GID */
+static inline bool myna_may_use_gid(const struct myna_qp *qp, u8 gid_index)
+{
+	return likely(!READ_ONCE(qp->eng->scope.shared)) || myna_scope_allows(qp, gid_index);
+}
+
+/* Whether the packet travels between the two addresses of @path, and on its interface */
+static inline bool myna_on_path(const struct myna_path *path, const struct myna_rx *rx)
+{
+	return myna_gid_equal(&rx->from.dgid, &path->dgid) &&
+	       myna_gid_equal(rx->to, &rx->eng->gids[path->gid_index].gid) &&
+	       (rx->from.gid_index == path->gid_index ||
+		myna_scope_same_link(rx->eng, rx->from.gid_index, path->gid_index));
+}
+
 static inline bool myna_from_peer(const struct myna_qp *qp, const struct myna_rx *rx)
 {
-	return myna_gid_equal(&rx->from.dgid, &qp->path.dgid) &&
-	       myna_gid_equal(rx->to, &qp->eng->gids[qp->path.gid_index].gid);
+	return myna_on_path(&qp->path, rx);
 }
 
 /* The QP that a packet of this batch names, or NULL */
@@ -23,6 +43,35 @@ static inline struct myna_qp *myna_rx_find_qp(struct myna_rx *rx, u32 qpn)
 /* state.c */
 void myna_qp_post_cqe(struct myna_qp *qp, struct myna_cq *cq, struct mlx5_cqe64 *cqe);
 void myna_cqe_set_error(struct mlx5_cqe64 *cqe, u8 opcode, u8 syndrome, u8 cause);
+
+/* link.c */
+void myna_link_wait(struct myna_qp *qp);
+void myna_link_leave(struct myna_qp *qp);
+
+/* Whether the QP may send data: the interface's queue has room, and no QP has a prior claim. */
+static inline bool myna_link_open(const struct myna_qp *qp)
+{
+	return (READ_ONCE(qp->link_turn) || list_empty(&qp->eng->link_waiters)) &&
+	       myna_env_tx_room(qp->eng) > 0;
+}
+
+static inline bool myna_link_has_reserve(struct myna_engine *eng)
+{
+	return myna_env_tx_room(eng) > -MYNA_LINK_RESERVE;
+}
+
+/* held.c */
+struct myna_held {
+	struct list_head node;
+	u64 at;
+	struct myna_pkt pkt;
+	u8 payload[];
+};
+
+void *myna_held_alloc(struct myna_engine *eng, int size, int limit);
+bool myna_held_add(struct myna_engine *eng, struct list_head *list, const struct myna_pkt *pkt,
+		   u64 now);
+void myna_held_free(struct myna_engine *eng, struct myna_held *held);
 
 /* transmit.c */
 int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,

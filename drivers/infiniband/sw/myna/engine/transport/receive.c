@@ -4,6 +4,10 @@
 
 static int serve(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
+	if (!myna_may_use_gid(qp, rx->from.gid_index)) {
+		myna_count(qp->counters, DROP_SOURCE, 1);
+		return 0;
+	}
 	if (qp->dct)
 		return myna_dct_receive(qp, rx, pkt);
 	if (qp->transport == MYNA_UD)
@@ -37,13 +41,36 @@ int myna_responder_receive(struct myna_qp *qp, struct myna_rx *rx, const struct 
 	return 0;
 }
 
-/* Send what the responder owes. Returns true if the budget ran out first. */
+/* Take a CNP, or an invitation to keep responses. Returns false if it is not for this QP. */
+bool myna_responder_notice(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
+{
+	lockdep_assert_held(&qp->rq.lock);
+	if (!myna_qp_receives(qp) || !myna_qp_reliable(qp) || qp->transport == MYNA_DC ||
+	    !myna_from_peer(qp, rx))
+		return false;
+
+	if (pkt->op == MYNA_OP_CNP)
+		myna_pace_congested(&qp->rq.conn, rx->now);
+	else
+		myna_kept_start(&qp->rq.conn, rx->now);
+	return true;
+}
+
+/* Send what the responder owes; the caller flushes. Returns true if some must wait. */
 bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx)
 {
-	bool more = qp->dct ? myna_dct_reply(qp, rx) : myna_reply_all(&qp->rq.conn, rx);
+	bool more;
 
-	/* Still under the lock, so that another CPU's replies cannot overtake these. */
-	myna_env_tx_flush(qp->eng);
+	rx->stalled = false;
+	more = qp->dct ? myna_dct_reply(qp, rx) : myna_reply_all(&qp->rq.conn, rx);
+
+	/*
+	 * Still under the lock, so that another CPU's replies cannot overtake a response.
+	 * A DCT's bare ACKs wait, to share a batch with those of the next DCT.
+	 */
+	if (rx->responded || !qp->dct)
+		myna_env_tx_flush(qp->eng);
+	rx->responded = false;
 	return more;
 }
 
@@ -58,6 +85,8 @@ void myna_qp_flush_replies(struct myna_qp *qp)
 
 	myna_rx_begin(&rx, qp->eng, &qp->path, NULL);
 	rcu_read_lock();
+	rx.urgent = true;
 	myna_qp_reply(qp, &rx);
+	myna_env_tx_flush(qp->eng);
 	rcu_read_unlock();
 }

@@ -20,6 +20,7 @@
 static void end_repair(struct myna_sq *sq)
 {
 	sq->repair_len = 0;
+	sq->probing = false;
 }
 
 /* Go back to the oldest unacknowledged PSN. */
@@ -31,7 +32,7 @@ static void rewind_queue(struct myna_qp *qp)
 	sq->cur = sq->head;
 	sq->nxt = sq->una;
 	sq->reported = sq->una;
-	sq->nreads = 0;
+	myna_gaps_forget(qp);
 	sq->rewound_psn = sq->una;
 	sq->rewound_at = sq->now;
 	sq->cwnd.sample_at = 0;
@@ -51,8 +52,9 @@ static void start_repair(struct myna_qp *qp, u32 len)
 	sq->repair_len = min(len, sq->nxt - sq->una);
 	sq->repair = sq->una;
 	sq->repair_end = sq->una + sq->repair_len;
-	if (sq->repair_len)
-		sq->cwnd.sample_at = 0;
+	sq->probing = false;
+	sq->resent_psn = sq->una;
+	sq->resent_max = sq->max;
 }
 
 /* Go back and wait for @delay: the responder is alive, but cannot take the oldest packet yet. */
@@ -66,6 +68,7 @@ void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay)
 	sq->paused = why;
 	sq->retries = qp->retry_count;
 	sq->probes = 0;
+	sq->cwnd.backoff = 0;
 }
 
 static void restart_probe(struct myna_qp *qp)
@@ -81,9 +84,11 @@ static void restart_probe(struct myna_qp *qp)
 
 void myna_timers_restart(struct myna_qp *qp)
 {
-	u8 timeout = max_t(u8, qp->timeout, MYNA_LOG_MIN_TIMEOUT);
+	u64 timeout = TIMEOUT_UNIT << max_t(u8, qp->timeout, MYNA_LOG_MIN_TIMEOUT);
 
-	qp->sq.retry_at = qp->timeout ? qp->sq.now + (TIMEOUT_UNIT << timeout) : U64_MAX;
+	/* The specification lets a timeout last four times as long, which a long path needs. */
+	timeout = clamp_t(u64, 3ULL * qp->sq.cwnd.srtt, timeout, 4 * timeout);
+	qp->sq.retry_at = qp->timeout ? qp->sq.now + timeout : U64_MAX;
 	restart_probe(qp);
 }
 
@@ -95,6 +100,10 @@ void myna_on_progress(struct myna_qp *qp, u32 acked)
 		sq->nxt = sq->una;
 	if (myna_before(sq->reported, sq->una))
 		sq->reported = sq->una;
+	if (myna_before(sq->resent_psn, sq->una))
+		sq->resent_psn = sq->una - 1;
+	if (myna_before(sq->gaps.seen, sq->una))
+		sq->gaps.seen = sq->una;
 	if (sq->repair_len && myna_before(sq->repair_end, sq->una))
 		end_repair(sq);
 	else if (myna_before(sq->repair, sq->una))
@@ -102,6 +111,8 @@ void myna_on_progress(struct myna_qp *qp, u32 acked)
 
 	sq->retries = qp->retry_count;
 	sq->rnr_retries = qp->rnr_retry;
+	if (sq->probes)
+		myna_cwnd_probed(sq, sq->probes);
 	sq->probes = 0;
 	sq->wait = MYNA_WAIT_NONE;
 	sq->paused = MYNA_WAIT_NONE;
@@ -117,6 +128,21 @@ void myna_go_back(struct myna_qp *qp)
 	rewind_queue(qp);
 }
 
+/* A DCI's next session leads. A repair ends with the session that it was for. */
+void myna_on_new_leader(struct myna_qp *qp, bool troubled)
+{
+	end_repair(&qp->sq);
+	qp->sq.gaps.generation = 0;
+	if (troubled)
+		rewind_queue(qp);
+}
+
+/* Whether the ACK that has just come may well answer the first copy of the probe's packet */
+static bool probe_was_early(const struct myna_sq *sq)
+{
+	return sq->probing && (!sq->cwnd.srtt || sq->now - sq->cwnd.probed_at < sq->cwnd.min_rtt);
+}
+
 void myna_on_ack(struct myna_qp *qp)
 {
 	struct myna_sq *sq = &qp->sq;
@@ -124,7 +150,8 @@ void myna_on_ack(struct myna_qp *qp)
 	if (!sq->repair_len || sq->una != sq->repair_end)
 		return;
 
-	if (sq->una == sq->nxt)
+	/* A responder that reminds of a hole at the next packet has kept what follows it. */
+	if (sq->una == sq->nxt || sq->resent_psn == sq->una || probe_was_early(sq))
 		end_repair(sq);
 	else
 		myna_go_back(qp);
@@ -146,7 +173,7 @@ void myna_on_sequence_nak(struct myna_qp *qp)
 {
 	struct myna_sq *sq = &qp->sq;
 
-	if (sq->repair_len && sq->una != sq->repair_end)
+	if (sq->repair_len && sq->una != sq->repair_end && !sq->probing)
 		return;
 	if (!may_resend(qp))
 		return;
@@ -173,10 +200,32 @@ bool myna_on_hole(struct myna_qp *qp, u32 psn, u32 missing)
 	return true;
 }
 
+/*
+ * The responder still lacks @psn, now that the packet @ahead PSNs later has come, or with
+ * none, a duplicate. Whether to retransmit @psn: its NAK or its repair must have been lost.
+ */
+bool myna_on_reminder(struct myna_qp *qp, u32 psn, u32 ahead)
+{
+	struct myna_sq *sq = &qp->sq;
+
+	if (!qp->retry_count || sq->wait || psn - sq->una >= sq->nxt - sq->una ||
+	    ahead >= sq->nxt - psn)
+		return false;
+	if (!myna_before(sq->resent_psn, psn) &&
+	    (psn != sq->resent_psn || myna_before(psn + ahead, sq->resent_max)))
+		return false;
+
+	sq->resent_psn = psn;
+	sq->resent_max = sq->max;
+	return true;
+}
+
 void myna_on_lost_response(struct myna_qp *qp)
 {
-	if (may_resend(qp))
+	if (may_resend(qp)) {
 		myna_go_back(qp);
+		myna_gaps_invite(&qp->sq);
+	}
 }
 
 /* From 0.01 ms, each code is alternately 3/2 and 4/3 of the last. Code 0 is the longest. */
@@ -218,6 +267,7 @@ static void time_out(struct myna_qp *qp)
 	}
 	sq->retries--;
 	sq->paused = MYNA_WAIT_NONE;
+	sq->gaps.generation = 0;
 	myna_cwnd_timed_out(sq);
 	rewind_queue(qp);
 	myna_timers_restart(qp);
@@ -232,14 +282,16 @@ void myna_timers_expire(struct myna_qp *qp)
 			sq->wait = MYNA_WAIT_NONE;
 			myna_timers_restart(qp);
 		}
-	} else if (sq->una == sq->max) {
+	} else if (sq->una == sq->max || sq->stalled) {
 		return;
 	} else if (sq->now >= sq->retry_at) {
 		time_out(qp);
 	} else if (sq->now >= sq->probe_at) {
 		myna_count(qp->counters, PROBES, 1);
 		sq->probes++;
+		sq->cwnd.probed_at = sq->now;
 		start_repair(qp, 1);
+		sq->probing = true;
 		restart_probe(qp);
 	}
 }
@@ -251,8 +303,10 @@ void myna_timers_arm(struct myna_qp *qp)
 
 	if (sq->wait)
 		when = sq->resume_at;
-	else if (sq->una != sq->max)
+	else if (sq->una != sq->max && !sq->stalled)
 		when = min(sq->retry_at, sq->probe_at);
+	if (sq->dci.count > 1)
+		when = min(when, sq->dci.chase_at);
 	if (when != U64_MAX && myna_qp_sends(qp))
 		myna_task_wake_at(&qp->task, when);
 }

@@ -19,6 +19,7 @@ static void init_reply(struct myna_conn *conn, struct myna_pkt *pkt, u8 op, u32 
 static int send_reply(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
 	rx->budget--;
+	rx->responded |= pkt->op != IB_OPCODE_ACKNOWLEDGE || pkt->syndrome != MYNA_ACK;
 	return rx->reply(rx, conn->qp->counters, &conn->path, pkt);
 }
 
@@ -86,14 +87,17 @@ static bool send_data(struct myna_conn *conn, struct myna_rx *rx, struct myna_re
 	struct mlx5_wqe_data_seg range = myna_range(rsp->rkey, rsp->va, len);
 	struct myna_owner owner = conn->qp->owner;
 	struct myna_pkt pkt;
-	int cause;
+	int cause = 0;
 
 	owner.pd = rsp->pd;
 	init_reply(conn, &pkt, read_op(!rsp->started, len == rsp->len), rsp->psn);
 	pkt.len = len;
 	pkt.npsn = myna_packets(len, conn->log_mtu);
 	pkt.data = myna_buf_keyed(&owner, &range, 1, 0, MLX5_PERM_REMOTE_READ);
-	cause = send_reply(conn, rx, &pkt);
+	if (unlikely(conn->kept.until))
+		cause = myna_kept_add(conn, rx, &pkt, !rsp->started);
+	conn->kept.next_psn = rsp->psn + pkt.npsn;
+	cause = cause ?: send_reply(conn, rx, &pkt);
 	if (cause) {
 		/* The rkey became invalid after admission. For a duplicate READ that is normal. */
 		if (rsp->repeated)
@@ -104,6 +108,8 @@ static bool send_data(struct myna_conn *conn, struct myna_rx *rx, struct myna_re
 		return false;
 	}
 
+	if (unlikely(conn->pace.interval))
+		myna_pace_sent(&conn->pace, rx->now);
 	rsp->started = true;
 	rsp->psn += pkt.npsn;
 	rsp->va += len;
@@ -118,7 +124,55 @@ static void send_original(struct myna_conn *conn, struct myna_rx *rx,
 
 	init_reply(conn, &pkt, IB_OPCODE_ATOMIC_ACKNOWLEDGE, rsp->psn);
 	pkt.original = rsp->va;
+	if (conn->kept.until && !rx->in_order)
+		pkt.tag = conn->kept.generation;
 	send_reply(conn, rx, &pkt);
+}
+
+static bool is_queued(struct myna_conn *conn, u32 psn)
+{
+	for (int n = 0; n < conn->nresponses; n++) {
+		const struct myna_response *rsp = response_at(conn, n);
+
+		if (psn - rsp->psn < myna_packets(rsp->len, conn->log_mtu))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Send the response to a duplicate as it was sent before, and leave the queue as it is.
+ * The requester asks again for what does not fit now. Returns false if no copy is kept.
+ */
+bool myna_reply_again(struct myna_conn *conn, struct myna_rx *rx, const struct myna_response *rsp)
+{
+	u32 end = rsp->psn + myna_packets(rsp->len, conn->log_mtu);
+	struct myna_copy *copy;
+	struct myna_pkt pkt;
+
+	if (is_queued(conn, rsp->psn))
+		return true;
+	if (rsp->atomic) {
+		if (myna_link_has_reserve(rx->eng))
+			send_original(conn, rx, rsp);
+		return true;
+	}
+
+	copy = myna_kept_find(conn, rsp->psn);
+	if (!copy)
+		return false;
+
+	list_for_each_entry_from(copy, &conn->kept.packets, node) {
+		if (!myna_before(copy->psn, end) || rx->budget <= 0 ||
+		    !myna_link_has_reserve(rx->eng))
+			break;
+		init_reply(conn, &pkt, IB_OPCODE_RDMA_READ_RESPONSE_ONLY, copy->psn);
+		pkt.tag = conn->kept.generation;
+		pkt.len = copy->len;
+		pkt.data = myna_buf_flat(copy->payload);
+		send_reply(conn, rx, &pkt);
+	}
+	return true;
 }
 
 static void send_ack(struct myna_conn *conn, struct myna_rx *rx)
@@ -136,20 +190,32 @@ static void send_ack(struct myna_conn *conn, struct myna_rx *rx)
 		myna_conn_report(conn);
 	} else if (pkt.syndrome == MYNA_NAK_SEQUENCE) {
 		myna_count(counters, TX_SEQ_NAKS, 1);
+		conn->nak_at = rx->now;
+		conn->duplicated = false;
 	} else if (pkt.syndrome != MYNA_ACK) {
 		myna_count(counters, TX_RNR_NAKS, 1);
 	}
 	send_reply(conn, rx, &pkt);
 }
 
-/* Returns true if the budget ran out first. */
+static bool link_takes(struct myna_conn *conn, struct myna_rx *rx, bool urgent)
+{
+	if (rx->in_order || (urgent ? myna_link_has_reserve(rx->eng) : myna_link_open(conn->qp)))
+		return true;
+
+	rx->stalled = true;
+	return false;
+}
+
+/* Returns true if some must wait: for the next turn, for the interface or for their time. */
 bool myna_reply_all(struct myna_conn *conn, struct myna_rx *rx)
 {
 	lockdep_assert_held(&conn->qp->rq.lock);
 	while (conn->nresponses) {
 		struct myna_response *rsp = response_at(conn, 0);
 
-		if (rx->budget <= 0)
+		if (rx->budget <= 0 || !link_takes(conn, rx, rx->urgent || rsp->atomic) ||
+		    (myna_pace_holds(&conn->pace, rx->now) && !rx->urgent && !rx->in_order))
 			return true;
 
 		if (rsp->atomic)
@@ -159,7 +225,8 @@ bool myna_reply_all(struct myna_conn *conn, struct myna_rx *rx)
 		conn->first_response = (conn->first_response + 1) % MYNA_MAX_RD_ATOMIC;
 		WRITE_ONCE(conn->nresponses, conn->nresponses - 1);
 	}
-	if (conn->due)
+	if (conn->due && link_takes(conn, rx, true))
 		send_ack(conn, rx);
-	return false;
+	WRITE_ONCE(conn->ack_waits, conn->due);
+	return conn->due;
 }

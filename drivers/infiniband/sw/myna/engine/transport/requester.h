@@ -26,6 +26,17 @@ static inline u32 myna_swqe_end(const struct myna_swqe *wqe)
 	return wqe->psn + wqe->npsn;
 }
 
+/* The WQE of a PSN that is in flight */
+static inline struct myna_swqe *myna_swqe_of(const struct myna_sq *sq, u32 psn)
+{
+	struct myna_swqe *wqe;
+	u16 at = sq->head;
+
+	while (wqe = myna_swqe(sq, at), !myna_before(psn, myna_swqe_end(wqe)))
+		at += wqe->nbb;
+	return wqe;
+}
+
 static inline bool myna_swqe_fetches(const struct myna_swqe *wqe)
 {
 	return wqe->kind & (MYNA_PKT_READ | MYNA_PKT_ATOMIC);
@@ -37,26 +48,98 @@ static inline void myna_swqe_fail(struct myna_swqe *wqe, u8 syndrome, u8 cause)
 	wqe->cause = cause;
 }
 
+static inline u32 myna_earlier(u32 a, u32 b)
+{
+	return myna_before(a, b) ? a : b;
+}
+
+static inline u32 myna_later(u32 a, u32 b)
+{
+	return myna_before(a, b) ? b : a;
+}
+
+/* The end of the @n-th READ or atomic request in flight */
+static inline u32 myna_read_end(const struct myna_sq *sq, unsigned int n)
+{
+	return sq->reads[(sq->first_read + n) % MYNA_MAX_RD_ATOMIC];
+}
+
+static inline struct myna_dci_session *myna_dci_at(struct myna_dci *dci, u8 index)
+{
+	return dci->ring ? &dci->ring->sessions[index % MYNA_DCI_SESSIONS] : &dci->only;
+}
+
+static inline struct myna_dci_session *myna_dci_leader(struct myna_dci *dci)
+{
+	return myna_dci_at(dci, dci->leader);
+}
+
+/* The PSN that follows those that the session has sent */
+static inline u32 myna_dci_end(struct myna_sq *sq, const struct myna_dci_session *session)
+{
+	struct myna_dci *dci = &sq->dci;
+
+	if (session == myna_dci_at(dci, dci->leader + dci->count - 1))
+		return sq->max;
+	return myna_dci_at(dci, session - dci->ring->sessions + 1)->first_psn;
+}
+
+static inline void myna_dci_header(const struct myna_qp *qp, const struct myna_dci_session *session,
+				   struct myna_dc_header *hdr)
+{
+	*hdr = (struct myna_dc_header){
+		.key = session->key, .stamp = session->stamp, .nonce = session->nonce,
+		.first_psn = session->first_psn, .echo = qp->sq.now >> MYNA_DC_ECHO_SHIFT,
+		.log_mtu = qp->log_mtu,
+	};
+}
+
 /* requester.c */
-bool myna_requester_run(struct myna_qp *qp);
-void myna_requester_answer(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
+bool myna_requester_run(struct myna_qp *qp, bool last_turn);
+void myna_requester_answer(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt,
+			   struct myna_dci_session *session);
 void myna_requester_slow_down(struct myna_qp *qp);
 
 /* completer.c */
 int myna_complete(struct myna_qp *qp, const struct myna_pkt *pkt);
+void myna_complete_follower(struct myna_qp *qp, struct myna_dci_session *session,
+			    const struct myna_pkt *pkt);
 
 /* dci.c */
-bool myna_dci_connect(struct myna_qp *qp, const struct mlx5_av *av, bool *same_path);
-bool myna_dci_owns(const struct myna_qp *qp, const struct myna_pkt *pkt);
-void myna_dci_notice(struct myna_qp *qp, const struct myna_pkt *pkt);
+bool myna_dci_lead(struct myna_qp *qp, struct myna_swqe *wqe, bool *same_path);
+bool myna_dci_follow(struct myna_qp *qp, struct myna_swqe *wqe);
+u32 myna_dci_advance(struct myna_qp *qp, u32 una);
+struct myna_dci_session *myna_dci_find(struct myna_qp *qp, const struct myna_rx *rx,
+				       const struct myna_pkt *pkt);
+void myna_dci_fail(struct myna_qp *qp, struct myna_dci_session *session, u8 syndrome, u8 cause);
+void myna_dci_notice(struct myna_qp *qp, struct myna_dci_session *session,
+		     const struct myna_pkt *pkt);
+bool myna_dci_chase_due(struct myna_sq *sq);
+
+/* gaps.c */
+enum myna_generation { MYNA_SAME, MYNA_OUTDATED, MYNA_SUPERSEDES };
+
+enum myna_generation myna_gaps_judge(struct myna_qp *qp, const struct myna_pkt *pkt);
+bool myna_gaps_note(struct myna_qp *qp, const struct myna_pkt *pkt, u32 psn);
+u32 myna_gaps_first_end(const struct myna_sq *sq);
+struct myna_held *myna_gaps_take(struct myna_sq *sq);
+void myna_gaps_invite(struct myna_sq *sq);
+void myna_gaps_forget(struct myna_qp *qp);
+
+static inline bool myna_has_gaps(const struct myna_sq *sq)
+{
+	return sq->gaps.seen != sq->una;
+}
 
 /* recovery.c */
 void myna_go_back(struct myna_qp *qp);
 void myna_pause(struct myna_qp *qp, enum myna_wait why, u64 delay);
 void myna_on_progress(struct myna_qp *qp, u32 acked);
+void myna_on_new_leader(struct myna_qp *qp, bool troubled);
 void myna_on_ack(struct myna_qp *qp);
 void myna_on_sequence_nak(struct myna_qp *qp);
 bool myna_on_hole(struct myna_qp *qp, u32 psn, u32 missing);
+bool myna_on_reminder(struct myna_qp *qp, u32 psn, u32 ahead);
 void myna_on_rnr_nak(struct myna_qp *qp, u8 timer);
 void myna_on_lost_response(struct myna_qp *qp);
 void myna_timers_restart(struct myna_qp *qp);
@@ -64,8 +147,11 @@ void myna_timers_expire(struct myna_qp *qp);
 void myna_timers_arm(struct myna_qp *qp);
 
 /* congestion.c */
-void myna_cwnd_init(struct myna_sq *sq);
-void myna_cwnd_sent(struct myna_sq *sq, u32 psn);
+void myna_cwnd_init(struct myna_sq *sq, u8 log_mtu);
+void myna_cwnd_sent(struct myna_sq *sq, u32 psn, enum myna_sample sample);
+void myna_cwnd_resent(struct myna_sq *sq, u32 psn);
+void myna_cwnd_probed(struct myna_sq *sq, u8 probes);
+void myna_cwnd_answered(struct myna_sq *sq, u32 psn);
 void myna_cwnd_acked(struct myna_sq *sq, u32 acked);
 void myna_cwnd_lost(struct myna_sq *sq, u32 packets);
 void myna_cwnd_congested(struct myna_sq *sq);

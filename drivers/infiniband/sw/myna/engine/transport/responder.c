@@ -2,6 +2,9 @@
 /* The responder: puts requests in sequence, so that each runs once and in order. */
 #include "responder.h"
 
+#define MIN_NAK_INTERVAL	NSEC_PER_MSEC
+#define REMINDER_INTERVAL	8	/* early packets */
+
 static void refuse(struct myna_conn *conn, struct myna_verdict verdict)
 {
 	if (verdict.nak != MYNA_NAK_RNR) {
@@ -44,7 +47,9 @@ static int take_expected(struct myna_conn *conn, struct myna_rx *rx, const struc
 	/* The specification lets a READ see a later WRITE, but programs do not expect that. */
 	if (conn->nresponses && !(pkt->flags & MYNA_PKT_READ) &&
 	    !conn->responses[conn->first_response].atomic) {
+		rx->urgent = true;
 		myna_reply_all(conn, rx);
+		rx->urgent = false;
 		myna_env_tx_flush(rx->eng);
 		if (myna_conn_failed(conn))
 			return 0;
@@ -77,11 +82,11 @@ static int take_expected(struct myna_conn *conn, struct myna_rx *rx, const struc
 /* A hole has been filled: run the held requests that follow it, and NAK the next hole. */
 static void catch_up(struct myna_conn *conn, struct myna_rx *rx, bool asked)
 {
-	struct myna_early *early;
+	struct myna_held *early;
 
 	while (!conn->nak && myna_qp_receives(conn->qp) && (early = myna_early_take(conn))) {
 		take_expected(conn, rx, &early->pkt);
-		kfree(early);
+		myna_held_free(rx->eng, early);
 		asked = true;
 	}
 	if (conn->nak)
@@ -111,10 +116,35 @@ static void take_early(struct myna_conn *conn, struct myna_rx *rx, const struct 
 	myna_count(counters, EARLY, 1);
 	if (missing > 0)
 		myna_reply_hole(conn, rx, end, missing);
+	else if (!missing && !(conn->num_early % REMINDER_INTERVAL))
+		myna_reply_hole(conn, rx, conn->epsn,
+				MYNA_HOLE_REMINDER | myna_psn_diff(pkt->psn, conn->epsn));
+}
+
+/*
+ * Some requesters spend a retry on each sequence NAK, so one is repeated at most once in a
+ * round trip. A responder cannot time that, but sees when the requester starts over: the
+ * PSNs of its duplicates stop rising. Until then a reminder serves, which only myna reads.
+ */
+static u8 answer_duplicate(struct myna_conn *conn, struct myna_rx *rx, u32 psn)
+{
+	bool started_over = conn->duplicated && !myna_before(conn->duplicate_psn, psn);
+
+	if (conn->nak != MYNA_NAK_SEQUENCE)
+		return myna_conn_failed(conn) ? conn->nak : MYNA_ACK;
+	if (started_over && rx->now >= conn->nak_at + MIN_NAK_INTERVAL)
+		return conn->nak;
+
+	if (!conn->duplicated && !rx->in_order)
+		myna_reply_hole(conn, rx, conn->epsn, MYNA_HOLE_REMINDER);
+	conn->duplicated = true;
+	conn->duplicate_psn = psn;
+	return MYNA_ACK;
 }
 
 /* A duplicate READ runs again, an atomic gets its saved result, and others get an ACK. */
-static void take_duplicate(struct myna_conn *conn, const struct myna_pkt *pkt, u32 psn)
+static void take_duplicate(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt,
+			   u32 psn)
 {
 	struct myna_response rsp = { .psn = psn, .repeated = true };
 	struct myna_verdict verdict;
@@ -138,10 +168,15 @@ static void take_duplicate(struct myna_conn *conn, const struct myna_pkt *pkt, u
 			return;
 	} else {
 		if (!conn->due && pkt->ack_req)
-			conn->due = (conn->nak & MYNA_AETH_KIND) == MYNA_NAK_RNR ?
-				    MYNA_ACK : conn->nak ?: MYNA_ACK;
+			conn->due = answer_duplicate(conn, rx, psn);
 		return;
 	}
+
+	if (pkt->tag == MYNA_TAG_REPAIR && conn->kept.until && myna_reply_again(conn, rx, &rsp))
+		return;
+	/* A requester that asks for so much at once has no window, and has lost a response. */
+	if (myna_packets(rsp.len, conn->log_mtu) > MYNA_BURST && !conn->qp->dct)
+		myna_pace_congested(conn, rx->now);
 
 	myna_reply_forget(conn, psn);
 	if (may_queue(conn))
@@ -159,8 +194,12 @@ int myna_respond(struct myna_conn *conn, struct myna_rx *rx, const struct myna_p
 	if ((rx->from.tclass & MYNA_ECN_MASK) == MYNA_ECN_CONGESTED)
 		myna_reply_cnp(conn, rx);
 
+	/* Other adapters have their own uses for these bits, and never ask for copies. */
+	if (pkt->tag && (conn->kept.until || qp->dct))
+		myna_kept_start(conn, rx->now);
+
 	if (ahead < 0) {
-		take_duplicate(conn, pkt, conn->epsn + ahead);
+		take_duplicate(conn, rx, pkt, conn->epsn + ahead);
 	} else if (myna_conn_failed(conn)) {
 		conn->due = conn->nak;
 	} else if (ahead) {

@@ -18,6 +18,7 @@ static inline bool myna_qp_accepts(const struct myna_qp *qp, const struct myna_p
 
 /* receive.c */
 int myna_responder_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
+bool myna_responder_notice(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
 bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx);
 
 /* dct.c */
@@ -49,7 +50,32 @@ void myna_reply_cnp(struct myna_conn *conn, struct myna_rx *rx);
 void myna_reply_hole(struct myna_conn *conn, struct myna_rx *rx, u32 psn, u32 missing);
 void myna_reply_queue(struct myna_conn *conn, const struct myna_response *rsp);
 void myna_reply_forget(struct myna_conn *conn, u32 psn);
+bool myna_reply_again(struct myna_conn *conn, struct myna_rx *rx, const struct myna_response *rsp);
 bool myna_reply_all(struct myna_conn *conn, struct myna_rx *rx);
+
+/* kept.c */
+struct myna_copy {
+	struct list_head node;
+	u32 psn;
+	u16 len;
+	bool first;		/* of its request */
+	u8 payload[];
+};
+
+void myna_kept_start(struct myna_conn *conn, u64 now);
+void myna_kept_stop(struct myna_conn *conn);
+int myna_kept_add(struct myna_conn *conn, const struct myna_rx *rx, struct myna_pkt *pkt,
+		  bool first);
+struct myna_copy *myna_kept_find(struct myna_conn *conn, u32 psn);
+
+/* pace.c */
+void myna_pace_congested(struct myna_conn *conn, u64 now);
+void myna_pace_sent(struct myna_pace *pace, u64 now);
+
+static inline bool myna_pace_holds(const struct myna_pace *pace, u64 now)
+{
+	return pace->interval && now < pace->next_at;
+}
 
 /* conn.c */
 void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_data_seg *sge);
@@ -57,15 +83,9 @@ void myna_conn_fail(struct myna_conn *conn, u8 nak, u8 cause);
 void myna_conn_report(struct myna_conn *conn);
 
 /* early.c */
-struct myna_early {
-	struct list_head node;
-	struct myna_pkt pkt;
-	u8 payload[];
-};
-
 bool myna_early_hold(struct myna_conn *conn, const struct myna_pkt *pkt);
 u32 myna_early_end(const struct myna_conn *conn);
-struct myna_early *myna_early_take(struct myna_conn *conn);
+struct myna_held *myna_early_take(struct myna_conn *conn);
 void myna_early_purge(struct myna_conn *conn);
 
 /* rq.c */

@@ -30,7 +30,10 @@ void myna_qp_clear(struct myna_qp *qp)
 	else if (!qp->rq.size)
 		myna_recv_abort(conn, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, MYNA_CAUSE_MODIFY);
 	myna_early_purge(conn);
+	myna_kept_stop(conn);
 	myna_conn_init(conn, qp, conn->recv.sge);
+	myna_gaps_forget(qp);
+	kfree(qp->sq.dci.ring);
 
 	trace_myna_state(qp->obj.id, qp->state, MLX5_QP_STATE_RST, MYNA_CAUSE_NONE);
 	WRITE_ONCE(qp->state, MLX5_QP_STATE_RST);
@@ -77,17 +80,21 @@ bool myna_watcher_run(struct myna_task *task)
 	return false;
 }
 
-static bool run_sq(struct myna_qp *qp)
+static bool run_sq(struct myna_qp *qp, bool *stalled)
 {
 	bool more = false;
 	u32 state;
 
 	spin_lock(&qp->sq.lock);
-	if (myna_qp_sends(qp))
-		more = myna_requester_run(qp);
+	if (myna_qp_sends(qp)) {
+		more = myna_requester_run(qp, false);
+		*stalled |= qp->sq.stalled;
+	}
 	state = myna_qp_state(qp);
-	if (state == MLX5_QP_STATE_ERR || state == MLX5_QP_STATE_SQER)
+	if (state == MLX5_QP_STATE_ERR || state == MLX5_QP_STATE_SQER) {
+		myna_gaps_forget(qp);
 		more = myna_sq_flush(qp);
+	}
 	spin_unlock(&qp->sq.lock);
 
 	/* Outside the lock, so that ACKs are not held up. Only this task flushes requests. */
@@ -100,40 +107,84 @@ static bool run_sq(struct myna_qp *qp)
 	return more;
 }
 
-static bool run_rq(struct myna_qp *qp)
+/* When a connected responder must next run, if nothing else wakes it */
+static u64 responder_deadline(struct myna_conn *conn, u64 now)
+{
+	if (conn->kept.until && now >= conn->kept.until)
+		myna_kept_stop(conn);
+	if (conn->nresponses && myna_pace_holds(&conn->pace, now))
+		return conn->pace.next_at;
+	return conn->kept.until;
+}
+
+static bool run_rq(struct myna_qp *qp, bool *stalled)
 {
 	bool more = false, failed;
 	struct myna_rx rx;
+	u64 deadline = 0;
 
 	myna_rx_begin(&rx, qp->eng, &qp->path, NULL);
 	spin_lock(&qp->rq.lock);
 	if (myna_qp_receives(qp)) {
-		more = myna_qp_reply(qp, &rx);
+		more = myna_qp_reply(qp, &rx) && !rx.stalled && rx.budget <= 0;
+		*stalled |= rx.stalled;
 		if (qp->dct)
 			more |= myna_dct_sweep(qp, &rx);
+		else
+			deadline = responder_deadline(&qp->rq.conn, rx.now);
+		myna_env_tx_flush(qp->eng);
 	}
 	failed = myna_qp_state(qp) == MLX5_QP_STATE_ERR;
 	if (failed && qp->dct) {
 		myna_dct_empty(qp);
 		more = false;
 	} else if (failed) {
+		myna_kept_stop(&qp->rq.conn);
 		more = myna_rq_flush(qp);
 	}
 	spin_unlock(&qp->rq.lock);
 
+	if (deadline) {
+		spin_lock(&qp->sq.lock);
+		myna_task_wake_at(&qp->task, deadline);
+		spin_unlock(&qp->sq.lock);
+	}
 	if (failed && qp->rq.size)
 		watch(qp);
 	return more;
 }
 
+/* Read without rq.lock: each writer of these fields wakes the task, unless it sends all. */
+static bool responder_has_work(const struct myna_qp *qp)
+{
+	const struct myna_conn *conn = &qp->rq.conn;
+
+	return qp->dct || READ_ONCE(conn->nresponses) || READ_ONCE(conn->ack_waits) ||
+	       READ_ONCE(conn->kept.until) || myna_qp_state(qp) == MLX5_QP_STATE_ERR;
+}
+
 static bool run(struct myna_task *task)
 {
 	struct myna_qp *qp = container_of(task, struct myna_qp, task);
-	bool more = qp->sq.size && run_sq(qp);
+	bool called = READ_ONCE(qp->link_called);
+	bool more = false, stalled = false;
 
-	/* Read without rq.lock: each writer of these fields wakes the task afterwards. */
-	if (qp->dct || READ_ONCE(qp->rq.conn.nresponses) || myna_qp_state(qp) == MLX5_QP_STATE_ERR)
-		more |= run_rq(qp);
+	/* The role that goes first may take all the room, so the two roles alternate. */
+	if (unlikely(called)) {
+		WRITE_ONCE(qp->link_called, false);
+		WRITE_ONCE(qp->link_turn, true);
+		qp->responder_first = !qp->responder_first;
+		if (qp->responder_first && responder_has_work(qp))
+			more = run_rq(qp, &stalled);
+	}
+	if (qp->sq.size)
+		more |= run_sq(qp, &stalled);
+	if (responder_has_work(qp))
+		more |= run_rq(qp, &stalled);
+
+	WRITE_ONCE(qp->link_turn, false);
+	if (stalled)
+		myna_link_wait(qp);
 	return more;
 }
 
@@ -143,11 +194,14 @@ void myna_qp_init(struct myna_qp *qp, struct myna_engine *eng)
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->rq.lock);
 	INIT_LIST_HEAD(&qp->watched);
+	INIT_LIST_HEAD(&qp->link_waiter);
+	INIT_LIST_HEAD(&qp->sq.held);
 	myna_task_init(&qp->task, run);
 	qp->obj.watch = &qp->watch;
 	qp->watch.task = &qp->task;
 	myna_conn_init(&qp->rq.conn, qp, NULL);
 	qp->eng = eng;
+	qp->netns = myna_env_netns();
 	qp->counters = &eng->counters;
 }
 
@@ -160,7 +214,7 @@ void myna_qp_flush_on_destroy(struct myna_qp *qp)
 	spin_lock_bh(&qp->sq.lock);
 	rcu_read_lock();
 	if (myna_qp_sends(qp))
-		myna_requester_run(qp);
+		myna_requester_run(qp, true);
 	myna_env_tx_flush(qp->eng);
 	rcu_read_unlock();
 	spin_unlock_bh(&qp->sq.lock);
@@ -170,6 +224,7 @@ void myna_qp_flush_on_destroy(struct myna_qp *qp)
 void myna_qp_stop(struct myna_qp *qp)
 {
 	myna_task_stop(&qp->task);
+	myna_link_leave(qp);
 	spin_lock_bh(&qp->eng->watch_lock);
 	list_del_init(&qp->watched);
 	spin_unlock_bh(&qp->eng->watch_lock);

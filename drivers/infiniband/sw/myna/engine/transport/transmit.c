@@ -11,6 +11,12 @@ int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 	u8 *packet;
 	int cause;
 
+	/* All else waits for room. A notice is a hint, or is sent again if it is needed. */
+	if (pkt->flags & MYNA_PKT_NOTICE && !myna_link_has_reserve(eng)) {
+		myna_count(counters, DROP_TX, 1);
+		return 0;
+	}
+
 	packet = myna_env_tx_begin(eng, path, pkt->psn, size);
 	if (!packet)
 		return 0;

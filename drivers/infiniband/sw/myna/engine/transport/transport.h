@@ -15,8 +15,9 @@
 #include "queue/queue.h"
 
 #define MYNA_QUANTUM		64	/* packets that a QP sends in one turn */
-#define MYNA_BURST		64	/* PSNs in one READ request or direct copy */
-#define MYNA_MAX_WINDOW		256	/* PSNs in flight, and early packets held */
+#define MYNA_BURST		64	/* PSNs in one direct copy */
+#define MYNA_MAX_WINDOW		4096	/* PSNs in flight, and packets held or kept */
+#define MYNA_MAX_WINDOW_BYTES	(8 << 20)
 #define MYNA_SHADOW_WQEBBS	256
 #define MYNA_MTU_LOG_BASE	7	/* added to the code of an MTU */
 
@@ -35,31 +36,87 @@ struct myna_swqe {
 	u8 nsge;
 	u8 syndrome;		/* how it will complete */
 	u8 cause;
+	u8 session;		/* of a DCI, once the WQE has started */
 	bool started;
 };
 
-/* A DCI's session with its current target */
-struct myna_dci {
-	struct mlx5_av av;
-	struct myna_dc_header hdr;
-	u64 clock_offset;
-	u64 last_used;
+/* A DCI's session: a run of consecutive WQEs, and so of PSNs, for one target */
+struct myna_dci_session {
+	struct myna_path path;
+	u64 key;
+	u64 stamp;
 	u64 unseen_at;		/* the latest time at which the target had no such session */
-	bool open;
+	u32 dctn;
+	u32 nonce;
+	u32 first_psn;
+	u32 una;		/* the session's oldest unacknowledged PSN */
+	bool direct;		/* the target is on this host */
 	bool closing;
+	bool closed;
+	bool troubled;		/* as a follower, it lost a packet or was refused for now */
+	bool failed;		/* as a follower, it can get no further than @una */
 };
 
-/* The round-trip estimate and the congestion window */
+#define MYNA_DCI_SESSIONS	64
+
+struct myna_dci_ring {
+	struct myna_dci_session sessions[MYNA_DCI_SESSIONS];
+	u8 targets[MYNA_DCI_SESSIONS];	/* how many sessions have these low bits of a DCT number */
+};
+
+/* The oldest session is the leader, and any others are followers; see dci.c. */
+struct myna_dci {
+	struct mlx5_av av;		/* of the newest session */
+	struct myna_dci_session only;
+	struct myna_dci_ring *ring;	/* replaces @only from the first follower on */
+	u64 stamp;			/* the highest so far */
+	u64 clock_offset;
+	u64 last_used;
+	u64 chase_at;			/* when the followers' requests are sent again */
+	u32 nonce;
+	u8 leader;
+	u8 count;
+	u8 chases;
+	bool doomed;			/* a follower has failed, so no other may start */
+};
+
+enum myna_sample {
+	MYNA_SAMPLE_BUSY,
+	MYNA_SAMPLE_IDLE,	/* none of the QP's own packets was ahead of it */
+	MYNA_SAMPLE_REPAIR,	/* the answer may be to a first copy that was only late */
+};
+
+/* The round-trip estimate and the congestion window. Times are in nanoseconds. */
 struct myna_cwnd {
 	u32 size;
+	u32 limit;
 	u32 threshold;
 	u32 credit;
 	u32 debt;		/* grows with each lost packet, and shrinks with each ACK */
 	u32 cut_psn;		/* no further cut until this PSN is acknowledged */
 	u32 sample_psn;
-	u32 srtt;		/* nanoseconds */
+	u32 srtt;
 	u32 rttvar;
+	u32 last_rtt;
+	u32 min_rtt;
+	u8 sample;		/* enum myna_sample */
+	u8 backoff;		/* doublings of the probe timeout since the last sample */
+	bool excused;		/* one probe since then has been let off without a backoff */
+	u64 probed_at;
 	u64 sample_at;
+	u64 min_rtt_at;
+};
+
+/* Responses that are missing while later ones have come; see gaps.c. */
+struct myna_gaps {
+	u32 seen;		/* the responder has answered every PSN before this */
+	u32 from;		/* PSNs that are to be asked for at once */
+	u32 to;
+	u64 asked_at;		/* for the first gap */
+	u8 generation;		/* of the latest response, or 0 if the responder keeps none */
+	u8 invitations;		/* to keep responses, since one was last accepted */
+	bool invite;		/* one more is to be sent */
+	bool invited;		/* one has ever been */
 };
 
 /*
@@ -75,6 +132,7 @@ struct myna_sq {
 	u32 offset;		/* in the QP's buffer */
 	struct myna_swqe *wqes;
 	u8 *shadow;
+	struct list_head held;	/* responses that follow a gap, in PSN order */
 
 	struct_group(progress,	/* what a reset clears */
 		u16 head;
@@ -89,6 +147,8 @@ struct myna_sq {
 		u32 repair_end;
 		u32 repair_len;		/* 0 outside a repair */
 		u32 reported;		/* the end of the last hole that the responder reported */
+		u32 resent_psn;		/* the first hole, when it was last repaired */
+		u32 resent_max;		/* and @max at that time */
 		u32 reads[MYNA_MAX_RD_ATOMIC];	/* the end PSN of each READ or atomic in flight */
 		u8 first_read;
 		u8 nreads;
@@ -98,6 +158,8 @@ struct myna_sq {
 		u8 probes;
 		u8 wait;		/* enum myna_wait: why sending pauses until resume_at */
 		u8 paused;		/* the last @wait; the window is one packet until an ACK */
+		bool stalled;		/* a packet waits for the interface, so no timer runs */
+		bool probing;		/* the repair is a probe, which no NAK asked for */
 		u32 rewound_psn;
 		u64 rewound_at;
 		u64 now;
@@ -105,6 +167,7 @@ struct myna_sq {
 		u64 retry_at;
 		u64 probe_at;
 		struct myna_cwnd cwnd;
+		struct myna_gaps gaps;
 		struct myna_dci dci;
 
 		u32 rnr_naks;
@@ -135,6 +198,25 @@ struct myna_response {
 	bool started;
 };
 
+/* Copies of the latest READ responses; see kept.c. */
+struct myna_kept {
+	struct list_head packets;	/* in PSN order */
+	u64 until;		/* 0 while none are being kept */
+	u32 next_psn;		/* follows the last response that was read from memory */
+	u16 count;
+	u8 requests;
+	u8 generation;
+};
+
+/* The rate of READ responses; see pace.c. */
+struct myna_pace {
+	u64 next_at;
+	u64 cut_at;
+	u32 interval;		/* nanoseconds for each packet, or 0 for no limit */
+	u8 sent;		/* in this round */
+	bool cut;		/* in this round */
+};
+
 /* The responder's state for one requester: a QP has one, a DCT one a session. */
 struct myna_conn {
 	struct myna_qp *qp;
@@ -162,7 +244,13 @@ struct myna_conn {
 
 	struct list_head early;	/* in PSN order */
 	u16 num_early;
+	bool ack_waits;		/* for room in the interface's queue */
+	bool duplicated;	/* @duplicate_psn has come since the last sequence NAK */
+	u32 duplicate_psn;
+	u64 nak_at;
 	u64 cnp_at;
+	struct myna_kept kept;
+	struct myna_pace pace;
 };
 
 #define MYNA_DCT_BUCKETS	256
@@ -223,6 +311,11 @@ struct myna_qp {
 	struct myna_dbr watch;
 	struct myna_event_source events;
 	struct list_head watched;
+	struct list_head link_waiter;
+	bool link_called;	/* the next turn is the one that the QP has waited for */
+	bool link_turn;		/* this turn is */
+	bool responder_first;	/* in the last such turn */
+	u64 netns;		/* of its creator */
 	struct myna_obj *pd;
 	struct myna_obj *xrcd;
 	struct myna_cq *send_cq;
@@ -320,6 +413,9 @@ void myna_retire(struct myna_qp *qp);
 bool myna_sq_flush(struct myna_qp *qp);
 void myna_qp_flush_replies(struct myna_qp *qp);
 void myna_dct_empty(struct myna_qp *qp);
+
+/* link.c */
+void myna_link_init(struct myna_engine *eng);
 
 /* ud.c */
 struct myna_group *myna_group_find(struct myna_engine *eng, const union ib_gid *mgid);

@@ -8,6 +8,7 @@
 #define ANYWHERE	(CONNECTED | ON(UD))
 
 #define INLINE_SIZE	GENMASK(9, 0)
+#define AV_SL		GENMASK(3, 1)	/* in stat_rate_sl */
 
 /* For a SEND or WRITE, the operations are those of its last and only packets. */
 static const struct rule {
@@ -197,6 +198,7 @@ void myna_av_path(const struct mlx5_av *av, u32 qpn, struct myna_path *path)
 	path->flow_label = FIELD_GET(MYNA_AV_FLOW_LABEL, word);
 	path->tclass = av->tclass;
 	path->hop_limit = av->hop_limit;
+	path->sl = FIELD_GET(AV_SL, av->stat_rate_sl);
 	path->sport = rdma_get_udp_sport(path->flow_label, qpn,
 					 be32_to_cpu(av->dqp_dct) & MYNA_24BIT);
 }
@@ -229,8 +231,10 @@ static void set_destination(struct myna_qp *qp, const struct myna_swqe *wqe, str
 	if (qp->transport == MYNA_XRC) {
 		pkt->srqn = be32_to_cpu(((struct mlx5_wqe_xrc_seg *)av)->xrc_srqn) & MYNA_24BIT;
 	} else if (qp->transport == MYNA_DC) {
-		pkt->dc = qp->sq.dci.hdr;
-		pkt->dc.echo = qp->sq.now >> MYNA_DC_ECHO_SHIFT;
+		const struct myna_dci_session *session = myna_dci_at(&qp->sq.dci, wqe->session);
+
+		myna_dci_header(qp, session, &pkt->dc);
+		pkt->dqpn = session->dctn;
 	} else if (qp->transport == MYNA_UD) {
 		pkt->dqpn = be32_to_cpu(av->dqp_dct) & MYNA_24BIT;
 		pkt->qkey = be32_to_cpu(av->key.qkey.qkey);
@@ -250,12 +254,7 @@ static u8 operation(const struct myna_swqe *wqe, bool first, bool last)
 	return first ? IB_OPCODE_RDMA_WRITE_FIRST : IB_OPCODE_RDMA_WRITE_MIDDLE;
 }
 
-/*
- * Describe the request that starts at @psn, and return how many PSNs it takes:
- * up to @limit, unless it is a READ. A READ is asked for in pieces, so that the
- * congestion window governs it too. The pieces have fixed bounds, since a responder
- * accepts a duplicate READ only within one request that it has seen.
- */
+/* Describe the request that starts at @psn, and return how many PSNs it takes, up to @limit. */
 u32 myna_wqe_request(struct myna_qp *qp, const struct myna_swqe *wqe, u32 psn, u32 limit,
 		     struct myna_pkt *pkt)
 {
@@ -264,8 +263,6 @@ u32 myna_wqe_request(struct myna_qp *qp, const struct myna_swqe *wqe, u32 psn, u
 	u32 done = psn - wqe->psn, offset = done << qp->log_mtu;
 	u32 npsn, len;
 
-	if (wqe->kind == MYNA_PKT_READ)
-		limit = MYNA_BURST - done % MYNA_BURST;
 	npsn = min(wqe->npsn - done, limit);
 	len = min(wqe->len - offset, npsn << qp->log_mtu);
 

@@ -13,6 +13,7 @@
 #define OPCODE_CNP	0x81
 #define OPCODE_MASKED	0xe0		/* swap, then add */
 #define OPCODE_HOLE	0xe2
+#define OPCODE_KEEP	0xe3
 
 #define DEFAULT_PKEY	0xffff
 #define PKEY_BASE	0x7fff
@@ -57,6 +58,7 @@ const u16 myna_op_flags[MYNA_NUM_OPS] = {
 	[IB_OPCODE_ATOMIC_ACKNOWLEDGE] = MYNA_PKT_RESPONSE | MYNA_PKT_AETH | MYNA_PKT_ORIGINAL,
 	[MYNA_OP_CNP] = MYNA_PKT_NOTICE,
 	[MYNA_OP_HOLE] = MYNA_PKT_NOTICE,
+	[MYNA_OP_KEEP] = MYNA_PKT_NOTICE,
 	[MYNA_OP_DC_CONTROL] = MYNA_PKT_NOTICE,
 };
 
@@ -141,6 +143,8 @@ static u8 opcode_of(const struct myna_pkt *pkt)
 		return OPCODE_CNP;
 	if (pkt->op == MYNA_OP_HOLE)
 		return OPCODE_HOLE;
+	if (pkt->op == MYNA_OP_KEEP)
+		return OPCODE_KEEP;
 	if (pkt->flags & MYNA_PKT_MASKS)
 		return OPCODE_MASKED + pkt->op - MYNA_OP_MASKED_SWAP;
 	return pkt->transport | pkt->op;
@@ -157,7 +161,7 @@ u8 *myna_wire_build(const struct myna_pkt *pkt, u8 *packet)
 		    (pkt->op == MYNA_OP_CNP ? 0 : BTH_MIGRATED);
 	put_unaligned_be16(DEFAULT_PKEY, packet + 2);
 	put8_24(&pos, pkt->op == MYNA_OP_CNP ? BTH_BECN : 0, pkt->dqpn);
-	put8_24(&pos, pkt->ack_req ? BTH_ACK_REQ : 0, pkt->psn);
+	put8_24(&pos, (pkt->ack_req ? BTH_ACK_REQ : 0) | pkt->tag, pkt->psn);
 
 	if (pkt->op == MYNA_OP_CNP) {
 		put64(&pos, 0);
@@ -214,6 +218,8 @@ static bool parse_opcode(struct myna_pkt *pkt, u8 opcode)
 		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_CNP, 0, 0);
 	else if (opcode == OPCODE_HOLE)
 		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_HOLE, 0, 0);
+	else if (opcode == OPCODE_KEEP)
+		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_KEEP, 0, 0);
 	else if (opcode == OPCODE_MASKED || opcode == OPCODE_MASKED + 1)
 		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_MASKED_SWAP + op, 0, 0);
 	else
@@ -261,6 +267,7 @@ int myna_wire_parse(struct myna_pkt *pkt, u8 *packet, u32 size)
 	pkt->dqpn = get8_24(&pos, &top);
 	pkt->psn = get8_24(&pos, &top);
 	pkt->ack_req = top & BTH_ACK_REQ;
+	pkt->tag = top & MYNA_TAG_MASK;
 	pkt->srqn = 0;
 
 	if (pkt->op == MYNA_OP_HOLE) {

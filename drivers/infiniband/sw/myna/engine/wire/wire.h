@@ -37,6 +37,7 @@ enum {
 	MYNA_OP_MASKED_ADD,
 	MYNA_OP_CNP,
 	MYNA_OP_HOLE,
+	MYNA_OP_KEEP,
 	MYNA_OP_DC_CONTROL = 0x1f,
 	MYNA_NUM_OPS
 };
@@ -88,6 +89,20 @@ enum myna_dc_notice {
 	MYNA_DC_CLOSE,
 };
 
+/*
+ * Seven reserved bits of the BTH, which are 0 unless the peer is known to be myna. In a
+ * response they hold its generation (see transport/kept.c), and in a request one of these.
+ */
+#define MYNA_TAG_MASK		0x7f
+
+enum {
+	MYNA_TAG_KEEP = 1,	/* as MYNA_OP_KEEP, which cannot name a DC session */
+	MYNA_TAG_REPAIR,	/* a duplicate that asks for these PSNs alone */
+};
+
+/* Set in the length of a hole report that is a reminder of the first hole */
+#define MYNA_HOLE_REMINDER	BIT(31)
+
 #define MYNA_DC_MAX_STAMP	BIT_ULL(62)
 #define MYNA_DC_ECHO_SHIFT	20	/* from nanoseconds to about a millisecond */
 
@@ -109,6 +124,7 @@ struct myna_path {
 	u8 gid_index;
 	u8 tclass;
 	u8 hop_limit;
+	u8 sl;			/* the priority in a VLAN tag */
 };
 
 #define MYNA_ECN_MASK		3
@@ -162,6 +178,7 @@ struct myna_pkt {
 	bool ack_req;
 	u16 flags;
 	u8 syndrome;
+	u8 tag;
 	u32 dqpn;
 	u32 sqpn;
 	u32 psn;
@@ -188,6 +205,7 @@ static inline void myna_pkt_init(struct myna_pkt *pkt, u8 transport, u8 op, u32 
 	pkt->flags = myna_op_flags[op];
 	pkt->solicited = false;
 	pkt->ack_req = false;
+	pkt->tag = 0;
 	pkt->dqpn = dqpn;
 	pkt->psn = psn;
 	pkt->npsn = 1;
