@@ -87,6 +87,18 @@ bool myna_env_local_copy(struct myna_engine *eng)
 	return card_options.direct_copy;
 }
 
+/* The switch queues nothing, so there is always room. */
+int myna_env_tx_room(struct myna_engine *eng)
+{
+	return INT_MAX;
+}
+
+/* The card cannot see its guest's namespaces. */
+u64 myna_env_netns(void)
+{
+	return 0;
+}
+
 /* Each of these returns where the next header starts. */
 static u8 *put_ethernet(u8 *at, const struct myna_gid *source, const struct myna_path *path)
 {

@@ -43,6 +43,7 @@ static int init_dct(struct myna_qp *qp, const void *dctc)
 	qp->path.flow_label = MLX5_GET(dctc, dctc, flow_label);
 	qp->path.hop_limit = MLX5_GET(dctc, dctc, hop_limit);
 	qp->sl = MLX5_GET(dctc, dctc, eth_prio);
+	qp->path.sl = qp->sl;
 	return 0;
 }
 
