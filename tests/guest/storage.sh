@@ -41,6 +41,8 @@ nvme_connect() {
 
 # verify DISK MIB [FIO OPTION]...: write blocks of mixed sizes, then read them back.
 verify() {
+	# fio would make a plain file of that name, and verify that.
+	[ -b "/dev/$1" ] || return
 	timeout -k 2 90 fio --name=verify --filename="/dev/$1" --direct=1 --ioengine=libaio \
 		--iodepth=8 --rw=randwrite --bsrange=4k-128k --size="$2M" --randseed=$RANDOM \
 		--verify=crc32c --verify_fatal=1 --verify_state_save=0 --thread "${@:3}"
@@ -119,7 +121,8 @@ scsi_serve() {
 	echo rd_pages=8192 >$disk/control
 	echo 1 >$disk/enable
 
-	srp=$PWD/srpt/$(<"/sys/class/infiniband/$DEVICE/node_guid")/tpgt_1
+	# A target port is named by the second half of its first GID.
+	srp=$PWD/srpt/$(cut -d : -f 5- "/sys/class/infiniband/$DEVICE/ports/1/gids/0")/tpgt_1
 	echo 5555 >srpt/discovery_auth/rdma_cm_port
 	mkdir -p "$srp"/{lun,acls/10.0.0.2}/lun_0
 	ln -s $disk "$srp/lun/lun_0"
