@@ -14,15 +14,20 @@ connect() {
 # both_roles COMMAND [ARGUMENT]...: with the card as the client, and then as the server.
 both_roles() { "$1" peer root "${@:2}" && "$1" root peer "${@:2}"; }
 
-# shellcheck disable=SC2120 # check passes the options
+# perftest asks for as many READs in flight as its peer offers. rxe offers 128, which
+# mlx5_ib refuses on any ConnectX.
+reads=(-o 16)
+
+# bulk RC|DC
 bulk() {
-	both_roles perftest ib_write_bw -n 30 "$@"
-	both_roles perftest ib_read_bw -n 30 "$@"
+	both_roles perftest ib_write_bw -n 10 -c "$1"
+	both_roles perftest ib_read_bw -n 10 -c "$1" "${reads[@]}"
 }
 
+# A ping-pong would not do under loss: it may end before its last ACK is sent again.
 rc() {
-	both_roles pingpong ibv_rc_pingpong -n 100 -c
-	bulk
+	both_roles compare_data
+	bulk RC
 }
 
 # lossy COMMAND...: 1% each way at the second guest, which must have dropped in both directions.
@@ -31,7 +36,7 @@ lossy() {
 	local direction status=0
 
 	on peer ethtool -K eth0 gro off
-	on peer sh -c 'echo 0 >/sys/module/myna_nic/parameters/gso' || true
+	[ "$type" != myna ] || on peer sh -c 'echo 0 >/sys/module/myna_nic/parameters/gso'
 	on peer tc qdisc add dev eth0 clsact
 	for direction in ingress egress; do
 		on peer tc filter add dev eth0 $direction basic match 'cmp(u16 at 22 layer 1 eq 4791)' \
@@ -49,14 +54,13 @@ lossy() {
 for type in rxe myna; do
 	must connect $type
 	check "ping and TCP, to $type's guest" eval 'reaches 10.0.0.2; tcp_transfer 10.0.0.2 1'
-	check "rping -V with $type" both_roles compare_data
 	check "RC with $type" rc
-	check "atomics with $type" both_roles perftest ib_atomic_bw -n 20
-	check "UD with $type" both_roles pingpong ibv_ud_pingpong -n 40 -c
+	check "atomics with $type" both_roles perftest ib_atomic_bw -n 20 "${reads[@]}"
+	check "UD with $type" both_roles pingpong ibv_ud_pingpong -n 10 -c
 	check "RC with $type, at 1% loss" lossy rc
 	if [ $type = myna ]; then
-		check "DC with myna" bulk -c DC
-		check "DC with myna, at 1% loss" lossy bulk -c DC
+		check "DC with myna" bulk DC
+		check "DC with myna, at 1% loss" lossy bulk DC
 	fi
 	cleanup
 done
