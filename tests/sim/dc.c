@@ -541,8 +541,8 @@ static void spread(void)
 
 static bool lose_first_answers(struct packet *packet)
 {
-	return packet->arrival.host != hosts[0] || !myna_gid_equal(&packet->from.dgid, hosts[2]->gids) ||
-	       sim_now > SECONDS + 50 * MS;
+	return packet->arrival.host != hosts[0] || sim_now > SECONDS + 50 * MS ||
+	       !myna_gid_equal(&packet->from.dgid, hosts[2]->gids);
 }
 
 /*

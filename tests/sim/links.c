@@ -84,13 +84,14 @@ static void expect_share_kept(void)
 static void interface_share(void)
 {
 	struct end a, b;
+	struct wr wr;
 
 	slow_interface();
 	apart(&a, &b, MLX5_QP_ST_UC, MIB);
 	scramble(&a, MIB);
 	post_recv(&b.qp->rq, &(struct sge){ b.mr->iova, MIB, b.mr->key }, 1);
-	expect_success(request(a.qp, &(struct wr){ MLX5_OPCODE_SEND, SIGNALED, 1,
-						   { mr_sge(a.mr, 0, MIB) } }));
+	wr = wr_between(MLX5_OPCODE_SEND, &a, &b, 0, MIB);
+	expect_success(request(a.qp, &wr));
 	expect_eq(await(b.cq).len, MIB);
 	expect_same(&a, &b, MIB);
 
@@ -144,8 +145,8 @@ static u64 far_stream(u8 st, u8 opcode, u32 len, u32 depth, u32 count, bool was_
 	sent = counter(sender, MYNA_CNT_TX_PACKETS);
 	mbit = stream(&a, &b, opcode, len, depth, count);
 	sent = counter(sender, MYNA_CNT_TX_PACKETS) - sent;
-	expect(sent < packets + packets / 50, "opcode %#x takes %llu packets for %llu", opcode, sent,
-	       packets);
+	expect(sent < packets + packets / 50, "opcode %#x takes %llu packets for %llu", opcode,
+	       sent, packets);
 	expect_true(inside(&a)->sq.cwnd.srtt > 45 * MS && inside(&a)->sq.cwnd.srtt < 75 * MS);
 	expect_true(inside(&a)->sq.cwnd.size <= MYNA_MAX_WINDOW);
 	sim_finish();
@@ -208,7 +209,7 @@ static u64 read_clock(u8 st, unsigned int alloc_faults)
 		for (; cq_poll(a.cq, &wc); done++) {
 			expect_success(wc);
 			versions(&a, done % depth, &oldest, &newest);
-			expect(oldest >= seen, "READ %u sees older memory than the one before", done);
+			expect(oldest >= seen, "READ %u sees older memory than the last", done);
 			seen = newest;
 		}
 	}
@@ -255,7 +256,8 @@ static void forge_write(const struct end *from, const struct end *to, u32 n, u64
 {
 	struct myna_pkt pkt = {};
 
-	myna_pkt_init(&pkt, MYNA_RC, IB_OPCODE_RDMA_WRITE_ONLY, to->qp->qpn, from->qp->attr.psn + n);
+	myna_pkt_init(&pkt, MYNA_RC, IB_OPCODE_RDMA_WRITE_ONLY, to->qp->qpn,
+		      from->qp->attr.psn + n);
 	pkt.ack_req = true;
 	forge(from, to, &pkt, delay);
 }
@@ -313,7 +315,8 @@ static void paced_responses(void)
 	net.filter = send_cnps;
 	last_cnp = 0;
 
-	myna_pkt_init(&pkt, MYNA_RC, IB_OPCODE_RDMA_READ_REQUEST, server.qp->qpn, card.qp->attr.psn);
+	myna_pkt_init(&pkt, MYNA_RC, IB_OPCODE_RDMA_READ_REQUEST, server.qp->qpn,
+		      card.qp->attr.psn);
 	pkt.va = server.mr->iova;
 	pkt.rkey = server.mr->key;
 	pkt.dma_len = len;
@@ -404,10 +407,10 @@ static void beside_tcp(void)
 }
 
 const struct test links_tests[] = {
-	{ "interface-share", interface_share, 250, "all kinds of packet wait for a slow interface" },
+	{ "interface-share", interface_share, 250, "every packet waits for a slow interface" },
 	{ "interface-turns", interface_turns, U32_MAX, "QPs take turns there, and none times out" },
 	{ "long-path", long_path, U32_MAX, "a round trip of 50 ms is learnt, and the path filled" },
-	{ "read-order", read_order, 100, "READs repeat only what is lost, and see memory in order" },
+	{ "read-order", read_order, 100, "READs repeat only what is lost, and stay in order" },
 	{ "one-nak", one_nak, U32_MAX, "duplicates draw one sequence NAK in a round trip" },
 	{ "paced-responses", paced_responses, U32_MAX, "CNPs slow a long READ's responses" },
 	{ "beside-tcp", beside_tcp, U32_MAX, "TCP keeps its share of a congested link" },

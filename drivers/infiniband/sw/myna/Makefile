@@ -10,8 +10,8 @@ myna_nic-y += $(addprefix engine/fw/, \
 	qp.o qp_modify.o qp_query.o srq.o uar.o)
 myna_nic-y += $(addprefix engine/transport/, \
 	completer.o congestion.o conn.o dci.o dct.o demux.o early.o execute.o gaps.o held.o kept.o \
-	link.o local.o notice.o pace.o receive.o recovery.o reply.o requester.o responder.o \
-	retire.o rq.o scope.o state.o task.o transmit.o ud.o wqe.o)
+	link.o local.o notice.o pace.o receive.o recovery.o reply.o requester.o resend.o \
+	responder.o retire.o rq.o scope.o state.o task.o transmit.o turn.o ud.o wqe.o)
 myna_nic-y += $(addprefix engine/queue/, cq.o doorbell.o eq.o srq.o)
 myna_nic-y += $(addprefix engine/mem/, copy.o mkey.o umr.o)
 myna_nic-y += $(addprefix engine/wire/, ip.o packet.o)

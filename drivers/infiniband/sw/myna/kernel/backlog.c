@@ -19,8 +19,8 @@
 #define MAX_LIMIT	SZ_128K
 
 /* The time in which half of the limit should drain */
-#define QUICK_DRAIN	(750 * NSEC_PER_USEC)
-#define SLOW_DRAIN	(2 * NSEC_PER_MSEC)
+#define QUICK_DRAIN	(1250 * NSEC_PER_USEC)
+#define SLOW_DRAIN	(3 * NSEC_PER_MSEC)
 #define LIMIT_LIFE	HZ
 
 static void set_limit(struct myna_backlog *backlog, int limit)

@@ -5,7 +5,8 @@
 
 static void warn_if_roce(struct ib_device *ibdev, const struct net_device *netdev)
 {
-	bool ours = ibdev->dev.parent && str_has_prefix(dev_name(ibdev->dev.parent), KBUILD_MODNAME);
+	const struct device *parent = ibdev->dev.parent;
+	bool ours = parent && str_has_prefix(dev_name(parent), KBUILD_MODNAME);
 
 	if (!ours && rdma_protocol_roce_udp_encap(ibdev, rdma_start_port(ibdev)))
 		pr_warn("%s has RoCE of its own (%s), which takes myna's traffic: turn it off, as \"myna doctor\" shows\n",

@@ -36,7 +36,8 @@ static unsigned int tag(void *unused, struct sk_buff *skb, const struct nf_hook_
 		skb->vlan_tci = (skb->vlan_tci & ~VLAN_PRIO_MASK) | priority;
 	} else if (eth_type_vlan(skb->protocol) && !skb_ensure_writable(skb, sizeof(*header))) {
 		header = (struct vlan_ethhdr *)skb->data;
-		header->h_vlan_TCI = htons((ntohs(header->h_vlan_TCI) & ~VLAN_PRIO_MASK) | priority);
+		header->h_vlan_TCI &= ~htons(VLAN_PRIO_MASK);
+		header->h_vlan_TCI |= htons(priority);
 	}
 	return NF_ACCEPT;
 }

@@ -104,6 +104,7 @@ void myna_cwnd_answered(struct myna_sq *sq, u32 psn)
 	}
 	cwnd->last_rtt = rtt;
 	cwnd->backoff = 0;
+	cwnd->reasks = 0;
 	cwnd->excused = false;
 	smooth(cwnd, rtt);
 }
@@ -188,7 +189,23 @@ void myna_cwnd_timed_out(struct myna_sq *sq)
 u64 myna_probe_timeout(const struct myna_sq *sq)
 {
 	const struct myna_cwnd *cwnd = &sq->cwnd;
-	u64 timeout = cwnd->srtt ? MIN_PROBE + cwnd->srtt + 4ULL * cwnd->rttvar : FIRST_PROBE;
+	u64 margin = MIN_PROBE + max_t(u64, 4ULL * cwnd->rttvar, cwnd->srtt / 2);
 
-	return timeout << cwnd->backoff;
+	return (cwnd->srtt ? cwnd->srtt + margin : FIRST_PROBE) << cwnd->backoff;
+}
+
+/*
+ * Whether a repair that was asked for at @asked_at should have come. If the queue has grown
+ * unseen, asking again only adds to it, so each time doubles the wait until the next sample.
+ */
+bool myna_cwnd_overdue(struct myna_sq *sq, u64 asked_at)
+{
+	struct myna_cwnd *cwnd = &sq->cwnd;
+	u64 rtt = max(cwnd->srtt, cwnd->last_rtt);
+
+	if (!rtt || sq->now - asked_at <= (rtt + rtt / 4) << cwnd->reasks)
+		return false;
+
+	cwnd->reasks = min(cwnd->reasks + 1, MAX_BACKOFF);
+	return true;
 }

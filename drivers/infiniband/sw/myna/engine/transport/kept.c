@@ -36,7 +36,7 @@ static struct myna_copy *newest(struct myna_kept *kept)
 
 static void next_generation(struct myna_kept *kept)
 {
-	kept->generation = kept->generation % MYNA_TAG_MASK + 1;
+	kept->generation = kept->generation % MYNA_MAX_GENERATION + 1;
 }
 
 void myna_kept_start(struct myna_conn *conn, u64 now)

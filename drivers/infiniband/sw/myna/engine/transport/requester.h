@@ -156,6 +156,7 @@ void myna_cwnd_acked(struct myna_sq *sq, u32 acked);
 void myna_cwnd_lost(struct myna_sq *sq, u32 packets);
 void myna_cwnd_congested(struct myna_sq *sq);
 void myna_cwnd_timed_out(struct myna_sq *sq);
+bool myna_cwnd_overdue(struct myna_sq *sq, u64 asked_at);
 u64 myna_probe_timeout(const struct myna_sq *sq);
 
 /* retire.c */

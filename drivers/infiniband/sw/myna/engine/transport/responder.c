@@ -172,7 +172,12 @@ static void take_duplicate(struct myna_conn *conn, struct myna_rx *rx, const str
 		return;
 	}
 
-	if (pkt->tag == MYNA_TAG_REPAIR && conn->kept.until && myna_reply_again(conn, rx, &rsp))
+	/*
+	 * To read memory again makes the requester drop what it holds. So that this happens
+	 * once in a round trip at most, the requester must have seen the last time.
+	 */
+	if (pkt->tag && pkt->tag != MYNA_TAG_KEEP && conn->kept.until &&
+	    (myna_reply_again(conn, rx, &rsp) || pkt->tag != conn->kept.generation))
 		return;
 	/* A requester that asks for so much at once has no window, and has lost a response. */
 	if (myna_packets(rsp.len, conn->log_mtu) > MYNA_BURST && !conn->qp->dct)

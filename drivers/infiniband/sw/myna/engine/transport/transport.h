@@ -101,6 +101,7 @@ struct myna_cwnd {
 	u32 min_rtt;
 	u8 sample;		/* enum myna_sample */
 	u8 backoff;		/* doublings of the probe timeout since the last sample */
+	u8 reasks;		/* doublings of the wait for a gap, likewise */
 	bool excused;		/* one probe since then has been let off without a backoff */
 	u64 probed_at;
 	u64 sample_at;

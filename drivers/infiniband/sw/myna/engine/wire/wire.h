@@ -90,15 +90,13 @@ enum myna_dc_notice {
 };
 
 /*
- * Seven reserved bits of the BTH, which are 0 unless the peer is known to be myna. In a
- * response they hold its generation (see transport/kept.c), and in a request one of these.
+ * Seven reserved bits of the BTH, which are 0 unless the peer is known to be myna. A response
+ * has its generation there (see transport/kept.c). A duplicate request that asks for its own
+ * PSNs alone has the last generation that the requester has seen.
  */
 #define MYNA_TAG_MASK		0x7f
-
-enum {
-	MYNA_TAG_KEEP = 1,	/* as MYNA_OP_KEEP, which cannot name a DC session */
-	MYNA_TAG_REPAIR,	/* a duplicate that asks for these PSNs alone */
-};
+#define MYNA_MAX_GENERATION	126
+#define MYNA_TAG_KEEP		127	/* as MYNA_OP_KEEP, which cannot name a DC session */
 
 /* Set in the length of a hole report that is a reminder of the first hole */
 #define MYNA_HOLE_REMINDER	BIT(31)

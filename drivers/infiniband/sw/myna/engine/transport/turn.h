@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the files that send a requester's packets share. Callers hold sq.lock. */
+#ifndef MYNA_TURN_H
+#define MYNA_TURN_H
+
+#include "local.h"
+#include "requester.h"
+
+/* One run of the requester */
+struct myna_turn {
+	int budget;
+	struct myna_path path;
+	bool routed;
+	bool stalled;		/* the interface's queue has no room */
+	bool last;		/* the QP is being destroyed, and cannot wait for the interface */
+	u8 session;		/* of a DCI, that @path is for */
+	bool direct;		/* @path leads to this host */
+	struct myna_local local;
+};
+
+/* turn.c */
+void myna_turn_route(struct myna_qp *qp, const struct myna_swqe *wqe, struct myna_turn *turn);
+bool myna_turn_may_emit(struct myna_qp *qp, const struct myna_swqe *wqe, struct myna_turn *turn);
+void myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *pkt,
+		    struct myna_turn *turn);
+
+/* resend.c */
+void myna_count_resend(struct myna_qp *qp);
+u32 myna_rest_of_request(const struct myna_sq *sq, u32 psn);
+bool myna_repair(struct myna_qp *qp, struct myna_turn *turn);
+void myna_chase(struct myna_qp *qp, struct myna_turn *turn);
+void myna_tend_gaps(struct myna_qp *qp, const struct myna_pkt *pkt);
+void myna_take_hole_report(struct myna_qp *qp, const struct myna_pkt *pkt);
+
+#endif
