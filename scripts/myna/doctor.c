@@ -256,6 +256,46 @@ static void check_master(const char *name, const char *netdev)
 		    "Run: sudo sysctl net.ipv4.udp_l3mdev_accept=1");
 }
 
+/* The RDMA device that a NIC's own driver has made for @netdev, or NULL */
+static char *find_rival(const char *name, const char *netdev)
+{
+	char *rival = NULL;
+	glob_t found;
+
+	if (glob("/sys/class/infiniband/*/ports/*/gid_attrs/ndevs/0", 0, NULL, &found))
+		return NULL;
+
+	for (size_t i = 0; i < found.gl_pathc && !rival; i++) {
+		char *path = found.gl_pathv[i], *device = path + strlen("/sys/class/infiniband/");
+		const char *theirs = read_line("%s", path);
+		char lower[PATH_MAX];
+
+		snprintf(lower, sizeof(lower), "/sys/class/net/%s/lower_%s", netdev, theirs);
+		if (strcmp(theirs, netdev) && access(lower, F_OK))
+			continue;
+		device = strsep(&device, "/");
+		/* myna's own adapters are all under /sys/devices/myna. */
+		snprintf(lower, sizeof(lower), "/sys/class/infiniband/%s/device/../../myna",
+			 device);
+		if (strcmp(device, name) && access(lower, F_OK))
+			rival = strdup(device);
+	}
+	globfree(&found);
+	return rival;
+}
+
+static void check_rival(const char *name, const char *netdev)
+{
+	char *rival = find_rival(name, netdev);
+
+	if (rival)
+		say(PROBLEM, "%s: %s has RoCE of its own (%s), which takes myna's traffic\n%s %s",
+		    name, netdev, rival,
+		    "Use that, or turn it off: sudo devlink dev param set pci/ADDRESS name enable_roce",
+		    "value false cmode driverinit; sudo devlink dev reload pci/ADDRESS");
+	free(rival);
+}
+
 static void check_device(const json_t *device)
 {
 	const char *name = text_of(device, "device"), *netdev = text_of(device, "netdev");
@@ -275,6 +315,7 @@ static void check_device(const json_t *device)
 	check_gids(name, netdev);
 	check_mtu(name, netdev);
 	check_master(name, netdev);
+	check_rival(name, netdev);
 }
 
 int doctor(void)
