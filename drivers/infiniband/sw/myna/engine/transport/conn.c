@@ -4,7 +4,11 @@
 
 void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_data_seg *sge)
 {
-	memset(conn, 0, sizeof(*conn));
+	size_t rest = offsetof(struct myna_conn, next_atomic);
+
+	/* A DCT does this for every session, so skip the rings, whose counts are cleared. */
+	memset(conn, 0, offsetof(struct myna_conn, responses));
+	memset((u8 *)conn + rest, 0, sizeof(*conn) - rest);
 	conn->qp = qp;
 	conn->recv.sge = sge;
 	INIT_LIST_HEAD(&conn->early);
