@@ -118,12 +118,15 @@ class Bed:
             self.link_setting(host, "mtu", job.mtu)
         if job.netem:
             # netem takes a batch as one packet, so nobody may send batches.
-            self.link_setting(self.client, "gso_max_segs", 1)
+            host = self.server(job) if job.command.startswith("ib_read") else self.client
+            self.link_setting(host, "gso_max_segs", 1)
             if job.provider == "myna":
-                self.parameter(self.client, "gso", False)
-            where = f"dev {self.client.netdev} root"
-            self.change(self.client, f"tc qdisc add {where} netem limit 100000 {job.netem}",
-                        f"tc qdisc delete {where}")
+                self.parameter(host, "gso", False)
+            where = f"dev {host.netdev}"
+            self.change(host, f"tc qdisc add {where} root handle 1: netem limit 100000 {job.netem}",
+                        f"tc qdisc delete {where} root")
+            # Where the CPU sets the pace, a packet that is lost costs next to nothing.
+            host.run(f"tc qdisc add {where} parent 1: tbf rate {LINK_MBIT}mbit burst 16k limit 1m")
         if job.bottleneck:
             # At the receiver, so that senders learn of a drop only from the network.
             host = self.server(job)

@@ -92,7 +92,9 @@ def first_count(job: Job) -> int:
         return 1000 if job.provider == "rxe" else 4000
     if job.bottleneck:
         return 7
+    if job.netem:
+        return 16 if job.provider == "rxe" else 48
     count = 128 if "65536" in job.command else 5000
     if job.provider == "rxe":
-        return count // 4 if job.netem else count
+        return count
     return count * (2 if job.remote else 20 if job.local_copy else 4)

@@ -16,7 +16,7 @@ class Job:
     local_copy: bool = True
     remote: bool = False  # the server is on the second host
     mtu: int = 0  # of the interface; 0 leaves it alone
-    netem: str = ""  # on the sender
+    netem: str = ""  # on the side that sends the data, before a link of LINK_MBIT
     bottleneck: bool = False  # LINK_MBIT, at the receiver
     most_runs: int = 1000
 
@@ -55,7 +55,7 @@ class Row:
 
     @property
     def unit(self) -> str:
-        return "%" if self.myna.of or self.myna.job.bottleneck else UNITS[self.myna.metric]
+        return "%" if self.myna.of or self.myna.scale != 1 else UNITS[self.myna.metric]
 
     @property
     def less_is_better(self) -> bool:
@@ -128,7 +128,7 @@ def dc(path: str, local_copy: bool) -> list[Row]:
         row("write", "DC write 64 KiB", "ib_write_bw -s 65536 -m 1024", "bandwidth"),
         row("rate", "DC write 64 B", "ib_write_bw -s 64 -m 1024", "rate"),
         Row(f"dc.{path}-spread", "DC write 64 B, 64 targets in turn", Figure(spread, "many"),
-            {"one target": Figure(spread, "one")}),
+            {"one target": Figure(spread, "one")}, {"one target": 0.5}),
     ]
 
 
@@ -151,21 +151,28 @@ def scale() -> list[Row]:
 
 def two_hosts() -> list[Row]:
     write = Job("myna", "ib_write_bw -s 65536", remote=True)
+    read = replace(write, command="ib_read_bw -s 65536")
+    share = 100 * 8 * 2**20 / (LINK_MBIT * 1e6)
 
-    def kept(name: str, title: str, netem: str, goal: float) -> Row:
-        clean = Figure(replace(write, netem="loss 0%"), "bandwidth")
-        return versus(f"loss.{name}", f"goodput kept at {title}",
-                      Figure(replace(write, netem=netem), "bandwidth", clean), {"": goal})
+    def faults(prefix: str, job: Job, goals: tuple[float, float, float]) -> list[Row]:
+        verb = job.command.split("_")[1]
+        clean = Figure(replace(job, netem="delay 1ms"), "bandwidth")
+        kinds = [("1", "1% loss", "loss 1%"), ("5", "5% loss", "loss 5%"),
+                 ("reorder", "5% reordering", "reorder 95%")]
+        return [versus(f"loss.{prefix}none", f"{verb} on {LINK_MBIT} Mbit/s, payload share",
+                       replace(clean, scale=share), {"": 80})] + [
+            versus(f"loss.{prefix}{name}", f"{verb} goodput kept at {title}",
+                   Figure(replace(job, netem=f"delay 1ms {netem}"), "bandwidth", clean), {"": goal})
+            for (name, title, netem), goal in zip(kinds, goals)]
 
     incast = Figure(replace(write, command="ib_write_bw -s 65536 -q 8 -t 4", bottleneck=True),
-                    "bandwidth", scale=100 * 8 * 2**20 / (LINK_MBIT * 1e6))
+                    "bandwidth", scale=share)
     return [
         versus("hosts.write", "two hosts, write 64 KiB", Figure(write, "bandwidth"), {"rxe": 2}),
         versus("hosts.write-jumbo", "the same at MTU 9000",
                Figure(replace(write, mtu=9000), "bandwidth"), {"rxe": 2}),
-        kept("1", "1% loss", "loss 1%", 70),
-        kept("5", "5% loss", "loss 5%", 35),
-        kept("reorder", "5% reordering", "delay 1ms reorder 95%", 60),
+        *faults("", write, (70, 50, 60)),
+        *faults("read-", read, (70, 50, 60)),
         Row("loss.incast", f"8 QPs into {LINK_MBIT} Mbit/s, payload share", incast,
             {"rxe": on_rxe(incast)}, {"": 80}),
     ]
