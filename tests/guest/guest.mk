@@ -3,6 +3,7 @@
 
 TEST += link rc dc rxe cm smoke@6.1
 TEST_LONG += transports cycles pyverbs networks teardown faults storage ucx mpi rc@6.1
+TEST_LONG += paths
 TEST_DEBUG += smoke teardown faults
 PROGRAMS += build/tests/mpi build/tests/faults build/tests/add-link build/rdma-core
 
@@ -26,3 +27,22 @@ build/rdma-core:
 	find $@.part -name '*.gz' -exec gunzip {} +
 	/usr/bin/python3 -m compileall -q $@.part
 	mv $@.part $@
+
+RELEASE := bd55851
+
+.PHONY: test-paths test-released
+test-paths: programs ## rates on slow and long paths, beside rxe and TCP; the boot rule under systemd
+	@scripts/build/packages bench systemd
+	@scripts/lab/run-tests paths-wide systemd
+
+test-released: programs ## RC and DC under loss against the first release's modules
+	@if git cat-file -e $(RELEASE) 2>/dev/null; then \
+		[ -d build/released ] || { mkdir -p build/released.part && \
+			git archive $(RELEASE) | tar -xC build/released.part && \
+			mv build/released.part build/released; } && \
+		bash -c '. scripts/lib.sh; build/released/scripts/build-modules \
+			"$$(scripts/lab/kernel "$$(default_kernel)")/modules/build"' >/dev/null && \
+		scripts/lab/run-tests released; \
+	else \
+		echo 'ok 1 - released # SKIP git has no commit $(RELEASE)'; \
+	fi

@@ -191,6 +191,7 @@ struct ibv_ah_attr path_to(const struct end *e, const union ibv_gid *gid)
 	return (struct ibv_ah_attr) {
 		.is_global = 1,
 		.port_num = 1,
+		.sl = e->opts.sl,
 		.grh.dgid = *gid,
 		.grh.sgid_index = e->host->gid_index,
 		.grh.flow_label = e->opts.flow_label,

@@ -32,7 +32,7 @@ struct opts {
 	int access;
 	enum ibv_mtu mtu;
 	u32 psn, flow_label;
-	u8 timeout, retry, rnr_retry, rnr_timer, rd_atomic, tclass, hop_limit;
+	u8 timeout, retry, rnr_retry, rnr_timer, rd_atomic, tclass, hop_limit, sl;
 };
 
 struct end {

@@ -15,7 +15,7 @@ static const char usage[] =
 	"  -l  include the slow cases\n"
 	"  -n  print the names of the cases and run nothing\n"
 	"  -s  stall a QP, print its attributes as JSON, and wait\n"
-	"  -t  SECONDS for -s and for life.soak (default 60)\n"
+	"  -t  SECONDS for -s, life.soak and path.* (default 60)\n"
 	"  -x  PATTERN of cases to leave out; may be repeated\n";
 
 static const struct topic {
@@ -27,7 +27,7 @@ static const struct topic {
 	{ "srq", srq_tests }, { "dc", dc_tests }, { "ud", ud_tests },
 	{ "window", window_tests }, { "wqe", wqe_tests }, { "wire", wire_tests },
 	{ "attr", attr_tests }, { "dump", dump_tests }, { "trust", trust_tests },
-	{ "limit", limit_tests }, { "life", life_tests },
+	{ "limit", limit_tests }, { "life", life_tests }, { "path", path_tests },
 };
 
 static const char * const transport_names[] = { "rc", "uc", "ud", "xrc", "dc" };

@@ -56,7 +56,8 @@ struct test {
 
 extern const struct test atomic_tests[], attr_tests[], cq_tests[], data_tests[], dc_tests[],
 	dump_tests[], error_tests[], event_tests[], life_tests[], limit_tests[], memory_tests[],
-	srq_tests[], trust_tests[], ud_tests[], window_tests[], wire_tests[], wqe_tests[];
+	path_tests[], srq_tests[], trust_tests[], ud_tests[], window_tests[], wire_tests[],
+	wqe_tests[];
 
 /* The running case's transport, and the -t option. */
 extern int transport;
