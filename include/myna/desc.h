@@ -21,7 +21,8 @@
 #define MYNA_WQE_DS		GENMASK(7, 0)	/* in qpn_ds */
 #define MYNA_WQE_QPN		GENMASK(31, 8)
 #define MYNA_WQE_FENCE		GENMASK(7, 5)	/* in fm_ce_se */
-#define MYNA_OPMOD_8_BYTES	0x09		/* of a masked atomic */
+#define MYNA_OPMOD_4_BYTES	0x08		/* of a masked atomic */
+#define MYNA_OPMOD_8_BYTES	0x09
 
 #define MYNA_MAX_WQE_SIZE	(MLX5_SEND_WQE_MAX_WQEBBS * MLX5_SEND_WQE_BB)
 #define MYNA_LKEY_END		0x100		/* ends a scatter list */
@@ -31,6 +32,31 @@ struct myna_masked_add_seg {
 	__be64 add;
 	__be64 boundary;
 };
+
+/* The operands of a masked atomic of 4 bytes. An add has its boundaries in @compare. */
+struct myna_narrow_atomic_seg {
+	__be32 swap_add;
+	__be32 compare;
+	__be32 swap_mask;
+	__be32 compare_mask;
+};
+
+/* In place of the first KLM: the entries that follow are to be gone through many times. */
+struct myna_repeat_block {
+	__be32 byte_count;
+	__be32 op;		/* MYNA_REPEAT_OP, where a KLM has its key */
+	__be32 repeat_count;
+	__be16 reserved;
+	__be16 num_entries;
+	struct {
+		__be16 stride;	/* from one repetition's address to the next one's */
+		__be16 byte_count;
+		__be32 key;
+		__be64 va;
+	} entries[];
+};
+
+#define MYNA_REPEAT_OP		0x400
 
 /* The start of a UMR WQE. One that changes no translation ends before @list. */
 struct myna_umr_wqe {

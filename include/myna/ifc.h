@@ -65,7 +65,7 @@ enum {
 	X(KEY_RANGE, 10, "address outside the memory key's range")		\
 	X(KEY_STATE, 11, "memory key cannot be bound or invalidated")		\
 	X(QP_ACCESS, 12, "QP lacks the access right")				\
-	X(MISALIGNED, 13, "atomic address not a multiple of 8")			\
+	X(MISALIGNED, 13, "atomic address not a multiple of its size")	\
 	X(BAD_SEQUENCE, 14, "request opcodes out of sequence")			\
 	X(BAD_LENGTH, 15, "packet length does not fit the message or MTU")	\
 	X(BAD_RESPONSE, 16, "response does not fit the request")		\

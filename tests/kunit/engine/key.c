@@ -315,8 +315,8 @@ static void dma_key_is_for_kernel_queues(struct kunit *test)
 	EXPECT_CAUSE(write(&k->user, key, addr, LOCAL_WRITE, "no"), KEY_OWNER);
 	EXPECT_CAUSE(write(&k->kernel, key, addr, REMOTE_WRITE, "no"), KEY_ACCESS);
 	EXPECT_CAUSE(check(&k->kernel, key, addr, 2, REMOTE_READ), KEY_ACCESS);
-	EXPECT_CAUSE(bind(&k->kernel, window(k, false), false, key, addr, 8, REMOTE_READ),
-		     KEY_ACCESS);
+	EXPECT_CAUSE(bind(&k->user, window(k, false), false, key, addr, 8, REMOTE_READ),
+		     KEY_OWNER);
 	KUNIT_EXPECT_EQ(test, k->pages[0][0], 0);
 	EXPECT_CAUSE(write(&k->kernel, key, addr, LOCAL_WRITE, "yes"), NONE);
 	KUNIT_EXPECT_STREQ(test, (char *)k->pages[0], "yes");

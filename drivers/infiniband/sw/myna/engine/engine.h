@@ -19,6 +19,8 @@
 #define MYNA_LOG_MAX_MKEY	20
 #define MYNA_LOG_MAX_MCG	10
 #define MYNA_LOG_MAX_EQ		8
+#define MYNA_LOG_MAX_UCTX	15
+#define MYNA_LOG_MAX_UMEM	20
 #define MYNA_MAX_UARS		0xffff	/* libmlx5 keeps a CQ's in 16 bits */
 #define MYNA_MAX_COUNTER_SETS	0xff
 #define MYNA_MAX_GIDS		256
@@ -35,6 +37,7 @@
 #define MYNA_LOG_MAX_RECV_SGE	5
 #define MYNA_LOG_MIN_TIMEOUT	12	/* 17 ms: software cannot answer sooner */
 
+#define MYNA_MAX_INDIRECTION	2	/* keys that an access passes before it reaches a region */
 #define MYNA_MAX_RD_ATOMIC	BIT(MYNA_LOG_MAX_RD_ATOMIC)
 #define MYNA_MAX_DC_SESSIONS	8192
 #define MYNA_MAX_DCT_SESSIONS	2048
@@ -45,6 +48,8 @@ struct myna_obj {
 	u32 id;
 	atomic_t users;		/* other objects that name it; negative once it is destroyed */
 	struct myna_dbr *watch;	/* of a send queue or a CQ */
+	u16 uid;		/* its owner: 0 for the kernel, or MLX5_SHARED_RESOURCE_UID */
+	u32 umems[2];		/* the numbers of those that it lies in, or 0 */
 	struct rcu_head rcu;
 };
 
@@ -65,6 +70,8 @@ enum myna_kind {
 	MYNA_XRCD,
 	MYNA_UAR,
 	MYNA_COUNTER_SET,
+	MYNA_UMEM,
+	MYNA_UCTX,
 	MYNA_NUM_KINDS
 };
 

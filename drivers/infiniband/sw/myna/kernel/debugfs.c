@@ -130,7 +130,8 @@ static int objects_show(struct seq_file *file, void *unused)
 	static const char *const names[MYNA_NUM_KINDS] = {
 		[MYNA_GROUP] = "group", [MYNA_QP] = "qp", [MYNA_SRQ] = "srq", [MYNA_CQ] = "cq",
 		[MYNA_MKEY] = "mkey", [MYNA_PD] = "pd", [MYNA_XRCD] = "xrcd", [MYNA_UAR] = "uar",
-		[MYNA_COUNTER_SET] = "counter_set", [MYNA_EQ] = "eq",
+		[MYNA_COUNTER_SET] = "counter_set", [MYNA_EQ] = "eq", [MYNA_UMEM] = "umem",
+		[MYNA_UCTX] = "uctx",
 	};
 	const struct myna_nic *nic = file->private;
 

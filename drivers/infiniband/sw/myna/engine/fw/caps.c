@@ -5,6 +5,9 @@
 /* A ConnectX's, since perftest and UCX choose their features by it */
 #define COMPATIBLE_OUI	0x02c9
 
+#define ATOMIC_SIZES	(MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_4_BYTES | \
+			 MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_8_BYTES)
+
 static void general_caps(void *cap)
 {
 	MLX5_SET(cmd_hca_cap, cap, num_ports, 1);
@@ -21,6 +24,8 @@ static void general_caps(void *cap)
 	MLX5_SET(cmd_hca_cap, cap, out_of_seq_cnt, 1);
 	MLX5_SET(cmd_hca_cap, cap, rts2rts_qp_counters_set_id, 1);
 	MLX5_SET(cmd_hca_cap, cap, umr_extended_translation_offset, 1);
+	MLX5_SET(cmd_hca_cap, cap, fixed_buffer_size, 1);
+	MLX5_SET(cmd_hca_cap, cap, max_indirection, MYNA_MAX_INDIRECTION);
 	MLX5_SET(cmd_hca_cap, cap, log_pg_sz, MLX5_ADAPTER_PAGE_SHIFT);
 	MLX5_SET(cmd_hca_cap, cap, cq_oi, 1);
 	MLX5_SET(cmd_hca_cap, cap, cq_resize, 1);
@@ -36,6 +41,8 @@ static void general_caps(void *cap)
 	MLX5_SET(cmd_hca_cap, cap, log_max_mkey, MYNA_LOG_MAX_MKEY);
 	MLX5_SET(cmd_hca_cap, cap, log_max_mcg, MYNA_LOG_MAX_MCG);
 	MLX5_SET(cmd_hca_cap, cap, log_max_eq, MYNA_LOG_MAX_EQ);
+	MLX5_SET(cmd_hca_cap, cap, log_max_uctx, MYNA_LOG_MAX_UCTX);
+	MLX5_SET(cmd_hca_cap, cap, log_max_umem, MYNA_LOG_MAX_UMEM);
 	MLX5_SET(cmd_hca_cap, cap, max_qp_mcg, MYNA_MAX_GROUP_QPS);
 	MLX5_SET(cmd_hca_cap, cap, max_qp_cnt, MYNA_MAX_COUNTER_SETS);
 
@@ -57,13 +64,13 @@ static void general_caps(void *cap)
 
 static void atomic_caps(void *cap)
 {
-	/* Mode 1: the result of an atomic is stored in the host's byte order. */
+	/* Mode 1: the result of an 8-byte atomic is stored in the host's byte order. */
 	MLX5_SET(atomic_caps, cap, atomic_req_8B_endianness_mode, 1);
 	MLX5_SET(atomic_caps, cap, supported_atomic_req_8B_endianness_mode_1, 1);
 	MLX5_SET(atomic_caps, cap, atomic_operations,
 		 MYNA_ATOMIC_OPS_PLAIN | MYNA_ATOMIC_OPS_MASKED);
-	MLX5_SET(atomic_caps, cap, atomic_size_qp, MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_8_BYTES);
-	MLX5_SET(atomic_caps, cap, atomic_size_dc, MLX5_ATOMIC_CAPS_ATOMIC_SIZE_DC_8_BYTES);
+	MLX5_SET(atomic_caps, cap, atomic_size_qp, ATOMIC_SIZES);
+	MLX5_SET(atomic_caps, cap, atomic_size_dc, ATOMIC_SIZES);
 }
 
 static void roce_caps(const struct myna_engine *eng, void *cap)

@@ -10,6 +10,8 @@ static int do_nothing(struct myna_cmd *cmd)
 #define NOTHING		MYNA_NAMES_NOTHING
 #define LIST		MYNA_CMD_LIST
 #define ALWAYS		MYNA_CMD_AFTER_FATAL
+#define USER		MYNA_CMD_USER
+#define SHARED		MYNA_CMD_SHARED
 #define SIZE(layout)	MLX5_ST_SZ_BYTES(layout)
 #define PLAIN		SIZE(myna_obj_out)
 /* Kernels differ in what they reserve after the context in a reply. */
@@ -20,70 +22,78 @@ static int do_nothing(struct myna_cmd *cmd)
 #define VENDOR(op, run, names, in, outlen, flags) \
 	{ MYNA_CMD_OP_##op, names, (flags) | MYNA_CMD_VENDOR, SIZE(in), outlen, run }
 #define CREATE(op, run, in, flags)	STANDARD(op, run, NOTHING, in, PLAIN, flags)
-#define MODIFY(op, run, names, in)	STANDARD(op, run, names, in, PLAIN, 0)
-#define QUERY(op, run, names, outlen)	STANDARD(op, run, names, myna_obj_in, outlen, ALWAYS)
-#define END(op, run, names)		STANDARD(op, run, names, myna_obj_in, PLAIN, ALWAYS)
-#define DESTROY(op, names)		END(op, NULL, names)
+#define MODIFY(op, run, names, in, flags) STANDARD(op, run, names, in, PLAIN, flags)
+#define QUERY(op, run, names, outlen, flags) \
+	STANDARD(op, run, names, myna_obj_in, outlen, (flags) | ALWAYS)
+#define END(op, run, names, flags)	QUERY(op, run, names, PLAIN, flags)
+#define DESTROY(op, names, flags)	END(op, NULL, names, flags)
 
 /* A row with no handler destroys the object that it names. */
 static const struct myna_command commands[] = {
-	CREATE(CREATE_QP, myna_qp_create, create_qp_in, LIST),
-	MODIFY(RST2INIT_QP, myna_qp_modify, MYNA_QP, rst2init_qp_in),
-	MODIFY(INIT2INIT_QP, myna_qp_modify, MYNA_QP, init2init_qp_in),
-	MODIFY(INIT2RTR_QP, myna_qp_modify, MYNA_QP, init2rtr_qp_in),
-	MODIFY(RTR2RTS_QP, myna_qp_modify, MYNA_QP, rtr2rts_qp_in),
-	MODIFY(RTS2RTS_QP, myna_qp_modify, MYNA_QP, rts2rts_qp_in),
-	MODIFY(SQD_RTS_QP, myna_qp_modify, MYNA_QP, sqd2rts_qp_in),
-	MODIFY(SQERR2RTS_QP, myna_qp_modify, MYNA_QP, sqerr2rts_qp_in),
-	END(2ERR_QP, myna_qp_modify, MYNA_QP),
-	END(2RST_QP, myna_qp_modify, MYNA_QP),
-	QUERY(QUERY_QP, myna_qp_query, MYNA_QP, UP_TO(query_qp_out, qpc)),
-	END(DESTROY_QP, myna_qp_destroy, MYNA_QP),
+	CREATE(CREATE_QP, myna_qp_create, create_qp_in, USER | LIST),
+	MODIFY(RST2INIT_QP, myna_qp_modify, MYNA_QP, rst2init_qp_in, USER),
+	MODIFY(INIT2INIT_QP, myna_qp_modify, MYNA_QP, init2init_qp_in, USER),
+	MODIFY(INIT2RTR_QP, myna_qp_modify, MYNA_QP, init2rtr_qp_in, USER),
+	MODIFY(RTR2RTS_QP, myna_qp_modify, MYNA_QP, rtr2rts_qp_in, USER),
+	MODIFY(RTS2RTS_QP, myna_qp_modify, MYNA_QP, rts2rts_qp_in, USER),
+	MODIFY(SQD_RTS_QP, myna_qp_modify, MYNA_QP, sqd2rts_qp_in, USER),
+	MODIFY(SQERR2RTS_QP, myna_qp_modify, MYNA_QP, sqerr2rts_qp_in, USER),
+	END(2ERR_QP, myna_qp_modify, MYNA_QP, USER),
+	END(2RST_QP, myna_qp_modify, MYNA_QP, USER),
+	QUERY(QUERY_QP, myna_qp_query, MYNA_QP, UP_TO(query_qp_out, qpc), USER),
+	END(DESTROY_QP, myna_qp_destroy, MYNA_QP, USER),
 
-	CREATE(CREATE_DCT, myna_dct_create, create_dct_in, 0),
-	QUERY(QUERY_DCT, myna_dct_query, MYNA_QP, UP_TO(query_dct_out, dct_context_entry)),
-	END(DRAIN_DCT, myna_dct_drain, MYNA_QP),
-	END(DESTROY_DCT, myna_dct_destroy, MYNA_QP),
+	CREATE(CREATE_DCT, myna_dct_create, create_dct_in, USER),
+	QUERY(QUERY_DCT, myna_dct_query, MYNA_QP, UP_TO(query_dct_out, dct_context_entry), USER),
+	END(DRAIN_DCT, myna_dct_drain, MYNA_QP, USER),
+	END(DESTROY_DCT, myna_dct_destroy, MYNA_QP, USER),
 
-	CREATE(CREATE_MKEY, myna_mkey_create, create_mkey_in, LIST),
-	QUERY(QUERY_MKEY, myna_mkey_query, MYNA_MKEY, UP_TO(query_mkey_out, memory_key_mkey_entry)),
-	DESTROY(DESTROY_MKEY, MYNA_MKEY),
+	CREATE(CREATE_MKEY, myna_mkey_create, create_mkey_in, USER | LIST),
+	QUERY(QUERY_MKEY, myna_mkey_query, MYNA_MKEY, UP_TO(query_mkey_out, memory_key_mkey_entry),
+	      USER),
+	DESTROY(DESTROY_MKEY, MYNA_MKEY, USER),
 
-	CREATE(CREATE_CQ, myna_cq_create, create_cq_in, LIST),
-	STANDARD(MODIFY_CQ, myna_cq_modify, MYNA_CQ, modify_cq_in, PLAIN, LIST),
-	QUERY(QUERY_CQ, myna_cq_query, MYNA_CQ, UP_TO(query_cq_out, cq_context)),
-	DESTROY(DESTROY_CQ, MYNA_CQ),
+	CREATE(CREATE_CQ, myna_cq_create, create_cq_in, USER | LIST),
+	MODIFY(MODIFY_CQ, myna_cq_modify, MYNA_CQ, modify_cq_in, USER | LIST),
+	QUERY(QUERY_CQ, myna_cq_query, MYNA_CQ, UP_TO(query_cq_out, cq_context), USER),
+	DESTROY(DESTROY_CQ, MYNA_CQ, USER),
 
-	CREATE(CREATE_RMP, myna_rmp_create, create_rmp_in, LIST),
-	MODIFY(MODIFY_RMP, myna_rmp_modify, MYNA_SRQ, modify_rmp_in),
-	QUERY(QUERY_RMP, myna_rmp_query, MYNA_SRQ, SIZE(query_rmp_out)),
-	END(DESTROY_RMP, myna_srq_destroy, MYNA_SRQ),
+	CREATE(CREATE_RMP, myna_rmp_create, create_rmp_in, USER | LIST),
+	MODIFY(MODIFY_RMP, myna_rmp_modify, MYNA_SRQ, modify_rmp_in, USER),
+	QUERY(QUERY_RMP, myna_rmp_query, MYNA_SRQ, SIZE(query_rmp_out), USER),
+	END(DESTROY_RMP, myna_srq_destroy, MYNA_SRQ, USER),
 
 	CREATE(CREATE_XRC_SRQ, myna_xrc_srq_create, create_xrc_srq_in, LIST),
-	MODIFY(ARM_XRC_SRQ, myna_xrc_srq_arm, MYNA_SRQ, arm_xrc_srq_in),
+	MODIFY(ARM_XRC_SRQ, myna_xrc_srq_arm, MYNA_SRQ, arm_xrc_srq_in, 0),
 	QUERY(QUERY_XRC_SRQ, myna_xrc_srq_query, MYNA_SRQ,
-	      UP_TO(query_xrc_srq_out, xrc_srq_context_entry)),
-	END(DESTROY_XRC_SRQ, myna_srq_destroy, MYNA_SRQ),
+	      UP_TO(query_xrc_srq_out, xrc_srq_context_entry), 0),
+	END(DESTROY_XRC_SRQ, myna_srq_destroy, MYNA_SRQ, 0),
 
-	CREATE(ALLOC_PD, myna_domain_create, alloc_pd_in, 0),
-	DESTROY(DEALLOC_PD, MYNA_PD),
+	CREATE(ALLOC_PD, myna_domain_create, alloc_pd_in, USER),
+	DESTROY(DEALLOC_PD, MYNA_PD, USER),
 	CREATE(ALLOC_XRCD, myna_domain_create, alloc_xrcd_in, 0),
-	DESTROY(DEALLOC_XRCD, MYNA_XRCD),
-	CREATE(ALLOC_UAR, myna_uar_create, alloc_uar_in, 0),
-	DESTROY(DEALLOC_UAR, MYNA_UAR),
-	CREATE(CREATE_EQ, myna_eq_create, create_eq_in, LIST),
-	DESTROY(DESTROY_EQ, MYNA_EQ),
-	CREATE(ALLOC_Q_COUNTER, myna_counters_create, alloc_q_counter_in, 0),
+	DESTROY(DEALLOC_XRCD, MYNA_XRCD, 0),
+	CREATE(ALLOC_UAR, myna_uar_create, alloc_uar_in, USER),
+	DESTROY(DEALLOC_UAR, MYNA_UAR, USER),
+	CREATE(CREATE_EQ, myna_eq_create, create_eq_in, SHARED | LIST),
+	DESTROY(DESTROY_EQ, MYNA_EQ, 0),
+	CREATE(ALLOC_Q_COUNTER, myna_counters_create, alloc_q_counter_in, SHARED),
 	STANDARD(QUERY_Q_COUNTER, myna_counters_query, NOTHING, query_q_counter_in,
 		 SIZE(query_q_counter_out), ALWAYS),
-	DESTROY(DEALLOC_Q_COUNTER, MYNA_COUNTER_SET),
+	DESTROY(DEALLOC_Q_COUNTER, MYNA_COUNTER_SET, 0),
+	CREATE(CREATE_UCTX, myna_uctx_create, create_uctx_in, 0),
+	DESTROY(DESTROY_UCTX, MYNA_UCTX, 0),
+	CREATE(CREATE_UMEM, myna_umem_create, create_umem_in, USER | LIST),
+	DESTROY(DESTROY_UMEM, MYNA_UMEM, USER),
 
-	MODIFY(ATTACH_TO_MCG, myna_group_attach, MYNA_QP, attach_to_mcg_in),
-	STANDARD(DETACH_FROM_MCG, myna_group_detach, MYNA_QP, detach_from_mcg_in, PLAIN, ALWAYS),
-	STANDARD(SET_ROCE_ADDRESS, myna_gid_set, NOTHING, set_roce_address_in, PLAIN, ALWAYS),
-	QUERY(QUERY_HCA_CAP, myna_caps_query, NOTHING, SIZE(query_hca_cap_out)),
-	QUERY(QUERY_ADAPTER, myna_adapter_query, NOTHING, SIZE(query_adapter_out)),
-	MODIFY(NOP, do_nothing, NOTHING, nop_in),
+	MODIFY(ATTACH_TO_MCG, myna_group_attach, MYNA_QP, attach_to_mcg_in, USER),
+	MODIFY(DETACH_FROM_MCG, myna_group_detach, MYNA_QP, detach_from_mcg_in, USER | ALWAYS),
+	MODIFY(SET_ROCE_ADDRESS, myna_gid_set, NOTHING, set_roce_address_in, ALWAYS),
+	QUERY(QUERY_HCA_CAP, myna_caps_query, NOTHING, SIZE(query_hca_cap_out), USER),
+	QUERY(QUERY_ADAPTER, myna_adapter_query, NOTHING, SIZE(query_adapter_out), USER),
+	/* A reply of zeroes says that the port is in no bond. */
+	QUERY(QUERY_LAG, do_nothing, NOTHING, SIZE(query_lag_out), USER),
+	MODIFY(NOP, do_nothing, NOTHING, nop_in, USER),
 
 	VENDOR(RTS2SQD_QP, myna_qp_modify, MYNA_QP, rts2rts_qp_in, PLAIN, 0),
 	VENDOR(SQD2SQD_QP, myna_qp_modify, MYNA_QP, rts2rts_qp_in, PLAIN, 0),
@@ -94,7 +104,7 @@ static const struct myna_command commands[] = {
 	       ALWAYS),
 	VENDOR(QUERY_SRQ, myna_srq_query_vendor, MYNA_SRQ, myna_obj_in, SIZE(myna_query_srq_out),
 	       ALWAYS),
-	VENDOR(CREATE_DCT, myna_dct_create_vendor, NOTHING, myna_create_dct_in, PLAIN, 0),
+	VENDOR(CREATE_DCT, myna_dct_create_vendor, NOTHING, myna_create_dct_in, PLAIN, USER),
 	VENDOR(CREATE_MKEY, myna_mkey_create_vendor, NOTHING, myna_create_mkey_in, PLAIN, LIST),
 	VENDOR(SET_GID_INTERFACE, myna_gid_set_interface, NOTHING, myna_set_gid_interface_in, PLAIN,
 	       ALWAYS),
@@ -109,10 +119,24 @@ static const struct myna_command *find_row(const struct myna_command *row, u16 o
 	return NULL;
 }
 
+static int identify_sender(struct myna_cmd *cmd, const struct myna_command *row)
+{
+	u16 uid = MLX5_GET(myna_obj_in, cmd->in, uid);
+
+	cmd->shared = uid == MLX5_SHARED_RESOURCE_UID && row->flags & MYNA_CMD_SHARED;
+	cmd->uid = cmd->shared ? 0 : uid;
+	if (!cmd->uid)
+		return 0;
+	if (!myna_find(cmd->eng, MYNA_UCTX, uid))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	return row->flags & MYNA_CMD_USER ? 0 : MLX5_CMD_STAT_BAD_OP_ERR;
+}
+
 static int dispatch(struct myna_cmd *cmd)
 {
 	struct myna_engine *eng = cmd->eng;
 	const struct myna_command *row;
+	int status;
 
 	if (cmd->inlen < SIZE(myna_obj_in))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
@@ -124,18 +148,21 @@ static int dispatch(struct myna_cmd *cmd)
 	if (!row || (row->flags & MYNA_CMD_VENDOR && eng->no_vendor_commands))
 		return MLX5_CMD_STAT_BAD_OP_ERR;
 
-	if (row->flags & MYNA_CMD_LIST ? cmd->inlen < row->inlen : cmd->inlen != row->inlen)
+	status = identify_sender(cmd, row);
+	if (status)
+		return status;
+
+	/* Libraries bring layouts of their own, which may end in fields of later adapters. */
+	if (cmd->inlen < row->inlen ||
+	    (cmd->inlen > row->inlen && !(row->flags & MYNA_CMD_LIST) && !cmd->uid))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
 	if (cmd->outlen < row->outlen)
 		return MLX5_CMD_STAT_BAD_OUTP_LEN_ERR;
-	/* Only the kernel's uid exists, as the adapter does not advertise DEVX. */
-	if (MLX5_GET(myna_obj_in, cmd->in, uid))
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	if (eng->failed && !(row->flags & MYNA_CMD_AFTER_FATAL))
 		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
 
 	if (row->names != NOTHING) {
-		cmd->obj = myna_find(eng, row->names, MLX5_GET(myna_obj_in, cmd->in, id));
+		cmd->obj = myna_cmd_find(cmd, row->names, MLX5_GET(myna_obj_in, cmd->in, id));
 		if (!cmd->obj)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
 	}

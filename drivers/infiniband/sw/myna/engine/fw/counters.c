@@ -36,9 +36,9 @@ int myna_counters_create(struct myna_cmd *cmd)
 	return status;
 }
 
-struct myna_counter_set *myna_counters_find(struct myna_engine *eng, u32 id)
+struct myna_counter_set *myna_counters_find(const struct myna_cmd *cmd, u32 id)
 {
-	return id ? myna_find(eng, MYNA_COUNTER_SET, id) : &eng->counters;
+	return id ? myna_cmd_find(cmd, MYNA_COUNTER_SET, id) : &cmd->eng->counters;
 }
 
 /* The caller holds both of the QP's locks, unless the QP is new. */
@@ -54,7 +54,7 @@ void myna_qp_bind_counters(struct myna_qp *qp, struct myna_counter_set *set)
 int myna_counters_bind(struct myna_cmd *cmd)
 {
 	u32 id = MLX5_GET(myna_bind_counters_in, cmd->in, counter_set_id);
-	struct myna_counter_set *set = myna_counters_find(cmd->eng, id);
+	struct myna_counter_set *set = myna_counters_find(cmd, id);
 	struct myna_qp *qp = cmd->obj;
 
 	if (!set)
@@ -80,7 +80,7 @@ static u64 total(const struct myna_counter_set *set, enum myna_counter counter)
 int myna_counters_query(struct myna_cmd *cmd)
 {
 	u32 id = MLX5_GET(query_q_counter_in, cmd->in, counter_set_id);
-	struct myna_counter_set *set = myna_counters_find(cmd->eng, id);
+	struct myna_counter_set *set = myna_counters_find(cmd, id);
 	void *out = cmd->out;
 
 	if (!set)
@@ -107,7 +107,7 @@ int myna_counters_query_vendor(struct myna_cmd *cmd)
 	__be64 *out = MLX5_ADDR_OF(myna_counters_out, cmd->out, value);
 	struct myna_counter_set *set;
 
-	set = myna_counters_find(cmd->eng, MLX5_GET(myna_obj_in, cmd->in, id));
+	set = myna_counters_find(cmd, MLX5_GET(myna_obj_in, cmd->in, id));
 	if (!set)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 

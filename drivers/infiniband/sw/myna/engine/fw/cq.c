@@ -17,7 +17,7 @@ static u8 log_stride_of(const void *cqc)
 	return ilog2(sizeof(struct mlx5_cqe64)) + MLX5_GET(cqc, cqc, cqe_sz);
 }
 
-static int load_ring(struct myna_ring *ring, const struct myna_cmd *cmd)
+static int load_ring(struct myna_ring *ring, struct myna_cmd *cmd)
 {
 	const void *cqc = context_of(cmd);
 	u32 log_size = MLX5_GET(cqc, cqc, log_cq_size);
@@ -26,15 +26,32 @@ static int load_ring(struct myna_ring *ring, const struct myna_cmd *cmd)
 		.log_page_size = MLX5_GET(cqc, cqc, log_page_size),
 		.page_offset = MLX5_GET(cqc, cqc, page_offset),
 		.stride = sizeof(struct mlx5_cqe64),
+		.umem.valid = MLX5_GET(create_cq_in, cmd->in, cq_umem_valid),
+		.umem.written = true,
+		.umem.id = MLX5_GET(myna_create_cq_in, cmd->in, cq_umem_id),
+		.umem.offset = MLX5_GET64(myna_create_cq_in, cmd->in, cq_umem_offset),
 	};
 
 	if (log_size > MYNA_LOG_MAX_CQ_SIZE ||
-	    MLX5_GET(cqc, cqc, cqe_sz) > MLX5_CQC_CQE_SZ_128_BYTES ||
-	    MLX5_GET(create_cq_in, cmd->in, cq_umem_valid))
+	    MLX5_GET(cqc, cqc, cqe_sz) > MLX5_CQC_CQE_SZ_128_BYTES)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	layout.bytes = BIT(log_size + log_stride_of(cqc));
 	return myna_ring_load(ring, cmd, &layout);
+}
+
+static int locate_record(struct myna_cq *cq, struct myna_cmd *cmd, const struct myna_uar *uar)
+{
+	const void *cqc = context_of(cmd);
+	struct myna_umem_place record = {
+		.valid = MLX5_GET(cqc, cqc, dbr_umem_valid),
+		/* See MYNA_CQ_UNARMED. */
+		.written = uar->page,
+		.id = MLX5_GET(myna_create_cq_in, cmd->in, dbr_umem_id),
+		.offset = MLX5_GET64(cqc, cqc, dbr_addr),
+	};
+
+	return myna_record_locate(&cq->dbr, cmd, &record, 2 * sizeof(__be32));
 }
 
 /* No QP or SRQ uses the CQ any more, so only its doorbell and its task can reach it. */
@@ -58,21 +75,19 @@ static const struct myna_obj_type cq_type = {
 
 static bool asks_for_more(const void *cqc)
 {
-	return MLX5_GET(cqc, cqc, dbr_umem_valid) || MLX5_GET(cqc, cqc, apu_cq) ||
-	       MLX5_GET(cqc, cqc, cc) || MLX5_GET(cqc, cqc, cq_period_mode) ||
-	       MLX5_GET(cqc, cqc, cqe_comp_en);
+	return MLX5_GET(cqc, cqc, apu_cq) || MLX5_GET(cqc, cqc, cc) ||
+	       MLX5_GET(cqc, cqc, cq_period_mode) || MLX5_GET(cqc, cqc, cqe_comp_en);
 }
 
 int myna_cq_create(struct myna_cmd *cmd)
 {
 	const void *cqc = context_of(cmd);
-	u64 dbr = MLX5_GET64(cqc, cqc, dbr_addr);
 	struct myna_engine *eng = cmd->eng;
 	struct myna_uar *uar;
 	struct myna_cq *cq;
 	int status;
 
-	if (asks_for_more(cqc) || !IS_ALIGNED(dbr, 8))
+	if (asks_for_more(cqc))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	cq = kzalloc(sizeof(*cq), GFP_KERNEL_ACCOUNT);
@@ -80,17 +95,16 @@ int myna_cq_create(struct myna_cmd *cmd)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
 	myna_cq_init(cq, eng);
-	cq->dbr = dbr;
 	cq->ignore_overrun = MLX5_GET(cqc, cqc, oi);
 	cq->log_size = MLX5_GET(cqc, cqc, log_cq_size);
 	cq->log_stride = log_stride_of(cqc);
 	cq->period_us = MLX5_GET(cqc, cqc, cq_period);
 	cq->max_count = MLX5_GET(cqc, cqc, cq_max_count);
-	cq->eq = myna_obj_get(eng, MYNA_EQ, MLX5_GET(cqc, cqc, c_eqn_or_apu_element));
-	uar = myna_obj_get(eng, MYNA_UAR, MLX5_GET(cqc, cqc, uar_page));
-	status = cq->eq && uar ? load_ring(&cq->ring, cmd) : MLX5_CMD_STAT_BAD_RES_ERR;
+	cq->eq = myna_cmd_get(cmd, MYNA_EQ, MLX5_GET(cqc, cqc, c_eqn_or_apu_element));
+	uar = myna_cmd_get(cmd, MYNA_UAR, MLX5_GET(cqc, cqc, uar_page));
+	status = cq->eq && uar ? locate_record(cq, cmd, uar) : MLX5_CMD_STAT_BAD_RES_ERR;
 	if (!status)
-		status = myna_obj_add(cmd, &cq_type, &cq->obj);
+		status = load_ring(&cq->ring, cmd) ?: myna_obj_add(cmd, &cq_type, &cq->obj);
 	if (status) {
 		myna_obj_put(uar);
 		myna_obj_put(cq->eq);
@@ -101,7 +115,7 @@ int myna_cq_create(struct myna_cmd *cmd)
 
 	cq->polled = uar->page;
 	myna_cq_start(cq);
-	myna_dbr_watch(&cq->watch, uar, dbr + MYNA_CQ_DBR_ARM * sizeof(__be32));
+	myna_dbr_watch(&cq->watch, uar, cq->dbr + MYNA_CQ_DBR_ARM * sizeof(__be32));
 	return 0;
 }
 
@@ -111,7 +125,8 @@ static int resize(struct myna_cq *cq, struct myna_cmd *cmd)
 	struct myna_ring ring = {};
 	int status;
 
-	if (log_stride_of(cqc) != cq->log_stride)
+	/* An object keeps the umems that it was created in. */
+	if (log_stride_of(cqc) != cq->log_stride || MLX5_GET(create_cq_in, cmd->in, cq_umem_valid))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	status = load_ring(&ring, cmd) ?:

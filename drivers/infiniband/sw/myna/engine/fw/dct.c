@@ -2,7 +2,7 @@
 /* Creating, draining and destroying DC targets. A DCT has no transitions: it is born ready. */
 #include "fw.h"
 
-static int init_dct(struct myna_qp *qp, const void *dctc)
+static int init_dct(struct myna_qp *qp, const struct myna_cmd *cmd, const void *dctc)
 {
 	u8 rights = MYNA_GET_RIGHTS(dctc, dctc);
 	u32 mtu = MLX5_GET(dctc, dctc, mtu);
@@ -14,9 +14,9 @@ static int init_dct(struct myna_qp *qp, const void *dctc)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	qp->owner.pd = MLX5_GET(dctc, dctc, pd);
-	qp->pd = myna_obj_get(qp->eng, MYNA_PD, qp->owner.pd);
-	qp->recv_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(dctc, dctc, cqn));
-	qp->srq = myna_obj_get(qp->eng, MYNA_SRQ, MLX5_GET(dctc, dctc, srqn_xrqn));
+	qp->pd = myna_cmd_get(cmd, MYNA_PD, qp->owner.pd);
+	qp->recv_cq = myna_cmd_get(cmd, MYNA_CQ, MLX5_GET(dctc, dctc, cqn));
+	qp->srq = myna_cmd_get(cmd, MYNA_SRQ, MLX5_GET(dctc, dctc, srqn_xrqn));
 	if (!qp->pd || !qp->recv_cq || !qp->srq || qp->srq->xrcd)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
@@ -39,7 +39,7 @@ static int init_dct(struct myna_qp *qp, const void *dctc)
 	qp->max_dest_rd_atomic = MYNA_MAX_RD_ATOMIC;
 	qp->access = rights;
 	qp->path.gid_index = MLX5_GET(dctc, dctc, my_addr_index);
-	qp->path.tclass = MLX5_GET(dctc, dctc, tclass);
+	qp->path.tclass = MYNA_GET_TCLASS(dctc, dctc);
 	qp->path.flow_label = MLX5_GET(dctc, dctc, flow_label);
 	qp->path.hop_limit = MLX5_GET(dctc, dctc, hop_limit);
 	qp->sl = MLX5_GET(dctc, dctc, eth_prio);
@@ -55,7 +55,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, u32 dctn)
 	struct myna_qp *qp;
 	int status;
 
-	counters = myna_counters_find(cmd->eng, MLX5_GET(dctc, dctc, counter_set_id));
+	counters = myna_counters_find(cmd, MLX5_GET(dctc, dctc, counter_set_id));
 	if (!counters)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
@@ -64,7 +64,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, u32 dctn)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
 	qp->obj.id = dctn;
-	status = myna_qp_publish(qp, cmd, init_dct(qp, dctc));
+	status = myna_qp_publish(qp, cmd, init_dct(qp, cmd, dctc));
 	if (status)
 		return status;
 

@@ -54,7 +54,7 @@ static int init_eq(struct myna_eq *eq, struct myna_cmd *cmd)
 	eq->types = MLX5_GET64(create_eq_in, cmd->in, event_bitmask[0]);
 	eq->vector = MLX5_GET(eqc, eqc, intr);
 	if (log_size > MYNA_LOG_MAX_EQ_SIZE || eq->vector >= BIT(MYNA_LOG_MAX_EQ) ||
-	    (eq->types & ASYNC_EVENTS && eng->async_eq) ||
+	    (eq->types && cmd->shared) || (eq->types & ASYNC_EVENTS && eng->async_eq) ||
 	    (eq->types & EVENT(CMD) && eng->command_eq))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 

@@ -9,6 +9,7 @@
 #define MYNA_FW_H
 
 #include "transport/transport.h"
+#include <myna/devx.h>
 
 /* A command in progress. The dispatcher has checked its lengths, and zeroed the reply. */
 struct myna_cmd {
@@ -19,13 +20,18 @@ struct myna_cmd {
 	u32 outlen;
 	u16 opcode;
 	u16 op_mod;
+	u16 uid;	/* the DEVX user who sends it, or 0 for the kernel */
+	bool shared;	/* the kernel creates an object that every uid may use */
 	void *obj;	/* the object that it names */
+	u32 umems[2];	/* those that the new object lies in */
 };
 
 enum {
 	MYNA_CMD_LIST = BIT(0),		/* a list may follow the fixed part of the request */
 	MYNA_CMD_AFTER_FATAL = BIT(1),	/* a failed adapter still lets its owners look and leave */
 	MYNA_CMD_VENDOR = BIT(2),
+	MYNA_CMD_USER = BIT(3),		/* a uid may send it, for objects of its own */
+	MYNA_CMD_SHARED = BIT(4),	/* it may carry MLX5_SHARED_RESOURCE_UID */
 };
 
 #define MYNA_NAMES_NOTHING	MYNA_NUM_KINDS
@@ -60,6 +66,14 @@ struct myna_extension {
 	void (*reset)(struct myna_engine *eng);
 };
 
+/* A place in a umem, which a command gives instead of DMA addresses if @valid */
+struct myna_umem_place {
+	bool valid;
+	bool written;	/* by the adapter */
+	u32 id;
+	u64 offset;
+};
+
 /**
  * struct myna_ring_layout - a ring, as a command describes it
  * @list: the byte offset of the page list in the command
@@ -67,6 +81,7 @@ struct myna_extension {
  * @page_offset: from the context, in 64ths of a page
  * @stride: the longest entry, which must not straddle two pages
  * @bytes: the ring's length
+ * @umem: if valid, it replaces @list, @log_page_size and @page_offset
  */
 struct myna_ring_layout {
 	u32 list;
@@ -74,6 +89,7 @@ struct myna_ring_layout {
 	u32 page_offset;
 	u32 stride;
 	u32 bytes;
+	struct myna_umem_place umem;
 };
 
 /**
@@ -96,11 +112,13 @@ struct myna_obj_type {
 /* object.c */
 void myna_tables_init(struct myna_engine *eng);
 void myna_tables_empty(struct myna_engine *eng);
+void *myna_cmd_find(const struct myna_cmd *cmd, enum myna_kind kind, u32 id);
+void *myna_cmd_get(const struct myna_cmd *cmd, enum myna_kind kind, u32 id);
 int myna_obj_add(struct myna_cmd *cmd, const struct myna_obj_type *type, struct myna_obj *obj);
 int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj);
 int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_obj *obj);
 int myna_pages_load(u64 *pages, const struct myna_cmd *cmd, u32 offset, u64 count);
-int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd,
+int myna_ring_load(struct myna_ring *ring, struct myna_cmd *cmd,
 		   const struct myna_ring_layout *layout);
 
 /* The handlers, each in the file that is named for its object */
@@ -138,18 +156,28 @@ int myna_rmp_query(struct myna_cmd *cmd);
 int myna_srq_destroy(struct myna_cmd *cmd);
 int myna_srq_query_vendor(struct myna_cmd *cmd);
 int myna_uar_create(struct myna_cmd *cmd);
+int myna_uctx_create(struct myna_cmd *cmd);
+int myna_umem_create(struct myna_cmd *cmd);
 int myna_xrc_srq_arm(struct myna_cmd *cmd);
 int myna_xrc_srq_create(struct myna_cmd *cmd);
 int myna_xrc_srq_query(struct myna_cmd *cmd);
 
 /* What those files offer each other */
 int myna_counters_init(struct myna_counter_set *set);
-struct myna_counter_set *myna_counters_find(struct myna_engine *eng, u32 id);
+struct myna_counter_set *myna_counters_find(const struct myna_cmd *cmd, u32 id);
 void myna_gids_clear(struct myna_engine *eng);
 void myna_qp_bind_counters(struct myna_qp *qp, struct myna_counter_set *set);
 struct myna_qp *myna_qp_alloc(struct myna_engine *eng);
 int myna_qp_publish(struct myna_qp *qp, struct myna_cmd *cmd, int status);
 void myna_qp_reset(struct myna_qp *qp);
+int myna_umem_load(struct myna_ring *ring, struct myna_cmd *cmd,
+		   const struct myna_umem_place *place, u64 bytes);
+int myna_record_locate(u64 *addr, struct myna_cmd *cmd, const struct myna_umem_place *place,
+		       u32 size);
+
+/* Verbs give a traffic class, and DEVX users may give only its DSCP. */
+#define MYNA_GET_TCLASS(layout, ctx) \
+	(MLX5_GET(layout, ctx, tclass) ?: MLX5_GET(layout, ctx, dscp) << 2)
 
 /* The remote rights in a QP's or a DCT's context */
 #define MYNA_GET_RIGHTS(layout, ctx)					\

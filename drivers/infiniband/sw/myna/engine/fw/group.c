@@ -31,6 +31,8 @@ static int create_group(struct myna_cmd *cmd, const union ib_gid *mgid, struct m
 	if (!group)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
+	/* A group outlives its first member, so it is the kernel's. */
+	cmd->uid = 0;
 	group->mgid = *mgid;
 	group->qpns[0] = qp->obj.id;
 	status = myna_obj_add(cmd, &group_type, &group->obj);

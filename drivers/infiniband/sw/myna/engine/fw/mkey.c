@@ -17,12 +17,13 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 
 	myna_obj_put(mkey->pd);
 	kvfree(mkey->pages);
+	kvfree(mkey->entries);
 	kfree_rcu(mkey, obj.rcu);
 }
 
-/* Index 1 would make MYNA_LKEY_END. */
+/* Lower indices could make MYNA_LKEY_END or MYNA_REPEAT_OP. */
 static const struct myna_obj_type mkey_type = {
-	MYNA_MKEY, 2, MYNA_24BIT, BIT(MYNA_LOG_MAX_MKEY), destroy,
+	MYNA_MKEY, (MYNA_REPEAT_OP >> 8) + 1, MYNA_24BIT, BIT(MYNA_LOG_MAX_MKEY), destroy,
 };
 
 static const void *context_of(const void *create_in)
@@ -35,7 +36,6 @@ static bool asks_for_more(const void *create_in)
 	const void *mkc = context_of(create_in);
 
 	return MLX5_GET(create_mkey_in, create_in, pg_access) ||
-	       MLX5_GET(create_mkey_in, create_in, mkey_umem_valid) ||
 	       MLX5_GET(mkc, mkc, access_mode_4_2) || MLX5_GET(mkc, mkc, bsf_en) ||
 	       MLX5_GET(mkc, mkc, qpn) != MYNA_ANY_QPN;
 }
@@ -68,6 +68,61 @@ static int init_pages(struct myna_mkey *mkey, struct myna_cmd *cmd, const void *
 			       create_in - cmd->in + MLX5_ST_SZ_BYTES(create_mkey_in), count);
 }
 
+/* A user's region is valid from the start, and takes its page size from its umem. */
+static int init_from_umem(struct myna_mkey *mkey, struct myna_cmd *cmd)
+{
+	struct myna_mapping *map = &mkey->map;
+	struct myna_umem_place place = {
+		.written = map->access & ~(MLX5_PERM_LOCAL_READ | MLX5_PERM_REMOTE_READ),
+		.id = MLX5_GET(myna_mkey_umem_in, cmd->in, mkey_umem_id),
+		.offset = MLX5_GET64(myna_mkey_umem_in, cmd->in, mkey_umem_offset),
+	};
+	struct myna_ring pages = {};
+	int status;
+
+	if (MLX5_GET(mkc, context_of(cmd->in), free))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	status = myna_umem_load(&pages, cmd, &place, map->len);
+	mkey->pages = pages.pages;
+	if (status)
+		return status;
+
+	mkey->umr_en = false;
+	map->page_shift = pages.page_shift;
+	map->offset = pages.start;
+	map->num_pages = myna_mapping_pages(map);
+	mkey->max_pages = map->num_pages;
+	return myna_mapping_valid(map) ? 0 : MLX5_CMD_STAT_BAD_PARAM_ERR;
+}
+
+/* A free key has room for entries, and a valid one brings them too. */
+static int init_indirect(struct myna_mkey *mkey, const struct myna_cmd *cmd)
+{
+	u32 listed = MLX5_GET(create_mkey_in, cmd->in, translations_octword_actual_size);
+	const void *list = MLX5_ADDR_OF(create_mkey_in, cmd->in, klm_pas_mtt);
+	const void *mkc = context_of(cmd->in);
+
+	mkey->max_entries = MLX5_GET(mkc, mkc, translations_octword_size);
+	if (MLX5_GET(mkc, mkc, free))
+		listed = 0;
+	if (mkey->max_entries > BIT(MYNA_LOG_MAX_FAST_PAGES) || listed > mkey->max_entries)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	if (listed > (cmd->inlen - MLX5_ST_SZ_BYTES(create_mkey_in)) / sizeof(struct mlx5_klm))
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+	if (listed && !myna_entries_valid(mkey, &mkey->map, list, listed))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	mkey->entries = kvmalloc_array(mkey->max_entries, sizeof(*mkey->entries),
+				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!mkey->entries)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	if (listed)
+		myna_entries_load(mkey, list, listed);
+	return 0;
+}
+
 static void read_context(struct myna_mkey *mkey, const void *mkc)
 {
 	struct myna_mapping *map = &mkey->map;
@@ -98,8 +153,17 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 	bool free = MLX5_GET(mkc, mkc, free);
 	struct myna_mapping *map = &mkey->map;
 
-	if (free && !mkey->umr_en)
+	if ((free && !mkey->umr_en) || (length64 && mkey->mode != MLX5_MKC_ACCESS_MODE_PA))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	/* A user names memory only through a umem or through other keys. */
+	if (cmd->uid && myna_mkc_is_indirect(mkc))
+		return init_indirect(mkey, cmd);
+	if (MLX5_GET(create_mkey_in, create_in, mkey_umem_valid) != !!cmd->uid)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	if (cmd->uid)
+		return mkey->mode == MLX5_MKC_ACCESS_MODE_MTT ? init_from_umem(mkey, cmd) :
+								MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	switch (mkey->mode) {
 	case MLX5_MKC_ACCESS_MODE_PA:
@@ -110,10 +174,10 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 		return mkey->umr_en || map->access & MYNA_PERM_REMOTE ?
 		       MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
 	case MLX5_MKC_ACCESS_MODE_MTT:
-		return length64 ? MLX5_CMD_STAT_BAD_PARAM_ERR : init_pages(mkey, cmd, create_in);
+		return init_pages(mkey, cmd, create_in);
 	case MLX5_MKC_ACCESS_MODE_KLMS:
-		/* The only indirect keys are windows, which a UMR binds. */
-		return free && !length64 ? 0 : MLX5_CMD_STAT_BAD_PARAM_ERR;
+		/* See myna_mkey_is_window(). */
+		return free && create_in == cmd->in ? init_indirect(mkey, cmd) : MLX5_CMD_STAT_BAD_PARAM_ERR;
 	default:
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	}
@@ -139,7 +203,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 		mkey->map.offset = MLX5_GET(myna_create_mkey_in, cmd->in, first_byte_offset);
 	}
 
-	mkey->pd = myna_obj_get(cmd->eng, MYNA_PD, mkey->map.pdn);
+	mkey->pd = myna_cmd_get(cmd, MYNA_PD, mkey->map.pdn);
 	status = mkey->pd ? init_translation(mkey, cmd, create_in) : MLX5_CMD_STAT_BAD_RES_ERR;
 	if (!status && cmd->op_mod == MYNA_MKEY_OPMOD_REPLACE)
 		status = myna_obj_replace(cmd, MYNA_MKEY, &mkey->obj);
@@ -148,6 +212,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 	if (status) {
 		myna_obj_put(mkey->pd);
 		kvfree(mkey->pages);
+		kvfree(mkey->entries);
 		kfree(mkey);
 		return status;
 	}
@@ -179,7 +244,7 @@ int myna_mkey_query(struct myna_cmd *cmd)
 
 	MLX5_SET(mkc, mkc, access_mode_1_0, mkey->mode);
 	MLX5_SET(mkc, mkc, umr_en, mkey->umr_en);
-	MLX5_SET(mkc, mkc, translations_octword_size, mkey->max_pages / 2);
+	MLX5_SET(mkc, mkc, translations_octword_size, mkey->max_entries ?: mkey->max_pages / 2);
 
 	spin_lock_bh(&mkey->lock);
 	MLX5_SET(mkc, mkc, free, !myna_mkey_is_open(mkey));

@@ -22,6 +22,40 @@ void myna_tables_empty(struct myna_engine *eng)
 	}
 }
 
+/* An object that the command's sender may use. The kernel may use any. */
+void *myna_cmd_find(const struct myna_cmd *cmd, enum myna_kind kind, u32 id)
+{
+	struct myna_obj *obj = myna_find(cmd->eng, kind, id);
+
+	if (obj && cmd->uid && obj->uid != cmd->uid && obj->uid != MLX5_SHARED_RESOURCE_UID)
+		return NULL;
+	return obj;
+}
+
+/* As myna_cmd_find(), and the object cannot be destroyed until myna_obj_put(). */
+void *myna_cmd_get(const struct myna_cmd *cmd, enum myna_kind kind, u32 id)
+{
+	return myna_cmd_find(cmd, kind, id) ? myna_obj_get(cmd->eng, kind, id) : NULL;
+}
+
+/* An object holds its owner's context and its umems. Number 0 finds neither. */
+static void set_owner(const struct myna_cmd *cmd, struct myna_obj *obj)
+{
+	obj->uid = cmd->shared ? MLX5_SHARED_RESOURCE_UID : cmd->uid;
+	myna_obj_get(cmd->eng, MYNA_UCTX, obj->uid);
+	for (int i = 0; i < ARRAY_SIZE(obj->umems); i++) {
+		obj->umems[i] = cmd->umems[i];
+		myna_obj_get(cmd->eng, MYNA_UMEM, obj->umems[i]);
+	}
+}
+
+static void leave_owner(struct myna_engine *eng, const struct myna_obj *obj)
+{
+	myna_obj_put(myna_find(eng, MYNA_UCTX, obj->uid));
+	for (int i = 0; i < ARRAY_SIZE(obj->umems); i++)
+		myna_obj_put(myna_find(eng, MYNA_UMEM, obj->umems[i]));
+}
+
 /*
  * Publish @obj and put its number in the reply. Numbers are handed out in a cycle, so
  * that a stale one is slow to be valid again. An @obj that has a number keeps it.
@@ -44,6 +78,7 @@ int myna_obj_add(struct myna_cmd *cmd, const struct myna_obj_type *type, struct 
 		return err == -ENOMEM ? MLX5_CMD_STAT_NO_RES_ERR : MLX5_CMD_STAT_RES_BUSY;
 
 	rcu_assign_pointer(table->newest[obj->id % MYNA_NEWEST], obj);
+	set_owner(cmd, obj);
 	table->type = type;
 	table->count++;
 	MLX5_SET(myna_obj_out, cmd->out, id, obj->id);
@@ -55,7 +90,7 @@ int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj 
 {
 	struct myna_obj *old = myna_find(cmd->eng, kind, MLX5_GET(myna_obj_in, cmd->in, id));
 
-	if (!old || atomic_read(&old->users))
+	if (!old || old->uid || atomic_read(&old->users))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	obj->id = old->id;
@@ -79,6 +114,7 @@ int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_o
 		RCU_INIT_POINTER(table->newest[obj->id % MYNA_NEWEST], NULL);
 	xa_erase(&table->xa, obj->id);
 	table->count--;
+	leave_owner(eng, obj);
 	table->type->destroy(eng, obj);
 	return 0;
 }
@@ -96,9 +132,8 @@ int myna_pages_load(u64 *pages, const struct myna_cmd *cmd, u32 offset, u64 coun
 	return 0;
 }
 
-/* The caller frees @ring->pages, also after a failure. */
-int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd,
-		   const struct myna_ring_layout *layout)
+static int load_listed(struct myna_ring *ring, const struct myna_cmd *cmd,
+		       const struct myna_ring_layout *layout)
 {
 	u64 count;
 
@@ -107,13 +142,20 @@ int myna_ring_load(struct myna_ring *ring, const struct myna_cmd *cmd,
 
 	ring->page_shift = MLX5_ADAPTER_PAGE_SHIFT + layout->log_page_size;
 	ring->start = (u64)layout->page_offset << (ring->page_shift - MYNA_LOG_PAGE_PARTS);
-	if (!IS_ALIGNED(ring->start, layout->stride))
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-
 	count = DIV_ROUND_UP(ring->start + layout->bytes, BIT_ULL(ring->page_shift));
 	ring->pages = kvmalloc_array(count, sizeof(u64), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!ring->pages)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
 	return myna_pages_load(ring->pages, cmd, layout->list, count);
+}
+
+/* The caller frees @ring->pages, also after a failure. */
+int myna_ring_load(struct myna_ring *ring, struct myna_cmd *cmd,
+		   const struct myna_ring_layout *layout)
+{
+	int status = layout->umem.valid ? myna_umem_load(ring, cmd, &layout->umem, layout->bytes) :
+					  load_listed(ring, cmd, layout);
+
+	return status ?: IS_ALIGNED(ring->start, layout->stride) ? 0 : MLX5_CMD_STAT_BAD_PARAM_ERR;
 }

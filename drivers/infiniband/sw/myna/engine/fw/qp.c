@@ -83,12 +83,12 @@ int myna_qp_publish(struct myna_qp *qp, struct myna_cmd *cmd, int status)
 	return 0;
 }
 
-static int init_sq(struct myna_qp *qp, const void *qpc)
+static int init_sq(struct myna_qp *qp, const struct myna_cmd *cmd, const void *qpc)
 {
 	struct myna_sq *sq = &qp->sq;
 	u32 slots, bytes;
 
-	qp->send_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_snd));
+	qp->send_cq = myna_cmd_get(cmd, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_snd));
 	if (!qp->send_cq)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
@@ -119,9 +119,9 @@ static int init_own_rq(struct myna_qp *qp, const void *qpc)
 	return 0;
 }
 
-static int init_shared_rq(struct myna_qp *qp, const void *qpc)
+static int init_shared_rq(struct myna_qp *qp, const struct myna_cmd *cmd, const void *qpc)
 {
-	qp->srq = myna_obj_get(qp->eng, MYNA_SRQ, MLX5_GET(qpc, qpc, srqn_rmpn_xrqn));
+	qp->srq = myna_cmd_get(cmd, MYNA_SRQ, MLX5_GET(qpc, qpc, srqn_rmpn_xrqn));
 	if (!qp->srq || qp->srq->xrcd)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
@@ -130,7 +130,7 @@ static int init_shared_rq(struct myna_qp *qp, const void *qpc)
 }
 
 /* Drivers name placeholder objects where a QP has no use for one. Those are ignored. */
-static int init_rq(struct myna_qp *qp, const void *qpc)
+static int init_rq(struct myna_qp *qp, const struct myna_cmd *cmd, const void *qpc)
 {
 	u32 type = MLX5_GET(qpc, qpc, rq_type);
 	struct myna_rq *rq = &qp->rq;
@@ -140,7 +140,7 @@ static int init_rq(struct myna_qp *qp, const void *qpc)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	if (qp->transport == MYNA_XRC && !qp->sq.size) {
-		qp->xrcd = myna_obj_get(qp->eng, MYNA_XRCD, MLX5_GET(qpc, qpc, xrcd));
+		qp->xrcd = myna_cmd_get(cmd, MYNA_XRCD, MLX5_GET(qpc, qpc, xrcd));
 		status = qp->xrcd ? 0 : MLX5_CMD_STAT_BAD_RES_ERR;
 		rq->log_sge = MYNA_LOG_MAX_RECV_SGE;
 	} else if (qp->transport == MYNA_XRC || qp->transport == MYNA_DC) {
@@ -148,10 +148,10 @@ static int init_rq(struct myna_qp *qp, const void *qpc)
 	} else if (type == MLX5_ZERO_LEN_RQ) {
 		return 0;
 	} else {
-		qp->recv_cq = myna_obj_get(qp->eng, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_rcv));
+		qp->recv_cq = myna_cmd_get(cmd, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_rcv));
 		if (!qp->recv_cq)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
-		status = type == MLX5_SRQ_RQ ? init_shared_rq(qp, qpc) : init_own_rq(qp, qpc);
+		status = type == MLX5_SRQ_RQ ? init_shared_rq(qp, cmd, qpc) : init_own_rq(qp, qpc);
 	}
 	if (status)
 		return status;
@@ -183,8 +183,7 @@ static int transport_of(u8 st)
 /* Whether the command asks for a feature that the adapter does not advertise */
 static bool asks_for_more(const void *in, const void *qpc)
 {
-	return MLX5_GET(create_qp_in, in, input_qpn) || MLX5_GET(create_qp_in, in, wq_umem_valid) ||
-	       MLX5_GET(create_qp_in, in, ece) || MLX5_GET(qpc, qpc, dbr_umem_valid) ||
+	return MLX5_GET(create_qp_in, in, input_qpn) || MLX5_GET(create_qp_in, in, ece) ||
 	       MLX5_GET(qpc, qpc, pm_state) != MLX5_QPC_PM_STATE_MIGRATED ||
 	       MLX5_GET(qpc, qpc, offload_type) || MLX5_GET(qpc, qpc, wq_signature) ||
 	       MLX5_GET(qpc, qpc, block_lb_mc) || MLX5_GET(qpc, qpc, drain_sigerr) ||
@@ -203,9 +202,20 @@ static int load_ring(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 		.page_offset = MLX5_GET(qpc, qpc, page_offset),
 		.stride = qp->rq.size ? MLX5_SEND_WQE_DS << qp->rq.log_sge : MLX5_SEND_WQE_BB,
 		.bytes = qp->sq.offset + qp->sq.size * MLX5_SEND_WQE_BB,
+		.umem.valid = MLX5_GET(create_qp_in, cmd->in, wq_umem_valid),
+		.umem.id = MLX5_GET(myna_create_qp_in, cmd->in, wq_umem_id),
+		.umem.offset = MLX5_GET64(myna_create_qp_in, cmd->in, wq_umem_offset),
+	};
+	struct myna_umem_place record = {
+		.valid = MLX5_GET(qpc, qpc, dbr_umem_valid),
+		.id = MLX5_GET(myna_create_qp_in, cmd->in, dbr_umem_id),
+		.offset = MLX5_GET64(qpc, qpc, dbr_addr),
 	};
 
-	return layout.bytes ? myna_ring_load(&qp->ring, cmd, &layout) : 0;
+	if (!layout.bytes)
+		return 0;
+	return myna_record_locate(&qp->dbr, cmd, &record, 2 * sizeof(__be32)) ?:
+	       myna_ring_load(&qp->ring, cmd, &layout);
 }
 
 static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
@@ -216,11 +226,12 @@ static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 	qp->st = MLX5_GET(qpc, qpc, st);
 	qp->transport = transport;
 	qp->user_index = MLX5_GET(qpc, qpc, user_index);
-	qp->dbr = MLX5_GET64(qpc, qpc, dbr_addr);
 	owner->privileged = MLX5_GET(qpc, qpc, rlky);
 	owner->any_pd = qp->st == MLX5_QP_ST_REG_UMR;
-	if (transport < 0 || asks_for_more(cmd->in, qpc) || !IS_ALIGNED(qp->dbr, 8) ||
-	    (owner->any_pd && !owner->privileged))
+	if (transport < 0 || asks_for_more(cmd->in, qpc) || (owner->any_pd && !owner->privileged))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	/* A privileged queue reaches all memory, and QP 1 takes every connection request. */
+	if (cmd->uid && (owner->privileged || qp->st == MLX5_QP_ST_QP1))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	if (qp->st == MLX5_QP_ST_QP1 && qp->eng->gsi_qpn)
 		return MLX5_CMD_STAT_RES_BUSY;
@@ -228,11 +239,11 @@ static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 	/* A REG_UMR QP gets its PD only with RST2INIT. */
 	if (!owner->any_pd) {
 		owner->pd = MLX5_GET(qpc, qpc, pd);
-		qp->pd = myna_obj_get(qp->eng, MYNA_PD, owner->pd);
+		qp->pd = myna_cmd_get(cmd, MYNA_PD, owner->pd);
 		if (!qp->pd)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
 	}
-	return (MLX5_GET(qpc, qpc, no_sq) ? 0 : init_sq(qp, qpc)) ?: init_rq(qp, qpc) ?:
+	return (MLX5_GET(qpc, qpc, no_sq) ? 0 : init_sq(qp, cmd, qpc)) ?: init_rq(qp, cmd, qpc) ?:
 	       load_ring(qp, cmd, qpc);
 }
 
@@ -244,7 +255,7 @@ int myna_qp_create(struct myna_cmd *cmd)
 	struct myna_qp *qp;
 	int status;
 
-	if (!MLX5_GET(qpc, qpc, no_sq) && !myna_find(eng, MYNA_UAR, uarn))
+	if (!MLX5_GET(qpc, qpc, no_sq) && !myna_cmd_find(cmd, MYNA_UAR, uarn))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	qp = myna_qp_alloc(eng);
@@ -258,7 +269,7 @@ int myna_qp_create(struct myna_cmd *cmd)
 	if (qp->st == MLX5_QP_ST_QP1)
 		WRITE_ONCE(eng->gsi_qpn, qp->obj.id);
 	if (qp->sq.size)
-		myna_dbr_watch(&qp->watch, myna_obj_get(eng, MYNA_UAR, uarn),
+		myna_dbr_watch(&qp->watch, myna_cmd_get(cmd, MYNA_UAR, uarn),
 			       qp->dbr + MLX5_SND_DBR * sizeof(__be32));
 	return 0;
 }

@@ -75,13 +75,14 @@ static bool attributes_valid(const struct myna_qp *qp, u16 opcode, const void *q
 		 (mask & OPT(RRA_MAX) && MLX5_GET(qpc, qpc, log_rra_max) > MYNA_LOG_MAX_RD_ATOMIC));
 }
 
-static bool objects_exist(const struct myna_qp *qp, u16 opcode, const void *qpc, u32 mask)
+static bool objects_exist(const struct myna_qp *qp, const struct myna_cmd *cmd, const void *qpc,
+			  u32 mask)
 {
-	if (opcode == MLX5_CMD_OP_RST2INIT_QP && qp->st == MLX5_QP_ST_REG_UMR &&
-	    !myna_find(qp->eng, MYNA_PD, MLX5_GET(qpc, qpc, pd)))
+	if (cmd->opcode == MLX5_CMD_OP_RST2INIT_QP && qp->st == MLX5_QP_ST_REG_UMR &&
+	    !myna_cmd_find(cmd, MYNA_PD, MLX5_GET(qpc, qpc, pd)))
 		return false;
 	return !(mask & OPT(COUNTER_SET_ID)) ||
-	       myna_counters_find(qp->eng, MLX5_GET(qpc, qpc, counter_set_id));
+	       myna_counters_find(cmd, MLX5_GET(qpc, qpc, counter_set_id));
 }
 
 static void set_path(struct myna_qp *qp, const void *ads)
@@ -93,14 +94,15 @@ static void set_path(struct myna_qp *qp, const void *ads)
 	path->gid_index = MLX5_GET(ads, ads, src_addr_index);
 	path->flow_label = MLX5_GET(ads, ads, flow_label);
 	path->sport = MLX5_GET(ads, ads, udp_sport);
-	path->tclass = MLX5_GET(ads, ads, tclass);
+	path->tclass = MYNA_GET_TCLASS(ads, ads);
 	path->hop_limit = MLX5_GET(ads, ads, hop_limit);
 	qp->sl = MLX5_GET(ads, ads, eth_prio);
 	path->sl = qp->sl;
 	qp->rq.conn.path = *path;
 }
 
-static void set_attributes(struct myna_qp *qp, const void *qpc, u32 mask)
+static void set_attributes(struct myna_qp *qp, const struct myna_cmd *cmd, const void *qpc,
+			   u32 mask)
 {
 	u8 rights = (mask & OPT(RRE) ? MLX5_PERM_REMOTE_READ : 0) |
 		    (mask & OPT(RWE) ? MLX5_PERM_REMOTE_WRITE : 0) |
@@ -109,7 +111,7 @@ static void set_attributes(struct myna_qp *qp, const void *qpc, u32 mask)
 
 	qp->access = (qp->access & ~rights) | (MYNA_GET_RIGHTS(qpc, qpc) & rights);
 	if (mask & OPT(COUNTER_SET_ID))
-		myna_qp_bind_counters(qp, myna_counters_find(qp->eng, counter_set));
+		myna_qp_bind_counters(qp, myna_counters_find(cmd, counter_set));
 	if (mask & OPT(Q_KEY))
 		qp->qkey = MLX5_GET(qpc, qpc, q_key);
 	if (mask & OPT(RNR_TIMEOUT))
@@ -173,7 +175,7 @@ static int apply(struct myna_qp *qp, const struct myna_cmd *cmd, const struct tr
 	if (!(t->from & BIT(state)))
 		return MLX5_CMD_STAT_BAD_QP_STATE_ERR;
 
-	set_attributes(qp, qpc, mask);
+	set_attributes(qp, cmd, qpc, mask);
 	enter_state(qp, cmd, qpc);
 	if (t->to != UNCHANGED)
 		myna_qp_move(qp, state, t->to);
@@ -202,7 +204,7 @@ static int transition(struct myna_qp *qp, const struct myna_cmd *cmd)
 		mask &= ~OPT(PRIMARY_ADDR_PATH);
 	if (!attributes_valid(qp, cmd->opcode, qpc, mask))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	if (!objects_exist(qp, cmd->opcode, qpc, mask))
+	if (!objects_exist(qp, cmd, qpc, mask))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	if (cmd->opcode == MLX5_CMD_OP_RTR2RTS_QP)

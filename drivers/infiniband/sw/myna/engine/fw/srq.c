@@ -31,15 +31,17 @@ static const struct myna_obj_type srq_type = {
 	MYNA_SRQ, 1, MYNA_24BIT, BIT(MYNA_LOG_MAX_SRQ), destroy,
 };
 
-static int load_ring(struct myna_srq *srq, struct myna_cmd *cmd, struct myna_ring_layout *layout)
+static int load_ring(struct myna_srq *srq, struct myna_cmd *cmd, struct myna_ring_layout *layout,
+		     const struct myna_umem_place *record)
 {
 	if (srq->log_size > MYNA_LOG_MAX_WQ_SIZE || srq->limit >= BIT(srq->log_size) ||
-	    !srq->log_sge || srq->log_sge > MYNA_LOG_MAX_RECV_SGE || !IS_ALIGNED(srq->dbr, 4))
+	    !srq->log_sge || srq->log_sge > MYNA_LOG_MAX_RECV_SGE)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	layout->stride = MLX5_SEND_WQE_DS << srq->log_sge;
 	layout->bytes = layout->stride << srq->log_size;
-	return myna_ring_load(&srq->ring, cmd, layout);
+	return myna_record_locate(&srq->dbr, cmd, record, sizeof(__be32)) ?:
+	       myna_ring_load(&srq->ring, cmd, layout);
 }
 
 static int init_rmp(struct myna_srq *srq, struct myna_cmd *cmd)
@@ -50,20 +52,27 @@ static int init_rmp(struct myna_srq *srq, struct myna_cmd *cmd)
 		.list = MLX5_ST_SZ_BYTES(create_rmp_in),
 		.log_page_size = MLX5_GET(wq, wq, log_wq_pg_sz),
 		.page_offset = MLX5_GET(wq, wq, page_offset),
+		.umem.valid = MLX5_GET(wq, wq, wq_umem_valid),
+		.umem.id = MLX5_GET(myna_wq, wq, wq_umem_id),
+		.umem.offset = MLX5_GET64(myna_wq, wq, wq_umem_offset),
+	};
+	struct myna_umem_place record = {
+		.valid = MLX5_GET(wq, wq, dbr_umem_valid),
+		.id = MLX5_GET(myna_wq, wq, dbr_umem_id),
+		.offset = MLX5_GET64(wq, wq, dbr_addr),
 	};
 
 	if (MLX5_GET(rmpc, rmpc, state) != MLX5_RMPC_STATE_RDY ||
-	    MLX5_GET(wq, wq, wq_type) != MLX5_WQ_TYPE_LINKED_LIST ||
-	    MLX5_GET(rmpc, rmpc, basic_cyclic_rcv_wqe) || MLX5_GET(wq, wq, wq_signature) ||
-	    MLX5_GET(wq, wq, dbr_umem_valid) || MLX5_GET(wq, wq, wq_umem_valid))
+	    MLX5_GET(wq, wq, wq_type) > MLX5_WQ_TYPE_CYCLIC ||
+	    MLX5_GET(rmpc, rmpc, basic_cyclic_rcv_wqe) || MLX5_GET(wq, wq, wq_signature))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	srq->log_size = MLX5_GET(wq, wq, log_wq_sz);
 	srq->log_sge = MLX5_GET(wq, wq, log_wq_stride) - ilog2(MLX5_SEND_WQE_DS);
 	srq->limit = MLX5_GET(wq, wq, lwm);
-	srq->dbr = MLX5_GET64(wq, wq, dbr_addr);
-	srq->pd = myna_obj_get(cmd->eng, MYNA_PD, MLX5_GET(wq, wq, pd));
-	return srq->pd ? load_ring(srq, cmd, &layout) : MLX5_CMD_STAT_BAD_RES_ERR;
+	srq->cyclic = MLX5_GET(wq, wq, wq_type) == MLX5_WQ_TYPE_CYCLIC;
+	srq->pd = myna_cmd_get(cmd, MYNA_PD, MLX5_GET(wq, wq, pd));
+	return srq->pd ? load_ring(srq, cmd, &layout, &record) : MLX5_CMD_STAT_BAD_RES_ERR;
 }
 
 static int init_xrc(struct myna_srq *srq, struct myna_cmd *cmd)
@@ -73,6 +82,10 @@ static int init_xrc(struct myna_srq *srq, struct myna_cmd *cmd)
 		.list = MLX5_BYTE_OFF(create_xrc_srq_in, pas),
 		.log_page_size = MLX5_GET(xrc_srqc, ctx, log_page_size),
 		.page_offset = MLX5_GET(xrc_srqc, ctx, page_offset),
+	};
+	struct myna_umem_place record = {
+		.offset = (u64)MLX5_GET(xrc_srqc, ctx, db_record_addr_h) << 32 |
+			  MLX5_GET(xrc_srqc, ctx, db_record_addr_l) << 2,
 	};
 
 	if (MLX5_GET(xrc_srqc, ctx, wq_signature) || MLX5_GET(xrc_srqc, ctx, cont_srq) ||
@@ -85,14 +98,12 @@ static int init_xrc(struct myna_srq *srq, struct myna_cmd *cmd)
 	srq->log_sge = MLX5_GET(xrc_srqc, ctx, log_rq_stride);
 	srq->limit = MLX5_GET(xrc_srqc, ctx, lwm);
 	srq->user_index = MLX5_GET(xrc_srqc, ctx, user_index);
-	srq->dbr = (u64)MLX5_GET(xrc_srqc, ctx, db_record_addr_h) << 32 |
-		   MLX5_GET(xrc_srqc, ctx, db_record_addr_l) << 2;
-	srq->pd = myna_obj_get(cmd->eng, MYNA_PD, MLX5_GET(xrc_srqc, ctx, pd));
-	srq->xrcd = myna_obj_get(cmd->eng, MYNA_XRCD, MLX5_GET(xrc_srqc, ctx, xrcd));
-	srq->cq = myna_obj_get(cmd->eng, MYNA_CQ, MLX5_GET(xrc_srqc, ctx, cqn));
+	srq->pd = myna_cmd_get(cmd, MYNA_PD, MLX5_GET(xrc_srqc, ctx, pd));
+	srq->xrcd = myna_cmd_get(cmd, MYNA_XRCD, MLX5_GET(xrc_srqc, ctx, xrcd));
+	srq->cq = myna_cmd_get(cmd, MYNA_CQ, MLX5_GET(xrc_srqc, ctx, cqn));
 	if (!srq->pd || !srq->xrcd || !srq->cq)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
-	return load_ring(srq, cmd, &layout);
+	return load_ring(srq, cmd, &layout, &record);
 }
 
 static int create(struct myna_cmd *cmd, int (*init)(struct myna_srq *srq, struct myna_cmd *cmd))
@@ -184,6 +195,7 @@ int myna_rmp_query(struct myna_cmd *cmd)
 	if (srq->xrcd)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
+	MLX5_SET(wq, wq, wq_type, srq->cyclic ? MLX5_WQ_TYPE_CYCLIC : MLX5_WQ_TYPE_LINKED_LIST);
 	MLX5_SET(wq, wq, pd, srq->pd->id);
 	MLX5_SET(wq, wq, log_wq_sz, srq->log_size);
 	MLX5_SET(wq, wq, log_wq_stride, srq->log_sge + ilog2(MLX5_SEND_WQE_DS));

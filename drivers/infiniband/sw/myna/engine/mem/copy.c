@@ -5,7 +5,7 @@
 /* Memory that has been granted, and stays so until revoke() */
 struct grant {
 	struct myna_mkey *region;
-	struct myna_mkey *window;
+	struct myna_mkey *indirect[MYNA_MAX_INDIRECTION];
 	u64 offset;		/* into the region's pages, or a DMA address */
 };
 
@@ -44,20 +44,29 @@ static __always_inline int get_key(const struct myna_owner *owner, u32 key, u64 
 	return cause;
 }
 
+/* Behind an indirect key, a key needs only the local right that goes with @access. */
+static u8 local_right(u8 access)
+{
+	return access & ~(MLX5_PERM_LOCAL_READ | MLX5_PERM_REMOTE_READ) ? MLX5_PERM_LOCAL_WRITE :
+									  MLX5_PERM_LOCAL_READ;
+}
+
 /* Hold the region behind a window with the remote rights in @access. */
 static int get_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access,
 		      struct myna_mkey **held)
 {
-	bool writes = access & (MLX5_PERM_REMOTE_WRITE | MLX5_PERM_ATOMIC);
+	struct myna_mkey *parent;
 	int cause;
 
-	cause = get_key(owner, key, addr, len,
-			writes ? MLX5_PERM_LOCAL_WRITE : MLX5_PERM_LOCAL_READ, held);
-	if (!cause && !(*held)->bindable) {
-		put_key(*held);
-		cause = MYNA_CAUSE_KEY_ACCESS;
+	cause = get_key(owner, key, addr, len, local_right(access), &parent);
+	if (cause)
+		return cause;
+	if (!parent->bindable) {
+		put_key(parent);
+		return MYNA_CAUSE_KEY_ACCESS;
 	}
-	return cause;
+	*held = parent;
+	return 0;
 }
 
 int myna_check_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access)
@@ -71,50 +80,72 @@ int myna_check_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len
 	return cause;
 }
 
+static __always_inline void revoke(struct grant *grant)
+{
+	if (grant->region)
+		put_key(grant->region);
+	for (int i = 0; i < MYNA_MAX_INDIRECTION && grant->indirect[i]; i++)
+		put_key(grant->indirect[i]);
+	*grant = (struct grant){};
+}
+
+/* @mkey is held, and indirect. Follow it to a region, and note in @out each key that is held. */
+static int descend(const struct myna_buf *buf, struct myna_mkey *mkey, u64 addr, u32 *len,
+		   struct grant *out)
+{
+	for (int depth = 0; myna_mkey_is_indirect(mkey); depth++) {
+		int cause = MYNA_CAUSE_KEY_RANGE;
+		u32 key;
+
+		if (depth == MYNA_MAX_INDIRECTION) {
+			put_key(mkey);
+			return MYNA_CAUSE_KEY_ACCESS;
+		}
+
+		out->indirect[depth] = mkey;
+		if (myna_mkey_is_window(mkey, buf->owner)) {
+			addr += mkey->map.offset - mkey->map.start;
+			cause = get_parent(buf->owner, mkey->map.parent, addr, *len, buf->access,
+					   &mkey);
+		} else if (myna_entries_follow(mkey, &key, &addr, len)) {
+			cause = get_key(buf->owner, key, addr, *len, local_right(buf->access), &mkey);
+		}
+		if (cause)
+			return cause;
+	}
+	out->region = mkey;
+	out->offset = addr - mkey->map.start + mkey->map.offset;
+	return 0;
+}
+
 /**
  * grant() - turn a key and a range into memory; nothing else in the engine does
  * @buf: gives the owner, whose PD, QP and privilege the key must match, and the right needed
  * @key: an lkey or rkey, from an untrusted WQE or packet
  * @addr: the range's start, in the key's address space
- * @len: the range's length
- * @out: the memory, on success
+ * @len: the range's length, which becomes less if an entry of an indirect key ends sooner
+ * @out: is empty, and becomes the memory
  *
- * The key, and the region behind a window, are held until revoke(). Invalidation and
- * destruction spin until then, so the caller takes no lock and does not sleep meanwhile.
+ * Each key on the way is held until revoke(), which also follows a refusal. Invalidation
+ * and destruction spin until then, so the caller takes no lock and does not sleep meanwhile.
  *
  * Return: 0, or the enum myna_cause for which access is refused.
  */
-static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, u32 len,
+static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, u32 *len,
 				 struct grant *out)
 {
-	struct myna_mkey *mkey, *window = NULL;
+	struct myna_mkey *mkey;
 	int cause;
 
-	cause = get_key(buf->owner, key, addr, len, buf->access, &mkey);
+	cause = get_key(buf->owner, key, addr, *len, buf->access, &mkey);
 	if (cause)
 		return cause;
+	if (unlikely(myna_mkey_is_indirect(mkey)))
+		return descend(buf, mkey, addr, len, out);
 
-	if (mkey->mode == MLX5_MKC_ACCESS_MODE_KLMS) {
-		window = mkey;
-		addr += window->map.offset - window->map.start;
-		cause = get_parent(buf->owner, window->map.parent, addr, len, buf->access, &mkey);
-		if (cause) {
-			put_key(window);
-			return cause;
-		}
-	}
-
-	*out = (struct grant){ mkey, window, addr - mkey->map.start + mkey->map.offset };
+	out->region = mkey;
+	out->offset = addr - mkey->map.start + mkey->map.offset;
 	return 0;
-}
-
-static __always_inline void revoke(struct grant *grant)
-{
-	if (grant->region)
-		put_key(grant->region);
-	if (grant->window)
-		put_key(grant->window);
-	*grant = (struct grant){};
 }
 
 /* The next contiguous piece of a grant, or NULL. @len is the limit, and becomes its length. */
@@ -155,29 +186,42 @@ static __always_inline void cursor_init(struct cursor *cur, const struct myna_bu
 		cur->avail = buf->nsge ? min_t(u32, buf->head, len) : len;
 }
 
-/* Move on to the next range, and have up to @len bytes of it granted. */
-static __always_inline int next_range(struct cursor *cur, u32 len)
+/*
+ * Move on to the next range, and have up to @len bytes of it granted. An indirect key may
+ * grant fewer. The rest is then the next range, unless @skim says to count it as granted.
+ */
+static __always_inline int next_range(struct cursor *cur, u32 len, bool skim)
 {
 	revoke(&cur->grant);
 	while (cur->next_sge < cur->buf->nsge) {
 		const struct mlx5_wqe_data_seg *sge = &cur->buf->sge[cur->next_sge++];
 		u32 size = be32_to_cpu(sge->byte_count);
 		u64 addr = be64_to_cpu(sge->addr) + cur->skip;
+		u32 wanted, granted;
+		int cause;
 
 		if (cur->skip >= size) {
 			cur->skip -= size;
 			continue;
 		}
-		cur->granted = min(size - cur->skip, len);
-		cur->skip = 0;
-		return grant(cur->buf, be32_to_cpu(sge->lkey), addr, cur->granted, &cur->grant);
+		wanted = min(size - cur->skip, len);
+		granted = wanted;
+		cause = grant(cur->buf, be32_to_cpu(sge->lkey), addr, &granted, &cur->grant);
+		cur->granted = skim ? wanted : granted;
+		if (unlikely(cur->granted < wanted)) {
+			cur->next_sge--;
+			cur->skip += granted;
+		} else {
+			cur->skip = 0;
+		}
+		return cause;
 	}
 	return MYNA_CAUSE_TOO_LONG;
 }
 
 static __always_inline int refill(struct cursor *cur, u32 len)
 {
-	int cause = cur->granted ? 0 : next_range(cur, len);
+	int cause = cur->granted ? 0 : next_range(cur, len, false);
 
 	if (cause)
 		return cause;
@@ -257,7 +301,10 @@ int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len)
 	return cause;
 }
 
-/* Whether @len bytes could be copied now, so that a request can fail before it acts */
+/*
+ * Whether @len bytes could be copied now, so that a request can fail before it acts. Of an
+ * indirect key only the first entry is followed, since a range may span billions.
+ */
 int myna_check(const struct myna_buf *buf, u32 len)
 {
 	struct cursor cur;
@@ -265,16 +312,16 @@ int myna_check(const struct myna_buf *buf, u32 len)
 
 	cursor_init(&cur, buf, len);
 	for (len -= cur.avail; len && !cause; len -= cur.granted)
-		cause = next_range(&cur, len);
+		cause = next_range(&cur, len, true);
 	revoke(&cur.grant);
 	return cause;
 }
 
-static u64 masked_result(u8 op, const struct myna_atomic *args, u64 old)
+static u64 masked_result(bool add, const struct myna_atomic *args, u64 old)
 {
 	u64 mask = args->swap_mask;
 
-	if (op == MYNA_OP_MASKED_ADD)
+	if (add)
 		/* With the top bit of each field left out, no carry crosses to the next. */
 		return ((old & ~mask) + (args->swap_add & ~mask)) ^ ((old ^ args->swap_add) & mask);
 	if ((old ^ args->compare) & args->compare_mask)
@@ -292,24 +339,36 @@ static u64 apply(atomic64_t *word, u8 op, const struct myna_atomic *args)
 		return atomic64_cmpxchg(word, args->compare, args->swap_add);
 
 	old = atomic64_read(word);
-	while (!atomic64_try_cmpxchg(word, &old, masked_result(op, args, old)))
+	while (!atomic64_try_cmpxchg(word, &old, masked_result(op == MYNA_OP_MASKED_ADD, args, old)))
 		;
+	return old;
+}
+
+static u32 apply_narrow(atomic_t *word, u8 op, const struct myna_atomic *args)
+{
+	u32 old;
+
+	do {
+		old = atomic_read(word);
+	} while (atomic_cmpxchg(word, old, masked_result(op == MYNA_OP_NARROW_ADD, args, old)) != old);
 	return old;
 }
 
 int myna_atomic_apply(const struct myna_buf *buf, u8 op, const struct myna_atomic *args,
 		      u64 *original)
 {
+	u32 size = myna_atomic_size(op);
 	struct cursor cur;
 	int cause;
 
-	cursor_init(&cur, buf, sizeof(u64));
-	cause = refill(&cur, sizeof(u64));
+	cursor_init(&cur, buf, size);
+	cause = refill(&cur, size);
 	/* A key's addresses need not be aligned as its memory is. */
-	if (!cause && (cur.avail != sizeof(u64) || !IS_ALIGNED((uintptr_t)cur.ptr, sizeof(u64))))
+	if (!cause && (cur.avail != size || !IS_ALIGNED((uintptr_t)cur.ptr, size)))
 		cause = MYNA_CAUSE_MISALIGNED;
 	if (!cause)
-		*original = apply((atomic64_t *)cur.ptr, op, args);
+		*original = size == sizeof(u64) ? apply((atomic64_t *)cur.ptr, op, args) :
+						  apply_narrow((atomic_t *)cur.ptr, op, args);
 	revoke(&cur.grant);
 	return cause;
 }

@@ -14,7 +14,7 @@
  * struct myna_mapping - the part of a memory key that a UMR can change
  * @start: the first address that the key covers
  * @len: the bytes that it covers
- * @offset: where @start lies: in the key's pages (MTT), in @parent (KLM) or in memory (PA)
+ * @offset: where @start lies: in the key's pages (MTT), in @parent (a window) or in memory (PA)
  * @key: the key's index and its 8-bit tag
  * @pdn: the PD whose QPs may use it
  * @qpn: the only QP that may use it, as for a type 2 window, or MYNA_ANY_QPN
@@ -38,19 +38,31 @@ struct myna_mapping {
 	bool en_rinval;
 };
 
+/* A piece of an indirect key */
+struct myna_entry {
+	u64 end;		/* from the start of the first entry */
+	u64 addr;		/* under @key */
+	u32 key;
+	u32 stride;		/* added to @addr in each repetition */
+};
+
 /*
- * @map and @pages change only while the key is closed, which a ConnectX calls free.
+ * @map, @pages and the entries change only while the key is closed, which a ConnectX calls free.
  * @state is then negative, and otherwise counts the copies in flight.
  */
 struct myna_mkey {
 	struct myna_obj obj;
 	atomic_t state;
-	u8 mode;		/* MLX5_MKC_ACCESS_MODE_PA, _MTT, or _KLMS for a window */
+	u8 mode;		/* MLX5_MKC_ACCESS_MODE_* */
 	bool umr_en;
 	bool bindable;
 	struct myna_mapping map;
 	u64 *pages;
 	u32 max_pages;
+	u32 max_entries;
+	u32 num_entries;
+	u32 repetitions;
+	struct myna_entry *entries;
 
 	spinlock_t lock;	/* closing and opening, and the fields below */
 	struct myna_obj *pd;
@@ -92,6 +104,29 @@ static inline bool myna_mkey_is_open(const struct myna_mkey *mkey)
 {
 	return atomic_read(&mkey->state) >= 0;
 }
+
+static inline bool myna_mkey_is_indirect(const struct myna_mkey *mkey)
+{
+	return mkey->mode >= MLX5_MKC_ACCESS_MODE_KLMS;
+}
+
+/*
+ * A ConnectX has no windows, only KLM keys that the kernel creates free. For a user's queue
+ * such a key is a window, which keeps the rules of the verbs, with @map.parent in place of
+ * entries. For a kernel queue it is a fast registration that may have gaps.
+ */
+static inline bool myna_mkey_is_window(const struct myna_mkey *mkey, const struct myna_owner *owner)
+{
+	return myna_mkey_is_indirect(mkey) && !mkey->obj.uid && !owner->privileged;
+}
+
+/* indirect.c */
+bool myna_entries_valid(const struct myna_mkey *mkey, const struct myna_mapping *map,
+			const struct mlx5_klm *list, u32 count);
+void myna_entries_load(struct myna_mkey *mkey, const struct mlx5_klm *list, u32 count);
+int myna_entries_fetch(struct myna_mkey *mkey, const struct myna_owner *owner,
+		       const struct mlx5_wqe_data_seg *list, u32 count);
+bool myna_entries_follow(const struct myna_mkey *mkey, u32 *key, u64 *addr, u32 *len);
 
 /* mkey.c */
 void myna_mkey_init(struct myna_mkey *mkey);

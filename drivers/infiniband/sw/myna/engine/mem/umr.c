@@ -2,7 +2,8 @@
 /*
  * Work requests that change a memory key: binding a window, registering pages, and
  * invalidation. A UMR WQE has a mask that selects fields of its key segment, and may
- * bring a translation: one KLM for a window, or page addresses for an MTT key.
+ * bring a translation: one KLM for a window, a list of entries for another indirect
+ * key, or page addresses for an MTT key.
  */
 #include "mem.h"
 
@@ -30,22 +31,19 @@ struct umr {
 	u32 list_room;			/* bytes of the WQE from its list on */
 	u32 first_page;
 	u32 new_pages;
+	u32 new_entries;
+	bool window;
 	bool valid;			/* the key will be open */
 };
 
-static bool is_window(const struct myna_mkey *mkey)
-{
-	return mkey->mode == MLX5_MKC_ACCESS_MODE_KLMS;
-}
-
-/* Page addresses reach all memory, so a user's queue may change only windows. */
+/* Page addresses reach all memory, so a user's queue may change only indirect keys. */
 static int check_owner(const struct myna_owner *owner, const struct myna_mkey *mkey)
 {
 	if (mkey->dead)
 		return MYNA_CAUSE_KEY_UNKNOWN;
 	if (mkey->map.pdn != owner->pd && !owner->any_pd)
 		return MYNA_CAUSE_KEY_OWNER;
-	if (mkey->umr_en && (is_window(mkey) || owner->privileged))
+	if (mkey->umr_en && (myna_mkey_is_indirect(mkey) || owner->privileged))
 		return 0;
 	/* A key that is free, or that a peer may invalidate, is for fast registration. */
 	return mkey->map.en_rinval || !myna_mkey_is_open(mkey) ? MYNA_CAUSE_KEY_OWNER :
@@ -72,7 +70,8 @@ int myna_invalidate(const struct myna_owner *owner, u32 key)
 
 	spin_lock(&mkey->lock);
 	cause = check_owner(owner, mkey);
-	if (!cause && !mkey->map.en_rinval && (is_window(mkey) || myna_mkey_is_open(mkey)))
+	if (!cause && !mkey->map.en_rinval &&
+	    (myna_mkey_is_window(mkey, owner) || myna_mkey_is_open(mkey)))
 		cause = MYNA_CAUSE_KEY_STATE;
 	if (!cause && myna_mkey_is_open(mkey))
 		cause = check_invalidation(owner, &mkey->map, key);
@@ -93,10 +92,10 @@ static int check_request(const struct umr *umr)
 	if (flags & (open ? UMR_FAIL_IF_VALID : UMR_FAIL_IF_FREE))
 		return MYNA_CAUSE_KEY_STATE;
 	/* A window keeps its type, and exactly the requests for type 2 name a QP. */
-	if (is_window(mkey) && (umr->mask & MLX5_MKEY_MASK_EN_RINVAL ||
-				!!(umr->mask & MLX5_MKEY_MASK_QPN) != mkey->map.en_rinval))
+	if (umr->window && (umr->mask & MLX5_MKEY_MASK_EN_RINVAL ||
+			    !!(umr->mask & MLX5_MKEY_MASK_QPN) != mkey->map.en_rinval))
 		return MYNA_CAUSE_KEY_STATE;
-	if (open && (flags & MYNA_UMR_CHECK_QPN || (!umr->valid && !is_window(mkey))))
+	if (open && (flags & MYNA_UMR_CHECK_QPN || (!umr->valid && !umr->window)))
 		return check_invalidation(umr->owner, &mkey->map,
 					  be32_to_cpu(umr->wqe->ctrl.umr_mkey));
 	return 0;
@@ -144,6 +143,27 @@ static int plan_window(struct umr *umr)
 	next->parent = be32_to_cpu(wqe->list.lkey);
 	next->offset = be64_to_cpu(wqe->list.addr);
 	return myna_check_parent(umr->owner, next->parent, next->offset, next->len, next->access);
+}
+
+static int plan_indirect(struct umr *umr)
+{
+	const struct mlx5_wqe_umr_ctrl_seg *ctrl = &umr->wqe->umr;
+	u32 count = be16_to_cpu(ctrl->xlt_octowords);
+
+	if (!count)
+		return 0;
+	if (umr->list_room < sizeof(umr->wqe->list) || ctrl->xlt_offset || ctrl->xlt_offset_47_16)
+		return MYNA_CAUSE_BAD_WQE;
+
+	/* A list in memory can be long, and is read under a spinlock, so only the kernel's are. */
+	if (!(ctrl->flags & MLX5_UMR_INLINE)) {
+		umr->new_entries = count;
+		return umr->owner->privileged ? 0 : MYNA_CAUSE_BAD_WQE;
+	}
+
+	umr->new_entries = min_t(u32, count, umr->list_room / sizeof(struct mlx5_klm));
+	return myna_entries_valid(umr->mkey, &umr->next, (const void *)&umr->wqe->list,
+				  umr->new_entries) ? 0 : MYNA_CAUSE_BAD_WQE;
 }
 
 /* Drivers pad a list to 64 bytes, so it may be longer than the WQE's or the key's room. */
@@ -210,6 +230,17 @@ static int load_pages(struct umr *umr)
 	return 0;
 }
 
+/* The key is closed. A list that cannot be read leaves it so. */
+static int load_entries(struct umr *umr)
+{
+	if (!(umr->wqe->umr.flags & MLX5_UMR_INLINE))
+		return myna_entries_fetch(umr->mkey, umr->owner, &umr->wqe->list, umr->new_entries);
+
+	umr->mkey->map.page_shift = umr->next.page_shift;
+	myna_entries_load(umr->mkey, (const void *)&umr->wqe->list, umr->new_entries);
+	return 0;
+}
+
 static int commit(struct umr *umr)
 {
 	struct myna_obj *pd = myna_obj_get(umr->owner->eng, MYNA_PD, umr->next.pdn);
@@ -220,7 +251,7 @@ static int commit(struct umr *umr)
 		return MYNA_CAUSE_KEY_OWNER;
 
 	myna_mkey_close(mkey);
-	cause = umr->new_pages ? load_pages(umr) : 0;
+	cause = umr->new_pages ? load_pages(umr) : umr->new_entries ? load_entries(umr) : 0;
 	if (!cause) {
 		swap(mkey->pd, pd);
 		mkey->map = umr->next;
@@ -237,6 +268,7 @@ static int run(struct umr *umr)
 	int cause;
 
 	umr->next = mkey->map;
+	umr->window = myna_mkey_is_window(mkey, umr->owner);
 	umr->valid = umr->mask & MLX5_MKEY_MASK_FREE ? !MLX5_GET(mkc, &umr->wqe->mkey, free) :
 						       myna_mkey_is_open(mkey);
 	cause = check_owner(umr->owner, mkey) ?: check_request(umr);
@@ -244,7 +276,11 @@ static int run(struct umr *umr)
 		return cause;
 
 	take_fields(umr);
-	return (is_window(mkey) ? plan_window(umr) : plan_region(umr)) ?: commit(umr);
+	if (umr->window)
+		cause = plan_window(umr);
+	else
+		cause = myna_mkey_is_indirect(mkey) ? plan_indirect(umr) : plan_region(umr);
+	return cause ?: commit(umr);
 }
 
 /* @wqe is a private copy of @size bytes, which reaches at least to its list. */

@@ -112,6 +112,7 @@ struct myna_srq {
 	u32 user_index;
 	u8 log_size;
 	u8 log_sge;
+	bool cyclic;		/* WQEs are taken in the ring's order, whatever their links */
 
 	spinlock_t lock;	/* all below */
 	u16 head;

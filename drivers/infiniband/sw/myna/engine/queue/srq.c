@@ -42,7 +42,8 @@ static bool take(struct myna_srq *srq, struct mlx5_wqe_data_seg *sge, u16 *index
 
 	memcpy(sge, link + 1, stride - sizeof(*link));
 	*index = srq->head;
-	srq->head = be16_to_cpu(READ_ONCE(link->next_wqe_index)) & (BIT(srq->log_size) - 1);
+	srq->head = srq->cyclic ? srq->head + 1 : be16_to_cpu(READ_ONCE(link->next_wqe_index));
+	srq->head &= BIT(srq->log_size) - 1;
 	srq->consumer++;
 	if (posted <= srq->limit) {
 		srq->limit = 0;

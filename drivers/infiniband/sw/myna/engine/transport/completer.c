@@ -82,7 +82,7 @@ static int place(struct myna_qp *qp, u32 psn, const struct myna_pkt *pkt)
 	const struct myna_swqe *wqe = myna_swqe_of(sq, psn);
 	u32 offset = (psn - wqe->psn) << qp->log_mtu;
 	bool atomic = pkt->flags & MYNA_PKT_ORIGINAL;
-	u32 len = atomic ? sizeof(u64) : pkt->len;
+	u32 len = atomic ? wqe->len : pkt->len;
 	u64 original = atomic ? pkt->original : 0;
 	struct myna_buf to, from;
 
@@ -91,6 +91,9 @@ static int place(struct myna_qp *qp, u32 psn, const struct myna_pkt *pkt)
 	    len != min(wqe->len - offset, pkt->npsn << qp->log_mtu))
 		return MYNA_CAUSE_BAD_RESPONSE;
 
+	/* A ConnectX stores only results of 8 bytes in the host's byte order. */
+	if (myna_swqe_is_narrow(wqe))
+		put_unaligned_be32(original, &original);
 	to = myna_wqe_buf(qp, wqe, offset);
 	from = atomic ? myna_buf_flat(&original) : pkt->data;
 	return myna_copy(&to, &from, len);

@@ -146,13 +146,13 @@ struct myna_verdict myna_admit_read(struct myna_conn *conn, const struct myna_pk
 static struct myna_verdict do_atomic(struct myna_conn *conn, const struct myna_owner *owner,
 				     const struct myna_pkt *pkt, struct myna_response *rsp)
 {
-	struct mlx5_wqe_data_seg range = myna_range(pkt->rkey, pkt->va, sizeof(u64));
+	struct mlx5_wqe_data_seg range = myna_range(pkt->rkey, pkt->va, myna_atomic_size(pkt->op));
 	struct myna_buf word = myna_buf_keyed(owner, &range, 1, 0, MLX5_PERM_ATOMIC);
 	int cause = MYNA_CAUSE_MISALIGNED;
 
 	if (!may_fetch(conn->qp, MLX5_PERM_ATOMIC))
 		return nak(MYNA_NAK_INVALID, MYNA_CAUSE_QP_ACCESS);
-	if (IS_ALIGNED(pkt->va, sizeof(u64)))
+	if (IS_ALIGNED(pkt->va, myna_atomic_size(pkt->op)))
 		cause = myna_atomic_apply(&word, pkt->op, &pkt->atomic, &rsp->va);
 	if (cause)
 		return nak(cause == MYNA_CAUSE_MISALIGNED ? MYNA_NAK_INVALID : MYNA_NAK_ACCESS,

@@ -42,6 +42,12 @@ static inline bool myna_swqe_fetches(const struct myna_swqe *wqe)
 	return wqe->kind & (MYNA_PKT_READ | MYNA_PKT_ATOMIC);
 }
 
+/* An atomic on 4 bytes */
+static inline bool myna_swqe_is_narrow(const struct myna_swqe *wqe)
+{
+	return wqe->kind == MYNA_PKT_ATOMIC && wqe->len == sizeof(u32);
+}
+
 static inline void myna_swqe_fail(struct myna_swqe *wqe, u8 syndrome, u8 cause)
 {
 	wqe->syndrome = syndrome;

@@ -38,8 +38,8 @@ static const struct rule {
 	[MLX5_OPCODE_RDMA_READ] = { MYNA_PKT_READ, RELIABLE, IB_OPCODE_RDMA_READ_REQUEST },
 	[MLX5_OPCODE_ATOMIC_CS] = { MYNA_PKT_ATOMIC, RELIABLE, IB_OPCODE_COMPARE_SWAP },
 	[MLX5_OPCODE_ATOMIC_FA] = { MYNA_PKT_ATOMIC, RELIABLE, IB_OPCODE_FETCH_ADD },
-	[MLX5_OPCODE_ATOMIC_MASKED_CS] = { MYNA_PKT_ATOMIC, ON(RC), MYNA_OP_MASKED_SWAP },
-	[MLX5_OPCODE_ATOMIC_MASKED_FA] = { MYNA_PKT_ATOMIC, ON(RC), MYNA_OP_MASKED_ADD },
+	[MLX5_OPCODE_ATOMIC_MASKED_CS] = { MYNA_PKT_ATOMIC, ON(RC) | ON(DC), MYNA_OP_MASKED_SWAP },
+	[MLX5_OPCODE_ATOMIC_MASKED_FA] = { MYNA_PKT_ATOMIC, ON(RC) | ON(DC), MYNA_OP_MASKED_ADD },
 };
 
 /* From @pos to @end are inline bytes, SGEs, or both: UCX inlines a header before its payload. */
@@ -64,10 +64,8 @@ static int parse_data(struct myna_qp *qp, struct myna_swqe *wqe, u32 pos, u32 en
 	for (int i = 0; i < wqe->nsge; i++)
 		len += be32_to_cpu(sge[i].byte_count);
 
-	if (wqe->kind == MYNA_PKT_ATOMIC) {
-		wqe->len = sizeof(u64);
-		return len < sizeof(u64) ? MYNA_CAUSE_TOO_LONG : 0;
-	}
+	if (wqe->kind == MYNA_PKT_ATOMIC)
+		return len < wqe->len ? MYNA_CAUSE_TOO_LONG : 0;
 	if (len > BIT_ULL(qp->transport == MYNA_UD ? qp->log_mtu : MYNA_LOG_MAX_MSG))
 		return MYNA_CAUSE_TOO_LONG;
 	wqe->len = len;
@@ -101,15 +99,17 @@ static int parse(struct myna_qp *qp, struct myna_swqe *wqe, u32 size, u8 opmod)
 	wqe->remote = pos;
 	if (wqe->kind != MYNA_PKT_SEND)
 		pos += sizeof(struct mlx5_wqe_raddr_seg);
-	if (wqe->opcode == MLX5_OPCODE_ATOMIC_MASKED_CS)
-		pos += sizeof(struct mlx5_wqe_masked_atomic_seg);
-	else if (wqe->kind == MYNA_PKT_ATOMIC)
-		pos += sizeof(struct mlx5_wqe_atomic_seg);
-	if (pos > size ||
-	    (myna_op_flags[rule->only] & MYNA_PKT_MASKS && opmod != MYNA_OPMOD_8_BYTES))
-		return MYNA_CAUSE_BAD_WQE;
+	if (wqe->kind == MYNA_PKT_ATOMIC) {
+		bool masked = myna_op_flags[rule->only] & MYNA_PKT_MASKS;
 
-	return parse_data(qp, wqe, pos, size);
+		if (masked && opmod != MYNA_OPMOD_4_BYTES && opmod != MYNA_OPMOD_8_BYTES)
+			return MYNA_CAUSE_BAD_WQE;
+		wqe->len = masked && opmod == MYNA_OPMOD_4_BYTES ? sizeof(u32) : sizeof(u64);
+		/* A masked compare-and-swap has four operands, and the others have two. */
+		pos += ALIGN(wqe->len * (wqe->opcode == MLX5_OPCODE_ATOMIC_MASKED_CS ? 4 : 2),
+			     MLX5_SEND_WQE_DS);
+	}
+	return pos > size ? MYNA_CAUSE_BAD_WQE : parse_data(qp, wqe, pos, size);
 }
 
 static bool copy_wqebb(struct myna_qp *qp, const struct myna_swqe *wqe, u32 n)
@@ -233,6 +233,19 @@ static void set_operands(const struct myna_swqe *wqe, const void *seg, struct my
 	}
 }
 
+static void set_narrow_operands(const struct myna_swqe *wqe,
+				const struct myna_narrow_atomic_seg *seg, struct myna_atomic *args)
+{
+	*args = (struct myna_atomic){ .swap_add = be32_to_cpu(seg->swap_add) };
+	if (wqe->opcode == MLX5_OPCODE_ATOMIC_MASKED_FA) {
+		args->swap_mask = be32_to_cpu(seg->compare);
+	} else {
+		args->compare = be32_to_cpu(seg->compare);
+		args->swap_mask = be32_to_cpu(seg->swap_mask);
+		args->compare_mask = be32_to_cpu(seg->compare_mask);
+	}
+}
+
 static void set_destination(struct myna_qp *qp, const struct myna_swqe *wqe, struct myna_pkt *pkt)
 {
 	const struct mlx5_av *av = myna_swqe_av(&qp->sq, wqe);
@@ -256,6 +269,9 @@ static void set_destination(struct myna_qp *qp, const struct myna_swqe *wqe, str
 
 static u8 operation(const struct myna_swqe *wqe, bool first, bool last)
 {
+	if (unlikely(myna_swqe_is_narrow(wqe)))
+		return wqe->opcode == MLX5_OPCODE_ATOMIC_MASKED_FA ? MYNA_OP_NARROW_ADD :
+								     MYNA_OP_NARROW_SWAP;
 	if (myna_swqe_fetches(wqe) || (first && last))
 		return rules[wqe->opcode].only;
 	if (last)
@@ -286,7 +302,9 @@ u32 myna_wqe_request(struct myna_qp *qp, const struct myna_swqe *wqe, u32 psn, u
 		pkt->dma_len = wqe->kind == MYNA_PKT_READ ? len : wqe->len;
 	}
 
-	if (wqe->kind == MYNA_PKT_ATOMIC) {
+	if (unlikely(myna_swqe_is_narrow(wqe))) {
+		set_narrow_operands(wqe, (const void *)(remote + 1), &pkt->atomic);
+	} else if (wqe->kind == MYNA_PKT_ATOMIC) {
 		set_operands(wqe, remote + 1, &pkt->atomic);
 	} else if (wqe->kind != MYNA_PKT_READ) {
 		pkt->npsn = npsn;

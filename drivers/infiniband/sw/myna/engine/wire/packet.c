@@ -11,7 +11,7 @@
 
 #define OPCODE_OP	GENMASK(4, 0)
 #define OPCODE_CNP	0x81
-#define OPCODE_MASKED	0xe0		/* swap, then add */
+#define OPCODE_MASKED	0xe0		/* on RC, for MYNA_OP_MASKED_SWAP; the others follow */
 #define OPCODE_HOLE	0xe2
 #define OPCODE_KEEP	0xe3
 
@@ -52,6 +52,8 @@ const u16 myna_op_flags[MYNA_NUM_OPS] = {
 	[IB_OPCODE_FETCH_ADD] = MYNA_PKT_ATOMIC | ONLY,
 	[MYNA_OP_MASKED_SWAP] = MYNA_PKT_ATOMIC | ONLY | MYNA_PKT_MASKS,
 	[MYNA_OP_MASKED_ADD] = MYNA_PKT_ATOMIC | ONLY | MYNA_PKT_MASKS,
+	[MYNA_OP_NARROW_SWAP] = MYNA_PKT_ATOMIC | ONLY | MYNA_PKT_MASKS,
+	[MYNA_OP_NARROW_ADD] = MYNA_PKT_ATOMIC | ONLY | MYNA_PKT_MASKS,
 
 	[IB_OPCODE_ACKNOWLEDGE] = MYNA_PKT_RESPONSE | MYNA_PKT_AETH,
 	[IB_OPCODE_ATOMIC_ACKNOWLEDGE] = MYNA_PKT_RESPONSE | MYNA_PKT_AETH | MYNA_PKT_ORIGINAL,
@@ -63,13 +65,15 @@ const u16 myna_op_flags[MYNA_NUM_OPS] = {
 
 /* The operations that each transport has under its own three bits */
 #define STANDARD_OPS	(GENMASK(IB_OPCODE_SEND_ONLY_WITH_INVALIDATE, 0) & ~BIT(0x15))
+#define MASKED_OPS	(BIT(MYNA_OP_MASKED_SWAP) | BIT(MYNA_OP_MASKED_ADD) | \
+			 BIT(MYNA_OP_NARROW_SWAP) | BIT(MYNA_OP_NARROW_ADD))
 
 static const u32 transport_ops[8] = {
 	[MYNA_RC >> 5] = STANDARD_OPS,
 	[MYNA_UC >> 5] = GENMASK(IB_OPCODE_RDMA_WRITE_ONLY_WITH_IMMEDIATE, 0),
 	[MYNA_UD >> 5] = BIT(IB_OPCODE_SEND_ONLY) | BIT(IB_OPCODE_SEND_ONLY_WITH_IMMEDIATE),
 	[MYNA_XRC >> 5] = STANDARD_OPS,
-	[MYNA_DC >> 5] = STANDARD_OPS | BIT(MYNA_OP_DC_CONTROL),
+	[MYNA_DC >> 5] = STANDARD_OPS | MASKED_OPS | BIT(MYNA_OP_DC_CONTROL),
 };
 
 static bool has_xrceth(const struct myna_pkt *pkt)
@@ -144,7 +148,7 @@ static u8 opcode_of(const struct myna_pkt *pkt)
 		return OPCODE_HOLE;
 	if (pkt->op == MYNA_OP_KEEP)
 		return OPCODE_KEEP;
-	if (pkt->flags & MYNA_PKT_MASKS)
+	if (pkt->flags & MYNA_PKT_MASKS && pkt->transport == MYNA_RC)
 		return OPCODE_MASKED + pkt->op - MYNA_OP_MASKED_SWAP;
 	return pkt->transport | pkt->op;
 }
@@ -219,7 +223,7 @@ static bool parse_opcode(struct myna_pkt *pkt, u8 opcode)
 		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_HOLE, 0, 0);
 	else if (opcode == OPCODE_KEEP)
 		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_KEEP, 0, 0);
-	else if (opcode == OPCODE_MASKED || opcode == OPCODE_MASKED + 1)
+	else if (opcode >= OPCODE_MASKED && MASKED_OPS >> MYNA_OP_MASKED_SWAP & BIT(op))
 		myna_pkt_init(pkt, MYNA_RC, MYNA_OP_MASKED_SWAP + op, 0, 0);
 	else
 		return false;

@@ -40,6 +40,8 @@ enum {
 	MYNA_OP_CNP,
 	MYNA_OP_HOLE,
 	MYNA_OP_KEEP,
+	MYNA_OP_NARROW_SWAP = 0x1d,	/* masked, on 4 bytes */
+	MYNA_OP_NARROW_ADD,
 	MYNA_OP_DC_CONTROL = 0x1f,
 	MYNA_NUM_OPS
 };
@@ -140,6 +142,11 @@ struct myna_atomic {
 	u64 swap_mask;		/* field boundaries, in a masked add */
 	u64 compare_mask;
 };
+
+static inline u32 myna_atomic_size(u8 op)
+{
+	return op == MYNA_OP_NARROW_SWAP || op == MYNA_OP_NARROW_ADD ? sizeof(u32) : sizeof(u64);
+}
 
 struct myna_owner;
 

@@ -94,6 +94,7 @@ static int free_uar(struct myna_cmd *cmd)
 #define LIST		MYNA_CMD_LIST
 #define ALWAYS		MYNA_CMD_AFTER_FATAL
 #define SIZE(layout)	MLX5_ST_SZ_BYTES(layout)
+#define USER		MYNA_CMD_USER
 /* @name is what a command's layouts are called, before "_in" and "_out". */
 #define ROW(op, name, run, names, flags) \
 	{ MLX5_CMD_OP_##op, names, flags, SIZE(name##_in), SIZE(name##_out), run }
@@ -107,7 +108,7 @@ static const struct myna_command commands[] = {
 	ROW(SET_HCA_CAP, set_hca_cap, myna_hca_set_caps, NOTHING, 0),
 	ROW(INIT_HCA, init_hca, start, NOTHING, 0),
 	ROW(TEARDOWN_HCA, teardown_hca, tear_down, NOTHING, ALWAYS),
-	ROW(DEALLOC_UAR, dealloc_uar, free_uar, MYNA_UAR, ALWAYS),
+	ROW(DEALLOC_UAR, dealloc_uar, free_uar, MYNA_UAR, USER | ALWAYS),
 
 	ROW(ACCESS_REG, access_register, myna_register_access, NOTHING, LIST),
 	ROW(QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context, myna_vport_query, NOTHING, 0),
@@ -127,9 +128,9 @@ static const struct myna_command commands[] = {
 	ROW(DESTROY_RQ, destroy_rq, NULL, MYNA_ETH_RQ, ALWAYS),
 
 	ROW(ALLOC_TRANSPORT_DOMAIN, alloc_transport_domain, myna_transport_domain_create, NOTHING,
-	    0),
+	    USER),
 	ROW(DEALLOC_TRANSPORT_DOMAIN, dealloc_transport_domain, NULL, MYNA_TRANSPORT_DOMAIN,
-	    ALWAYS),
+	    USER | ALWAYS),
 	ROW(CREATE_TIS, create_tis, myna_tis_create, NOTHING, 0),
 	ROW(DESTROY_TIS, destroy_tis, NULL, MYNA_TIS, ALWAYS),
 	ROW(CREATE_TIR, create_tir, myna_tir_create, NOTHING, 0),
