@@ -60,6 +60,7 @@ struct myna_bus_cq {
  * @exec: run the command in @in. Returns 0 if @out holds the adapter's reply,
  *	whatever its status; -ETIMEDOUT if none came; or another errno if the
  *	command was not delivered. The provider keeps neither buffer.
+ * @vector_eqn: the number of the event queue of a vector's unsteered CQs, or an errno.
  * @create_cq: as @exec, for CREATE_CQ. The provider names the event queue in @in.
  *	If the reply is a success, the CQ is live until @destroy_cq.
  * @destroy_cq: end the CQ's callbacks, and send DESTROY_CQ. Returns 0 only if
@@ -82,6 +83,7 @@ struct myna_bus_ops {
 	void (*stop)(struct myna_bus *bus);
 	bool (*halt)(struct myna_bus *bus);
 	int (*exec)(struct myna_bus *bus, void *in, u32 inlen, void *out, u32 outlen);
+	int (*vector_eqn)(struct myna_bus *bus, u32 vector);
 	int (*create_cq)(struct myna_bus *bus, struct myna_bus_cq *cq, void *in, u32 inlen,
 			 void *out, u32 outlen);
 	int (*destroy_cq)(struct myna_bus *bus, struct myna_bus_cq *cq);

@@ -18,6 +18,7 @@
 #define HAVE_RDMA_ITER_H 1
 #endif
 #define HAVE_CREATE_CQ_BUNDLE 1
+#define HAVE_EVENTFD_SIGNAL_ONE 1
 #define HAVE_LINUX_UNALIGNED_H 1
 #define HAVE_MLX5_COMP_EQN_GET 1
 #define HAVE_SRQ_RESTRACK 1
@@ -115,6 +116,12 @@ static inline void myna_delete_gids(struct ib_device *ibdev, u32 port, struct ne
 #else
 #define myna_mlx5_comp_eqn	mlx5_vector2eqn
 #define myna_mlx5_comp_vectors	mlx5_comp_vectors_count
+#endif
+
+#ifdef HAVE_EVENTFD_SIGNAL_ONE
+#define myna_eventfd_signal(eventfd)	eventfd_signal(eventfd)
+#else
+#define myna_eventfd_signal(eventfd)	eventfd_signal(eventfd, 1)
 #endif
 
 #ifdef HAVE_UDP_RELEASE_SK

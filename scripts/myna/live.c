@@ -60,6 +60,12 @@ static void set(struct query *q, const char *key, json_t *value)
 	json_object_set_new(q->entry, key, value);
 }
 
+static void set_owner(struct query *q, uint32_t pid)
+{
+	set(q, "pid", json_integer(pid));
+	set(q, "command", printable(read_line("/proc/%u/comm", pid)));
+}
+
 static int on_device(const struct nlattr *attr, void *q)
 {
 	switch (mnl_attr_get_type(attr)) {
@@ -101,8 +107,7 @@ static int on_object(const struct nlattr *attr, void *data)
 	case RDMA_NLDEV_ATTR_RES_SRQ:
 		return mnl_attr_parse_nested(attr, on_object, q);
 	case RDMA_NLDEV_ATTR_RES_PID:
-		set(q, "pid", json_integer(mnl_attr_get_u32(attr)));
-		set(q, "command", printable(read_line("/proc/%u/comm", mnl_attr_get_u32(attr))));
+		set_owner(q, mnl_attr_get_u32(attr));
 		break;
 	case RDMA_NLDEV_ATTR_RES_KERN_NAME:
 		set(q, "command", json_sprintf("[%s]", mnl_attr_get_str(attr)));
@@ -240,6 +245,35 @@ static void add_qps(struct query *q, const json_t *device, json_t *owners)
 	json_decref(by_number);
 }
 
+/* restrack cannot hold these QPs. The file's format is in the driver's devx_list.c. */
+static void add_devx_qps(struct query *q, const json_t *device)
+{
+	struct {
+		uint32_t pid, len;
+	} head;
+	uint8_t raw[MAX_DUMP];
+	char path[PATH_MAX];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/kernel/debug/myna_devx_qps.%s", id_text(device, "id"));
+	file = fopen(path, "r");
+	if (!file) {
+		if (!strcmp(read_line("/sys/module/myna_ib/parameters/devx"), "Y"))
+			warn("the QPs of DEVX programs, such as UCX, are left out: %s", path);
+		return;
+	}
+
+	while (fread(&head, sizeof(head), 1, file) == 1) {
+		if (head.len > sizeof(raw) || fread(raw, head.len, 1, file) != 1 ||
+		    identify(raw, head.len) != QP)
+			errx(EXIT_FAILURE, "%s sent a dump in an unknown format", q->device);
+		q->entry = decode(QP, q->device, raw);
+		json_array_append_new(q->found, q->entry);
+		set_owner(q, head.pid);
+	}
+	fclose(file);
+}
+
 /* The core numbers these objects in its own way, and a raw dump does not say how. */
 static void add_others(struct query *q, const json_t *device, json_t *owners)
 {
@@ -276,6 +310,8 @@ json_t *live_objects(enum kind kind, const char *name)
 			      &q);
 			q.found = objects;
 			(kind == QP ? add_qps : add_others)(&q, device, owners);
+			if (kind == QP)
+				add_devx_qps(&q, device);
 		}
 		json_decref(owners);
 	}

@@ -78,7 +78,7 @@ link_allocations() {
 
 # A new adapter has no debugfs files to arm yet, so the driver is bound to an old one again.
 link_commands() {
-	local driver=/sys/bus/auxiliary/drivers/myna_ib.rdma device=/sys/class/infiniband/new0
+	local driver=/sys/bus/auxiliary/drivers/mlx5_myna.rdma device=/sys/class/infiniband/new0
 	local adapter n refused=0
 
 	load_myna

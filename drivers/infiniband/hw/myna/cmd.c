@@ -185,14 +185,14 @@ bool myna_cmd_destroy(struct myna_ib_dev *dev, u16 opcode, u32 id)
 }
 
 /* The bus creates and destroys CQs, since it routes their interrupts. */
-int myna_cmd_create_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq, void *in, u32 inlen)
+int myna_cmd_create_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq, void *in, u32 inlen,
+		       void *out, u32 outlen)
 {
-	u32 out[MLX5_ST_SZ_DW(create_cq_out)] = {};
 	unsigned int slot = begin(dev);
 	int err = -EIO;
 
 	if (!READ_ONCE(dev->failed))
-		err = dev->bus->ops->create_cq(dev->bus, cq, in, inlen, out, sizeof(out));
+		err = dev->bus->ops->create_cq(dev->bus, cq, in, inlen, out, outlen);
 	return finish(dev, slot, in, out, err);
 }
 

@@ -62,14 +62,21 @@ int myna_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
 	if (err)
 		return err;
 
-	/* The only flag asks for DEVX. The library tries again without it. */
-	if (req.flags || req.comp_mask || !req.max_cqe_version ||
+	if (req.flags & ~MLX5_IB_ALLOC_UCTX_DEVX || req.comp_mask || !req.max_cqe_version ||
 	    !(req.lib_caps & MLX5_LIB_CAP_DYN_UAR))
 		return -EOPNOTSUPP;
 
+	/* libmlx5 always asks for DEVX, and after a refusal tries again without. */
+	err = req.flags ? myna_devx_open(to_myna_context(context)) : 0;
+	if (err)
+		return err;
+
 	describe(to_myna_dev(context->device), &resp);
 	resp.response_length = min(udata->outlen, sizeof(resp));
-	return myna_udata_write(udata, &resp, sizeof(resp));
+	err = myna_udata_write(udata, &resp, sizeof(resp));
+	if (err)
+		myna_dealloc_ucontext(context);
+	return err;
 }
 
 int myna_query_ucontext(struct ib_ucontext *context, struct uverbs_attr_bundle *attrs)
@@ -81,8 +88,13 @@ int myna_query_ucontext(struct ib_ucontext *context, struct uverbs_attr_bundle *
 					     sizeof(resp));
 }
 
-/* A context owns nothing but its objects, and each VMA holds its own pages. */
-void myna_leave_ucontext(struct ib_ucontext *context)
+void myna_dealloc_ucontext(struct ib_ucontext *context)
+{
+	myna_devx_close(to_myna_context(context));
+}
+
+/* Each VMA holds its own pages, so a context can lose its device at any time. */
+void myna_disassociate_ucontext(struct ib_ucontext *context)
 {
 }
 

@@ -77,6 +77,7 @@ static void describe_ring(void *cqc, const struct myna_ib_cq *cq, const struct m
 static int create_in_adapter(struct myna_ib_cq *cq, u32 size, u32 flags)
 {
 	struct myna_ib_dev *dev = to_myna_dev(cq->ibcq.device);
+	u32 out[MLX5_ST_SZ_DW(create_cq_out)] = {};
 	void *in, *cqc;
 	u32 inlen;
 	int err;
@@ -86,12 +87,13 @@ static int create_in_adapter(struct myna_ib_cq *cq, u32 size, u32 flags)
 	if (!in)
 		return -ENOMEM;
 
+	myna_cmd_set_owner(in, cq->devx);
 	cqc = MLX5_ADDR_OF(create_cq_in, in, cq_context);
 	describe_ring(cqc, cq, &cq->buf, size);
 	MLX5_SET(cqc, cqc, oi, !!(flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN));
 	MLX5_SET(cqc, cqc, uar_page, cq->uar ? cq->uar->uarn : dev->bus->uarn);
 	MLX5_SET64(cqc, cqc, dbr_addr, cq->record.dma);
-	err = myna_cmd_create_cq(dev, &cq->bus, in, inlen);
+	err = myna_cmd_create_cq(dev, &cq->bus, in, inlen, out, sizeof(out));
 	kvfree(in);
 	return err;
 }
@@ -122,6 +124,7 @@ int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_
 
 	size = ring_size(attr->cqe);
 	ibcq->cqe = size - 1;
+	cq->devx = myna_devx_caller(udata);
 	cq->bus.completion = myna_cq_completion;
 	cq->bus.vector = attr->comp_vector;
 	/* The poll worker runs on the interrupted CPU, where it would preempt the sender. */
@@ -149,7 +152,8 @@ int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_
 
 	resp.cqn = cq->bus.cqn;
 	err = myna_listen(dev, MYNA_IB_CQS, cq->bus.cqn, &cq->listener) ?:
-	      myna_udata_write(udata, &resp, sizeof(resp));
+	      myna_udata_write(udata, &resp, sizeof(resp)) ?:
+	      myna_devx_publish(cq->devx, MYNA_IB_CQ, cq->bus.cqn);
 	if (err)
 		myna_destroy_cq(ibcq, udata);
 	return err;
@@ -159,6 +163,10 @@ int myna_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct myna_ib_dev *dev = to_myna_dev(ibcq->device);
 	struct myna_ib_cq *cq = to_myna_cq(ibcq);
+	int err = myna_devx_withdraw(cq->devx, MYNA_IB_CQ, cq->bus.cqn);
+
+	if (err)
+		return err;
 
 	spin_lock_bh(&dev->cqs_lock);
 	list_del(&cq->node);

@@ -66,19 +66,19 @@ static void describe(const struct myna_ib_qp *qp, const struct ib_qp_attr *attr,
 }
 
 /* Returns true if the adapter has let go. Only if @listening can the drain's event be seen. */
-static bool drain_and_destroy(struct myna_ib_qp *qp, bool listening)
+bool myna_dct_end(struct myna_ib_dev *dev, u32 dctn, struct myna_ib_listener *listener,
+		  bool listening)
 {
-	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 
 	/* Firmware lets the requests in progress end, and only then takes the destroy. */
-	myna_cmd_header(in, MLX5_CMD_OP_DRAIN_DCT, 0, qp->qpn);
+	myna_cmd_header(in, MLX5_CMD_OP_DRAIN_DCT, 0, dctn);
 	if (!myna_cmd_teardown(dev, in, sizeof(in)) &&
-	    !wait_for_completion_timeout(&qp->dct.drained, dev->drain_timeout) && listening)
-		ibdev_warn_ratelimited(&dev->ibdev, "DCT %u did not drain in time\n", qp->qpn);
+	    !wait_for_completion_timeout(listener->drained, dev->drain_timeout) && listening)
+		ibdev_warn_ratelimited(&dev->ibdev, "DCT %u did not drain in time\n", dctn);
 
-	myna_unlisten(dev, MYNA_IB_DCTS, qp->qpn, &qp->listener);
-	return myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_DCT, qp->qpn);
+	myna_unlisten(dev, MYNA_IB_DCTS, dctn, listener);
+	return myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_DCT, dctn);
 }
 
 /* The library learns the number only now. */
@@ -103,6 +103,7 @@ static int create(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, struct i
 
 	myna_cmd_header(in, MYNA_CMD_OP_CREATE_DCT, 0, qp->dct.first_number);
 	myna_cmd_header(base, MLX5_CMD_OP_CREATE_DCT, 0, 0);
+	myna_cmd_set_owner(dev->caps.vendor ? in : base, to_myna_pd(qp->ibqp.pd)->devx);
 	describe(qp, attr, MLX5_ADDR_OF(create_dct_in, base, dct_context_entry));
 	if (dev->caps.vendor)
 		err = myna_cmd_run(dev, in, sizeof(in), &qp->qpn);
@@ -117,7 +118,7 @@ static int create(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, struct i
 	if (!err)
 		err = reply(qp, udata);
 	if (err) {
-		drain_and_destroy(qp, listening);
+		myna_dct_end(dev, qp->qpn, &qp->listener, listening);
 		return err;
 	}
 
@@ -148,6 +149,7 @@ int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int ma
 
 void myna_dct_destroy(struct myna_ib_qp *qp)
 {
+	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 	bool in_adapter;
 
 	/* restrack can still query the DCT, until after this function returns. */
@@ -156,6 +158,6 @@ void myna_dct_destroy(struct myna_ib_qp *qp)
 	qp->in_adapter = false;
 	mutex_unlock(&qp->mutex);
 
-	if (!in_adapter || drain_and_destroy(qp, true))
-		ida_free(&to_myna_dev(qp->ibqp.device)->dct_ids, qp->dct.first_number);
+	if (!in_adapter || myna_dct_end(dev, qp->qpn, &qp->listener, true))
+		ida_free(&dev->dct_ids, qp->dct.first_number);
 }

@@ -107,9 +107,14 @@ static void remove_placeholders(struct myna_ib_placeholders *spare)
 /* With the vendor commands, set 0 is the port's. Otherwise the driver needs a set of its own. */
 static int add_port_counters(struct myna_ib_dev *dev)
 {
+	u32 in[MLX5_ST_SZ_DW(alloc_q_counter_in)] = {};
+
 	if (dev->caps.vendor || !dev->caps.counter_sets)
 		return 0;
-	return myna_cmd_alloc(dev, MLX5_CMD_OP_ALLOC_Q_COUNTER, &dev->port_counters);
+
+	myna_cmd_header(in, MLX5_CMD_OP_ALLOC_Q_COUNTER, 0, 0);
+	MLX5_SET(alloc_q_counter_in, in, uid, dev->caps.devx ? MLX5_SHARED_RESOURCE_UID : 0);
+	return myna_cmd_run(dev, in, sizeof(in), &dev->port_counters);
 }
 
 static void free_state(struct myna_ib_dev *dev)
@@ -128,6 +133,8 @@ int myna_dev_start(struct myna_ib_dev *dev, struct myna_bus *bus)
 	dev->bus = bus;
 	dev->drain_timeout = DRAIN_TIMEOUT;
 	mutex_init(&dev->health_mutex);
+	mutex_init(&dev->devx_mutex);
+	INIT_LIST_HEAD(&dev->devx_qps);
 	ida_init(&dev->dct_ids);
 	spin_lock_init(&dev->cqs_lock);
 	INIT_LIST_HEAD(&dev->kernel_cqs);

@@ -133,10 +133,8 @@ static void dump_dctc(const struct myna_ib_qp *qp, const void *from, void *dump)
 	MLX5_SET(dctc, dump, atomic_mode, MLX5_QPC_ATOMIC_MODE_IB_SPEC);
 }
 
-static void dump_tail(const struct myna_ib_qp *qp, const void *from, void *dump)
+static void dump_tail(const void *from, void *dump)
 {
-	MLX5_SET(myna_qpc, dump, max_rd_atomic, qp->set.max_rd_atomic);
-	MLX5_SET(myna_qpc, dump, max_dest_rd_atomic, qp->set.max_dest_rd_atomic);
 	COPY_TAIL(rd_atomic_in_flight);
 	COPY_TAIL(last_syndrome);
 	COPY_TAIL(wait);
@@ -191,10 +189,38 @@ int myna_dump_qp(struct myna_ib_qp *qp, void *dump)
 			dump_dctc(qp, MYNA_QP_CONTEXT(out), dump);
 		else
 			dump_qpc(qp, MYNA_QP_CONTEXT(out), dump);
-		dump_tail(qp, out, dump);
+		dump_tail(out, dump);
+		MLX5_SET(myna_qpc, dump, max_rd_atomic, qp->set.max_rd_atomic);
+		MLX5_SET(myna_qpc, dump, max_dest_rd_atomic, qp->set.max_dest_rd_atomic);
 	}
 	mutex_unlock(&qp->mutex);
 	return err;
+}
+
+/* The driver keeps no attributes of a DEVX user's QP, so this is the adapter's own account. */
+int myna_dump_devx_qp(struct myna_ib_dev *dev, u32 qpn, bool dct, void *dump)
+{
+	u32 from[MLX5_ST_SZ_DW(myna_query_qp_out)] = {};
+	int err = myna_qp_read_adapter(dev, qpn, dct, from);
+
+	if (err)
+		return err;
+
+	memcpy(dump, MYNA_QP_CONTEXT(from), dct ? MLX5_ST_SZ_BYTES(dctc) : MLX5_ST_SZ_BYTES(qpc));
+	if (dct) {
+		MLX5_SET64(dctc, dump, dc_access_key, 0);
+	} else {
+		MLX5_SET64(qpc, dump, dbr_addr, 0);
+		MLX5_SET64(qpc, dump, dc_access_key, 0);
+		MLX5_SET(myna_qpc, dump, max_rd_atomic, BIT(MLX5_GET(qpc, dump, log_sra_max)));
+		MLX5_SET(myna_qpc, dump, max_dest_rd_atomic, BIT(MLX5_GET(qpc, dump, log_rra_max)));
+	}
+	MLX5_SET(myna_qpc, dump, version, MYNA_DUMP_VERSION);
+	MLX5_SET(myna_qpc, dump, qpn, qpn);
+	MLX5_SET(myna_qpc, dump, st, dct ? MLX5_QP_ST_DCT : MLX5_GET(qpc, dump, st));
+	COPY_TAIL(last_cause);
+	dump_tail(from, dump);
+	return 0;
 }
 
 int myna_dump_cq(struct myna_ib_cq *cq, void *dump)

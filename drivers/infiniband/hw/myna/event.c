@@ -37,7 +37,18 @@ void myna_listener_init(struct myna_ib_listener *listener,
 			void (*deliver)(struct myna_ib_listener *, enum ib_event_type))
 {
 	INIT_WORK(&listener->work, run_handler);
+	INIT_LIST_HEAD(&listener->taps);
 	listener->deliver = deliver;
+}
+
+void myna_fire_taps(struct myna_ib_dev *dev, struct list_head *taps, const struct mlx5_eqe *eqe)
+{
+	struct myna_ib_tap *tap;
+
+	lockdep_assert_held(&dev->event_lock);
+	list_for_each_entry(tap, taps, node)
+		if (tap->types & BIT_ULL(eqe->type))
+			tap->fire(tap, eqe);
 }
 
 /* The caller keeps myna_unlisten() from running. Any context. */
@@ -94,8 +105,10 @@ static void object_event(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eqe
 
 	trace_myna_ib_event(dev, eqn, eqe->type, id);
 	listener = find(dev, route->table, id, eqe);
-	if (listener)
+	if (listener && listener->deliver)
 		myna_post_event(dev, listener, route->event);
+	else if (listener)
+		myna_fire_taps(dev, &listener->taps, eqe);
 }
 
 static void dct_drained(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eqe *eqe)
@@ -104,8 +117,11 @@ static void dct_drained(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eqe 
 	struct myna_ib_listener *listener = find(dev, MYNA_IB_DCTS, dctn, eqe);
 
 	trace_myna_ib_event(dev, eqn, eqe->type, dctn);
-	if (listener)
-		complete(listener->drained);
+	if (!listener)
+		return;
+
+	myna_fire_taps(dev, &listener->taps, eqe);
+	complete(listener->drained);
 }
 
 static void adapter_event(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eqe *eqe)
@@ -114,6 +130,7 @@ static void adapter_event(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eq
 
 	trace_myna_ib_event(dev, eqn, eqe->type, eqe->sub_type);
 	if (eqe->type == MLX5_EVENT_TYPE_PORT_CHANGE) {
+		myna_fire_taps(dev, &dev->port_taps, eqe);
 		myna_dev_event(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 	} else if (eqe->type == MLX5_EVENT_TYPE_INTERNAL_ERROR) {
 		/* An adapter that can still report this flushes its own queues. */
@@ -158,6 +175,7 @@ int myna_events_init(struct myna_ib_dev *dev)
 	for (int i = 0; i < ARRAY_SIZE(dev->tables); i++)
 		xa_init(&dev->tables[i]);
 	spin_lock_init(&dev->event_lock);
+	INIT_LIST_HEAD(&dev->port_taps);
 	INIT_WORK(&dev->failure, handle_failure);
 	dev->client = (struct myna_bus_client){ .event = bus_event, .failed = bus_failed };
 

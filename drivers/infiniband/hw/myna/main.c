@@ -75,7 +75,7 @@ static const struct ib_device_ops myna_ops = {
 	.dealloc_driver = myna_dealloc_driver,
 	.dealloc_mw = myna_dealloc_mw,
 	.dealloc_pd = myna_dealloc_pd,
-	.dealloc_ucontext = myna_leave_ucontext,
+	.dealloc_ucontext = myna_dealloc_ucontext,
 	.dealloc_xrcd = myna_dealloc_xrcd,
 	.del_gid = myna_del_gid,
 	.dereg_mr = myna_dereg_mr,
@@ -84,7 +84,7 @@ static const struct ib_device_ops myna_ops = {
 	.destroy_qp = myna_destroy_qp,
 	.destroy_srq = myna_destroy_srq,
 	.detach_mcast = myna_detach_mcast,
-	.disassociate_ucontext = myna_leave_ucontext,
+	.disassociate_ucontext = myna_disassociate_ucontext,
 	.get_dev_fw_str = myna_get_dev_fw_str,
 	.get_dma_mr = myna_get_dma_mr,
 	.get_link_layer = myna_get_link_layer,
@@ -127,6 +127,9 @@ static const struct ib_device_ops myna_ops = {
 
 static const struct uapi_definition myna_uapi[] = {
 	UAPI_DEF_CHAIN(myna_context_defs),
+	UAPI_DEF_CHAIN(myna_devx_defs),
+	UAPI_DEF_CHAIN(myna_devx_event_defs),
+	UAPI_DEF_CHAIN(myna_devx_umem_defs),
 	UAPI_DEF_CHAIN(myna_dm_defs),
 	UAPI_DEF_CHAIN(myna_mmap_defs),
 	UAPI_DEF_CHAIN(myna_pd_defs),
@@ -174,6 +177,7 @@ static int attach(struct myna_bus *bus)
 		goto err_stop;
 
 	myna_gids_claim(dev);
+	myna_devx_list_add(dev);
 	auxiliary_set_drvdata(&bus->adev, dev);
 	myna_port_catch_up(dev);
 	ibdev_info(&dev->ibdev, "%s on %s\n", bus->description, netdev_name(bus->netdev));
@@ -201,6 +205,7 @@ static void myna_remove(struct auxiliary_device *adev)
 	struct myna_ib_dev *dev = auxiliary_get_drvdata(adev);
 
 	WRITE_ONCE(dev->removing, true);
+	myna_devx_list_remove(dev);
 	/* If "rdma link delete" came first, this only waits for it to finish. */
 	ib_unregister_device(&dev->ibdev);
 	myna_gids_release(dev);
@@ -221,7 +226,13 @@ static struct auxiliary_driver myna_driver = {
 	.probe = myna_probe,
 	.remove = myna_remove,
 };
-module_auxiliary_driver(myna_driver);
+
+/* Open MPI chooses UCX by itself only if the name of the device's driver starts with "mlx". */
+static int register_driver(struct auxiliary_driver *driver)
+{
+	return __auxiliary_driver_register(driver, THIS_MODULE, "mlx5_myna");
+}
+module_driver(myna_driver, register_driver, auxiliary_driver_unregister);
 
 MODULE_DESCRIPTION("RDMA provider for myna adapters");
 MODULE_LICENSE("GPL");

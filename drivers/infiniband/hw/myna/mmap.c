@@ -71,17 +71,20 @@ int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 
 static atomic_t *uar_count(struct ib_ucontext *context)
 {
-	return &container_of(context, struct myna_ib_ucontext, ibucontext)->uars;
+	return &to_myna_context(context)->uars;
 }
 
 static int alloc_uar(struct ib_ucontext *context, u32 *uarn)
 {
+	u32 in[MLX5_ST_SZ_DW(alloc_uar_in)] = {};
 	int err;
 
 	if (!atomic_add_unless(uar_count(context), 1, MAX_CONTEXT_UARS))
 		return -ENOMEM;
 
-	err = myna_cmd_alloc(to_myna_dev(context->device), MLX5_CMD_OP_ALLOC_UAR, uarn);
+	myna_cmd_header(in, MLX5_CMD_OP_ALLOC_UAR, 0, 0);
+	myna_cmd_set_owner(in, to_myna_context(context));
+	err = myna_cmd_run(to_myna_dev(context->device), in, sizeof(in), uarn);
 	if (err)
 		atomic_dec(uar_count(context));
 	return err;

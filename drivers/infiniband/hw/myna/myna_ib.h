@@ -48,14 +48,23 @@ struct myna_ib_record {
  * struct myna_ib_listener - the asynchronous events of a QP, DCT, CQ or SRQ
  * @work: runs the consumer's handler, which may sleep
  * @pending: a bit for each enum ib_event_type that the handler has yet to get
- * @deliver: passes one event to the consumer
+ * @deliver: passes one event to the consumer; NULL for a DEVX object
+ * @taps: a DEVX object's, under the device's event_lock
  * @drained: of a DCT; completed at once, since a destroy waits for it
  */
 struct myna_ib_listener {
 	struct work_struct work;
 	unsigned long pending;
 	void (*deliver)(struct myna_ib_listener *listener, enum ib_event_type type);
+	struct list_head taps;
 	struct completion *drained;
+};
+
+/* Gets the EQEs of some types as they arrive, in any context and under the event_lock */
+struct myna_ib_tap {
+	struct list_head node;
+	u64 types;		/* a bit for each enum mlx5_event */
+	void (*fire)(struct myna_ib_tap *tap, const struct mlx5_eqe *eqe);
 };
 
 /* The adapter numbers each of these kinds of object separately. */
@@ -83,6 +92,7 @@ struct myna_ib_caps {
 	u8 umr_fence;		/* MLX5_FENCE_MODE_* that a registration needs */
 	bool vendor;		/* myna's vendor commands */
 	bool dc;
+	bool devx;
 	bool atomics;
 	bool cq_resize;
 	bool page_rights;	/* a key's page list carries access bits */
@@ -112,6 +122,11 @@ struct myna_ib_dev {
 	struct xarray tables[MYNA_IB_NUM_TABLES];
 	spinlock_t event_lock;		/* from a look-up until the event is queued */
 	struct workqueue_struct *event_wq;
+	struct list_head port_taps;
+
+	struct mutex devx_mutex;	/* protects @devx_qps */
+	struct list_head devx_qps;
+	struct dentry *devx_list;
 
 	struct mutex health_mutex;	/* everyone who reports a failure waits for the halt */
 	struct work_struct failure;
@@ -150,7 +165,8 @@ void *myna_cmd_query(struct myna_ib_dev *dev, u16 opcode, u16 op_mod, u32 id, u3
 int myna_cmd_teardown(struct myna_ib_dev *dev, void *in, u32 inlen);
 bool myna_cmd_undo(struct myna_ib_dev *dev, void *in, u32 inlen);
 bool myna_cmd_destroy(struct myna_ib_dev *dev, u16 opcode, u32 id);
-int myna_cmd_create_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq, void *in, u32 inlen);
+int myna_cmd_create_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq, void *in, u32 inlen,
+		       void *out, u32 outlen);
 bool myna_cmd_destroy_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq);
 
 /* event.c */
@@ -162,6 +178,7 @@ int myna_listen(struct myna_ib_dev *dev, enum myna_ib_table table, u32 id,
 		struct myna_ib_listener *listener);
 void myna_unlisten(struct myna_ib_dev *dev, enum myna_ib_table table, u32 id,
 		   struct myna_ib_listener *listener);
+void myna_fire_taps(struct myna_ib_dev *dev, struct list_head *taps, const struct mlx5_eqe *eqe);
 void myna_post_event(struct myna_ib_dev *dev, struct myna_ib_listener *listener,
 		     enum ib_event_type type);
 

@@ -10,15 +10,20 @@ int myna_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
 	struct myna_ib_dev *dev = to_myna_dev(ibpd->device);
 	struct myna_ib_pd *pd = to_myna_pd(ibpd);
+	u32 in[MLX5_ST_SZ_DW(alloc_pd_in)] = {};
 	struct mlx5_ib_alloc_pd_resp resp;
 	int err;
 
-	err = myna_cmd_alloc(dev, MLX5_CMD_OP_ALLOC_PD, &pd->pdn);
+	pd->devx = myna_devx_caller(udata);
+	myna_cmd_header(in, MLX5_CMD_OP_ALLOC_PD, 0, 0);
+	myna_cmd_set_owner(in, pd->devx);
+	err = myna_cmd_run(dev, in, sizeof(in), &pd->pdn);
 	if (err)
 		return err;
 
 	resp.pdn = pd->pdn;
-	err = myna_udata_write(udata, &resp, sizeof(resp));
+	err = myna_udata_write(udata, &resp, sizeof(resp)) ?:
+	      myna_devx_publish(pd->devx, MYNA_IB_PD, pd->pdn);
 	if (err)
 		myna_dealloc_pd(ibpd, udata);
 	return err;
@@ -26,8 +31,12 @@ int myna_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 int myna_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	myna_cmd_destroy(to_myna_dev(ibpd->device), MLX5_CMD_OP_DEALLOC_PD, to_myna_pd(ibpd)->pdn);
-	return 0;
+	struct myna_ib_pd *pd = to_myna_pd(ibpd);
+	int err = myna_devx_withdraw(pd->devx, MYNA_IB_PD, pd->pdn);
+
+	if (!err)
+		myna_cmd_destroy(to_myna_dev(ibpd->device), MLX5_CMD_OP_DEALLOC_PD, pd->pdn);
+	return err;
 }
 
 int myna_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)

@@ -299,6 +299,8 @@ static int create_in_adapter(struct myna_ib_qp *qp, const struct ib_qp_init_attr
 	if (!in)
 		return -ENOMEM;
 
+	if (qp->uar && qp->st != MLX5_QP_ST_XRC)
+		myna_cmd_set_owner(in, to_myna_pd(qp->ibqp.pd)->devx);
 	qpc = MLX5_ADDR_OF(create_qp_in, in, qpc);
 	name_resources(qp, init, qpc);
 	describe_rings(qp, qpc);

@@ -16,21 +16,20 @@ static void describe_absent(const struct myna_ib_qp *qp, void *out)
 		MLX5_SET(qpc, ctx, state, MLX5_QP_STATE_ERR);
 }
 
-static int query_vendor(struct myna_ib_dev *dev, const struct myna_ib_qp *qp, void *out)
+static int query_vendor(struct myna_ib_dev *dev, u32 qpn, void *out)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 
-	myna_cmd_header(in, MYNA_CMD_OP_QUERY_QP, 0, qp->qpn);
+	myna_cmd_header(in, MYNA_CMD_OP_QUERY_QP, 0, qpn);
 	return myna_cmd_exec(dev, in, sizeof(in), out, MLX5_ST_SZ_BYTES(myna_query_qp_out));
 }
 
-static int query_standard(struct myna_ib_dev *dev, const struct myna_ib_qp *qp, void *out)
+static int query_standard(struct myna_ib_dev *dev, u32 qpn, bool dct, void *out)
 {
-	bool dct = qp->st == MLX5_QP_ST_DCT;
 	void *ctx = MYNA_QP_CONTEXT(out);
 	void *reply;
 
-	reply = myna_cmd_query(dev, dct ? MLX5_CMD_OP_QUERY_DCT : MLX5_CMD_OP_QUERY_QP, 0, qp->qpn,
+	reply = myna_cmd_query(dev, dct ? MLX5_CMD_OP_QUERY_DCT : MLX5_CMD_OP_QUERY_QP, 0, qpn,
 			       dct ? MLX5_ST_SZ_BYTES(query_dct_out) :
 				     MLX5_ST_SZ_BYTES(query_qp_out));
 	if (IS_ERR(reply))
@@ -50,6 +49,12 @@ static int query_standard(struct myna_ib_dev *dev, const struct myna_ib_qp *qp, 
 	return 0;
 }
 
+/* As myna_qp_read(), by the adapter's number for a QP or DCT that it holds */
+int myna_qp_read_adapter(struct myna_ib_dev *dev, u32 qpn, bool dct, void *out)
+{
+	return dev->caps.vendor ? query_vendor(dev, qpn, out) : query_standard(dev, qpn, dct, out);
+}
+
 /**
  * myna_qp_read() - get the context of a QP or DCT as it is now
  * @qp: the QP, whose mutex the caller holds
@@ -65,7 +70,7 @@ int myna_qp_read(struct myna_ib_qp *qp, void *out)
 
 	lockdep_assert_held(&qp->mutex);
 	if (qp->in_adapter) {
-		err = dev->caps.vendor ? query_vendor(dev, qp, out) : query_standard(dev, qp, out);
+		err = myna_qp_read_adapter(dev, qp->qpn, qp->st == MLX5_QP_ST_DCT, out);
 		if (!err || !READ_ONCE(dev->failed))
 			return err;
 	}

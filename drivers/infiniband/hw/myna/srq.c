@@ -107,6 +107,7 @@ static int create_in_adapter(struct myna_ib_srq *srq, const struct ib_srq_init_a
 	if (!in)
 		return -ENOMEM;
 
+	myna_cmd_set_owner(in, srq->devx);
 	if (is_xrc(srq))
 		describe_xrc(srq, init, MLX5_ADDR_OF(create_xrc_srq_in, in, xrc_srq_context_entry));
 	else
@@ -140,6 +141,8 @@ int myna_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct 
 	if (attr->max_wr > dev->attr.max_srq_wr || attr->max_sge > dev->attr.max_srq_sge)
 		return -EINVAL;
 
+	/* Other processes share an XRC domain, so what is in one stays the kernel's. */
+	srq->devx = is_xrc(srq) ? NULL : myna_devx_caller(udata);
 	spin_lock_init(&srq->lock);
 	myna_listener_init(&srq->listener, deliver_event);
 	srq->size = roundup_pow_of_two(attr->max_wr + 1);
@@ -160,7 +163,8 @@ int myna_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct 
 
 	resp.srqn = srq->srqn;
 	err = myna_listen(dev, MYNA_IB_SRQS, srq->srqn, &srq->listener) ?:
-	      myna_udata_write(udata, &resp, sizeof(resp));
+	      myna_udata_write(udata, &resp, sizeof(resp)) ?:
+	      myna_devx_publish(srq->devx, MYNA_IB_SRQ, srq->srqn);
 	if (err)
 		myna_destroy_srq(ibsrq, udata);
 	return err;
@@ -170,6 +174,10 @@ int myna_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	struct myna_ib_dev *dev = to_myna_dev(ibsrq->device);
 	struct myna_ib_srq *srq = to_myna_srq(ibsrq);
+	int err = myna_devx_withdraw(srq->devx, MYNA_IB_SRQ, srq->srqn);
+
+	if (err)
+		return err;
 
 	/* Leave the table first: the adapter may reuse the SRQ number at once. */
 	myna_unlisten(dev, MYNA_IB_SRQS, srq->srqn, &srq->listener);

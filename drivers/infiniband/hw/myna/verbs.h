@@ -36,6 +36,20 @@ enum {
 struct myna_ib_ucontext {
 	struct ib_ucontext ibucontext;
 	atomic_t uars;
+	u16 uid;			/* 0 unless the context has DEVX */
+	struct xarray nameable;		/* see devx.c */
+};
+
+/* The objects that DEVX commands name */
+enum myna_ib_kind {
+	MYNA_IB_PD,
+	MYNA_IB_UMEM,
+	MYNA_IB_MKEY,
+	MYNA_IB_CQ,
+	MYNA_IB_SRQ,
+	MYNA_IB_QP,
+	MYNA_IB_DCT,
+	MYNA_IB_NUM_KINDS
 };
 
 /* Memory that a context may map: device memory if @buf has pages, or else a UAR page */
@@ -52,6 +66,7 @@ struct myna_ib_dm {
 
 struct myna_ib_pd {
 	struct ib_pd ibpd;
+	struct myna_ib_ucontext *devx;	/* its context, if that has DEVX */
 	u32 pdn;
 };
 
@@ -93,6 +108,7 @@ struct myna_ib_mw {
 
 struct myna_ib_cq {
 	struct ib_cq ibcq;
+	struct myna_ib_ucontext *devx;
 	struct myna_bus_cq bus;
 	struct myna_ib_listener listener;
 	struct myna_ib_mapping *uar;
@@ -189,6 +205,7 @@ struct myna_ib_qp {
 
 struct myna_ib_srq {
 	struct ib_srq ibsrq;
+	struct myna_ib_ucontext *devx;
 	struct myna_ib_listener listener;
 	struct myna_ib_buf buf;
 	struct myna_ib_record record;
@@ -214,6 +231,7 @@ struct myna_ib_placeholders {
 	struct myna_ib_xrcd xrcds[2];	/* for QPs with an SRQ, and for the others */
 };
 
+#define to_myna_context(ptr)	container_of(ptr, struct myna_ib_ucontext, ibucontext)
 #define to_myna_dm(ptr)		container_of(ptr, struct myna_ib_dm, ibdm)
 #define to_myna_pd(ptr)		container_of(ptr, struct myna_ib_pd, ibpd)
 #define to_myna_xrcd(ptr)	container_of(ptr, struct myna_ib_xrcd, ibxrcd)
@@ -222,6 +240,12 @@ struct myna_ib_placeholders {
 #define to_myna_cq(ptr)		container_of(ptr, struct myna_ib_cq, ibcq)
 #define to_myna_qp(ptr)		container_of(ptr, struct myna_ib_qp, ibqp)
 #define to_myna_srq(ptr)	container_of(ptr, struct myna_ib_srq, ibsrq)
+
+/* Give the object that @in creates to a DEVX context, whose commands may then name it. */
+static inline void myna_cmd_set_owner(void *in, const struct myna_ib_ucontext *context)
+{
+	MLX5_SET(myna_obj_in, in, uid, context ? context->uid : 0);
+}
 
 /* Whether the driver, and not a user's library, posts to the QP */
 static inline bool myna_qp_is_kernel(const struct myna_ib_qp *qp)
@@ -274,7 +298,21 @@ int myna_udata_read(struct ib_udata *udata, void *req, size_t size, size_t requi
 int myna_udata_write(struct ib_udata *udata, const void *resp, size_t size);
 int myna_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata);
 int myna_query_ucontext(struct ib_ucontext *context, struct uverbs_attr_bundle *attrs);
-void myna_leave_ucontext(struct ib_ucontext *context);
+void myna_dealloc_ucontext(struct ib_ucontext *context);
+void myna_disassociate_ucontext(struct ib_ucontext *context);
+
+/* devx*.c. A NULL context has nothing to publish or withdraw. */
+extern const struct uapi_definition myna_devx_defs[];
+extern const struct uapi_definition myna_devx_event_defs[];
+extern const struct uapi_definition myna_devx_umem_defs[];
+bool myna_devx_offered(struct ib_device *ibdev);
+int myna_devx_open(struct myna_ib_ucontext *context);
+void myna_devx_close(struct myna_ib_ucontext *context);
+struct myna_ib_ucontext *myna_devx_caller(struct ib_udata *udata);
+int myna_devx_publish(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id);
+int myna_devx_withdraw(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id);
+void myna_devx_list_add(struct myna_ib_dev *dev);
+void myna_devx_list_remove(struct myna_ib_dev *dev);
 
 /* mmap.c */
 extern const struct uapi_definition myna_mmap_defs[];
@@ -351,6 +389,7 @@ int myna_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct
 
 /* qp_query.c */
 #define MYNA_QP_CONTEXT(out)	((void *)MLX5_ADDR_OF(myna_query_qp_out, out, hw))
+int myna_qp_read_adapter(struct myna_ib_dev *dev, u32 qpn, bool dct, void *out);
 int myna_qp_read(struct myna_ib_qp *qp, void *out);
 enum ib_qp_state myna_qpc_state(const void *qpc);
 int myna_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -360,6 +399,8 @@ int myna_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 int myna_dct_reserve(struct myna_ib_qp *qp);
 int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
+bool myna_dct_end(struct myna_ib_dev *dev, u32 dctn, struct myna_ib_listener *listener,
+		  bool listening);
 void myna_dct_destroy(struct myna_ib_qp *qp);
 
 /* wr.c */
@@ -380,6 +421,7 @@ int myna_qp_sync_counters(struct myna_ib_qp *qp);
 
 /* dump.c. Each fills in a zeroed context of the dump format. */
 int myna_dump_qp(struct myna_ib_qp *qp, void *dump);
+int myna_dump_devx_qp(struct myna_ib_dev *dev, u32 qpn, bool dct, void *dump);
 int myna_dump_cq(struct myna_ib_cq *cq, void *dump);
 int myna_dump_mr(struct myna_ib_mr *mr, void *dump);
 int myna_dump_srq(struct myna_ib_srq *srq, void *dump);

@@ -155,6 +155,13 @@ static void cq_error(struct mlx5_core_cq *core, enum mlx5_event type)
 	rcu_read_unlock();
 }
 
+static int bus_vector_eqn(struct myna_bus *bus, u32 vector)
+{
+	int eqn;
+
+	return myna_mlx5_comp_eqn(to_adapter(bus)->mdev, vector, &eqn) ?: eqn;
+}
+
 static int bus_create_cq(struct myna_bus *bus, struct myna_bus_cq *bus_cq, void *in, u32 inlen,
 			 void *out, u32 outlen)
 {
@@ -166,9 +173,9 @@ static int bus_create_cq(struct myna_bus *bus, struct myna_bus_cq *bus_cq, void 
 	if (!takes_commands(adapter))
 		return -EIO;
 
-	err = myna_mlx5_comp_eqn(adapter->mdev, bus_cq->vector, &eqn);
-	if (err)
-		return err;
+	eqn = bus_vector_eqn(bus, bus_cq->vector);
+	if (eqn < 0)
+		return eqn;
 
 	cq = kzalloc(sizeof(*cq), GFP_KERNEL_ACCOUNT);
 	if (!cq)
@@ -350,6 +357,7 @@ const struct myna_bus_ops myna_mlx5_ops = {
 	.stop = bus_stop,
 	.halt = bus_halt,
 	.exec = bus_exec,
+	.vector_eqn = bus_vector_eqn,
 	.create_cq = bus_create_cq,
 	.destroy_cq = bus_destroy_cq,
 	.alloc = bus_alloc,

@@ -130,6 +130,7 @@ static const struct myna_bus_ops bus_ops = {
 	.stop = bus_stop,
 	.halt = bus_halt,
 	.exec = myna_nic_command,
+	.vector_eqn = myna_nic_vector_eqn,
 	.create_cq = myna_nic_create_cq,
 	.destroy_cq = myna_nic_destroy_cq,
 	.alloc = bus_alloc,

@@ -116,6 +116,8 @@ static int create_eq(struct myna_nic_eq *eq, unsigned int vector)
 	for (int i = 0; i < EQ_SIZE; i++)
 		eq->ring[i].owner = MYNA_EQE_OWNER;
 	MLX5_SET(create_eq_in, in, opcode, MLX5_CMD_OP_CREATE_EQ);
+	/* Users' CQs may complete on any but the asynchronous EQ. */
+	MLX5_SET(create_eq_in, in, uid, vector ? MLX5_SHARED_RESOURCE_UID : 0);
 	MLX5_SET(eqc, eqc, log_eq_size, ilog2(EQ_SIZE));
 	MLX5_SET(eqc, eqc, uar_page, eq->nic->bus.uarn);
 	MLX5_SET(eqc, eqc, intr, vector);
@@ -181,6 +183,11 @@ static int destroy_in_engine(struct myna_nic *nic, u32 cqn)
 	MLX5_SET(destroy_cq_in, in, opcode, MLX5_CMD_OP_DESTROY_CQ);
 	MLX5_SET(destroy_cq_in, in, cqn, cqn);
 	return myna_nic_run(nic, in, sizeof(in), NULL);
+}
+
+int myna_nic_vector_eqn(struct myna_bus *bus, u32 vector)
+{
+	return container_of(bus, struct myna_nic, bus)->eqs[1 + vector].eqn;
 }
 
 int myna_nic_create_cq(struct myna_bus *bus, struct myna_bus_cq *cq, void *in, u32 inlen,

@@ -107,6 +107,7 @@ void myna_nic_leave(struct myna_nic *nic, const void *in);
 int myna_eqs_create(struct myna_nic *nic);
 void myna_eqs_sync(struct myna_nic *nic);
 void myna_eqs_free(struct myna_nic *nic);
+int myna_nic_vector_eqn(struct myna_bus *bus, u32 vector);
 int myna_nic_create_cq(struct myna_bus *bus, struct myna_bus_cq *cq, void *in, u32 inlen,
 		       void *out, u32 outlen);
 int myna_nic_destroy_cq(struct myna_bus *bus, struct myna_bus_cq *cq);
