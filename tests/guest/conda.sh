@@ -1,32 +1,45 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# conda-forge's rdma-core and UCX, which scripts/lab/conda-env provides.
-# guest: --guests 2
-# shellcheck source=tests/guest/lib.sh
-. "$(dirname "$0")/lib.sh"
+# conda-forge's rdma-core, UCX and MPI libraries, which scripts/lab/conda-env provides.
+# guest: --guests 2 --memory 1024
+# shellcheck source=tests/guest/lib-card.sh
+. "$(dirname "$0")/lib-card.sh"
 # shellcheck source=tests/guest/lib-ucx.sh
 . "$(dirname "$0")/lib-ucx.sh"
 
-conda=$CACHE/conda
-[ -e "$conda/complete" ] || bail 'run "make test-conda", which installs the packages'
-for package in "$conda"/conda-meta/{rdma-core,ucx}-*.json; do
+environments=$CACHE/conda-mpi
+conda=$environments/openmpi
+[ -e "$environments/complete" ] || bail 'run "make test-conda", which installs the packages'
+for package in "$conda"/conda-meta/{rdma-core,ucx,openmpi}-*.json \
+	"$environments"/mpich/conda-meta/mpich-*.json; do
 	echo "# $(basename "$package" .json)"
 done
 
 # conda-forge has no perftest, so Debian's runs on the newer libraries.
 with_libraries=(env "LD_LIBRARY_PATH=$conda/lib")
 
-# Both are in the code that UCX uses for an mlx5 device without DEVX. The first also spoils
-# the runs that do finish, as they never look at the target.
-ucx_defect() {
-	compgen -G "$conda/conda-meta/ucx-1.22.*" >/dev/null || return 0
-	case $1 in
-	*_mlx5\ fadd | *ucp_fadd* | *ucp_cswap*) echo "UCX 1.22 aims atomics at a wrong address" ;;
-	*ucp_put* | *ucp_get*) echo "UCX 1.22 fences by reading with an invalid key" ;;
-	esac
+# The jobs are told only how to reach the second guest, and choose the rest themselves.
+open_mpi() {
+	two_ranks "_mlx5/${DEV[root]}" "$conda/bin/$1" --allow-run-as-root -np 2 \
+		-H 10.255.0.1,10.255.0.2 --prtemca plm_ssh_agent "$TOP/scripts/lab/guest-peer rsh" \
+		--prtemca prte_if_include eth1 --leave-session-attached --bind-to none \
+		-x UCX_LOG_LEVEL=info "${@:2}"
 }
 
-must two_guests myna
+chooses_ucx() {
+	open_mpi mpirun --mca pml_base_verbose 10 "$TOP/build/conda/openmpi"
+	same 2 "$(grep -c 'select: component ucx selected' "$WORK/mpi")"
+}
+
+mpich() {
+	printf '#!/bin/sh\nexec %s/scripts/lab/guest-peer rsh "$@"\n' "$TOP" >"$WORK/rsh"
+	chmod +x "$WORK/rsh"
+	two_ranks "_mlx5/${DEV[root]}" "$environments/mpich/bin/mpiexec" -n 2 -launcher rsh \
+		-launcher-exec "$WORK/rsh" -localhost 10.255.0.1 -hosts 10.255.0.1,10.255.0.2 \
+		-genv UCX_LOG_LEVEL info "$TOP/build/conda/mpich"
+}
+
+must two_adapters
 check "perftest loads conda-forge's libmlx5" \
 	says "$conda/lib/libmlx5" "${with_libraries[@]}" ldd "$(command -v ib_write_bw)"
 for run in "rc_pingpong -c" "rc_pingpong -e" "rc_pingpong -N" uc_pingpong ud_pingpong \
@@ -37,10 +50,9 @@ done
 for program in ib_{write,read,send,atomic}_{bw,lat}; do
 	check "$program -c DC" perftest peer root "${with_libraries[@]}" "$program" -n 20 -c DC
 done
-ucx_tests "$conda/bin/ucx_perftest"
+ucx_tests "$conda/bin/ucx_perftest" "${with_libraries[1]}"
 check "ucx_perftest rc_verbs fadd" ucx_transport "$conda/bin/ucx_perftest" rc_verbs -t fadd
-for run in ucp_put_bw ucp_get; do
-	check "ucx_perftest $run, with UCX_FENCE_MODE=weak" says '_mlx5/myna0' \
-		ucx_run env UCX_FENCE_MODE=weak "$conda/bin/ucx_perftest" -t $run -s 8192
-done
+check "Open MPI chooses UCX, and its one-sided job is right" chooses_ucx
+check "MPICH's one-sided job is right" mpich
+check "OpenSHMEM's job is right" open_mpi oshrun "$TOP/build/conda/shmem"
 finish

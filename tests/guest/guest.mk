@@ -4,11 +4,25 @@
 TEST += link rc dc rxe cm smoke@6.1
 TEST_LONG += transports cycles pyverbs networks teardown faults storage ucx mpi rc@6.1
 TEST_DEBUG += smoke teardown faults
-PROGRAMS += build/tests/mpi build/tests/faults build/tests/add-link build/rdma-core
+PROGRAMS += build/tests/mpi build/tests/ucp build/tests/faults build/tests/add-link build/rdma-core
 
 build/tests/mpi: tests/guest/mpi.c
 	@mkdir -p $(@D)
 	mpicc -O2 -Wall -Werror -o $@ $<
+
+build/tests/ucp: tests/guest/ucp.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Werror -o $@ $< -lucp -lucs
+
+# $(call conda_program,ENVIRONMENT,LIBRARIES). conda's wrappers would want its compiler.
+conda_program = env=$$(scripts/lab/conda-env)/$1 && mkdir -p $(@D) && \
+	$(CC) -O2 -Wall -Werror -I$$env/include -o $@ $< -L$$env/lib -Wl,-rpath,$$env/lib $2
+
+build/conda/openmpi build/conda/mpich: tests/guest/mpi.c
+	$(call conda_program,$(@F),-lmpi)
+
+build/conda/shmem: tests/guest/shmem.c
+	$(call conda_program,openmpi,-loshmem)
 
 build/tests/faults: tests/guest/faults.c
 	@mkdir -p $(@D)

@@ -4,16 +4,15 @@
 # guest: --guests 2
 # shellcheck source=tests/guest/lib-card.sh
 . "$(dirname "$0")/lib-card.sh"
+# shellcheck source=tests/guest/lib-ucx.sh
+. "$(dirname "$0")/lib-ucx.sh"
 
-# job PATTERN [MPIRUN OPTION]...: PATTERN matches the lanes that UCX logs.
-# Backtraces are dropped, as they would bury the reason for a failure.
+# job PATTERN [MPIRUN OPTION]...: Debian's configuration turns UCX off, so it is named.
 job() {
-	says "$1" timeout -k 2 90 mpirun --allow-run-as-root -np 2 -H 10.255.0.1,10.255.0.2 \
+	two_ranks "$1" mpirun --allow-run-as-root -np 2 -H 10.255.0.1,10.255.0.2 \
 		--mca plm_rsh_agent "$TOP/scripts/lab/guest-peer rsh" --mca oob_tcp_if_include eth1 \
 		--leave-session-attached --bind-to none --mca pml ucx --mca osc ucx --mca btl self \
-		-x UCX_LOG_LEVEL=info "${@:2}" "$TOP/build/tests/mpi" |
-		grep -vE '\[0x[0-9a-f]+\]$' | tee "$WORK/mpi"
-	same 2 "$(grep -c '^rank [01]: all correct' "$WORK/mpi")"
+		-x UCX_LOG_LEVEL=info "${@:2}" "$TOP/build/tests/mpi"
 }
 
 fabric() {
