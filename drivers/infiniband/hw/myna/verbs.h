@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The objects of the verbs, and each file's entry points.
- *
- * Lock order: a QP's mutex, the device's cqs_lock, a CQ's lock, then the lock of
- * a work queue or an SRQ.
+ * Documentation/architecture.rst has the lock order.
  */
 #ifndef MYNA_VERBS_H
 #define MYNA_VERBS_H
