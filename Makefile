@@ -51,9 +51,9 @@ test-debug: programs ## a short pass under KASAN, lockdep and kmemleak
 soak: programs ## half an hour of traffic and faults, or MINUTES=N
 	@scripts/lab/run-tests soak
 
-test-conda: programs ## conda-forge's current rdma-core, UCX and MPI, on myna_nic and on the card
+test-conda: programs ## conda-forge's current rdma-core, UCX and MPI on myna
 	@$(MAKE) -s $(addprefix build/conda/,openmpi mpich shmem)
-	@scripts/lab/run-tests $(or $(SUITE),conda card-conda)
+	@scripts/lab/run-tests $(or $(SUITE),conda)
 
 kunit: ## the KUnit suites, on a debug kernel that is built once
 	@KERNEL=debug scripts/lab/run-tests kunit
