@@ -153,7 +153,7 @@ int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_
 	resp.cqn = cq->bus.cqn;
 	err = myna_listen(dev, MYNA_IB_CQS, cq->bus.cqn, &cq->listener) ?:
 	      myna_udata_write(udata, &resp, sizeof(resp)) ?:
-	      myna_devx_publish(cq->devx, MYNA_IB_CQ, cq->bus.cqn);
+	      myna_devx_publish(cq->devx, MYNA_IB_CQ, cq->bus.cqn, myna_uobject_of(ibcq));
 	if (err)
 		myna_destroy_cq(ibcq, udata);
 	return err;

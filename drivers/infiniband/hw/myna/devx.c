@@ -10,6 +10,12 @@
 #include <linux/module.h>
 #include "devx.h"
 
+/* An entry of that table, under the table's lock */
+struct name {
+	const struct ib_uobject *uobject;
+	u32 holds;
+};
+
 static bool devx = true;
 module_param(devx, bool, 0444);
 MODULE_PARM_DESC(devx, "Let programs write firmware commands, as current UCX needs (default 1)");
@@ -73,48 +79,72 @@ static unsigned long key_of(enum myna_ib_kind kind, u32 id)
 	return (unsigned long)id * MYNA_IB_NUM_KINDS + kind;
 }
 
-/* Let commands name an object. This is the last step of its creation that can fail. */
-int myna_devx_publish(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id)
+/* Let commands name an object. This is the driver's last step of its creation that can fail. */
+int myna_devx_publish(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id,
+		      const struct ib_uobject *uobject)
 {
+	struct name *name;
+	int err;
+
 	if (!context)
 		return 0;
-	return xa_insert(&context->nameable, key_of(kind, id), xa_mk_value(0), GFP_KERNEL_ACCOUNT);
+
+	name = kzalloc(sizeof(*name), GFP_KERNEL_ACCOUNT);
+	if (!name)
+		return -ENOMEM;
+
+	name->uobject = uobject;
+	err = xa_insert(&context->nameable, key_of(kind, id), name, GFP_KERNEL_ACCOUNT);
+	if (err)
+		kfree(name);
+	return err;
 }
 
 /* The first step of destroying an object. Returns -EBUSY if a DEVX object names it. */
 int myna_devx_withdraw(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id)
 {
-	void *holds;
+	struct name *name;
+	bool busy;
 
 	if (!context)
 		return 0;
 
-	holds = xa_cmpxchg(&context->nameable, key_of(kind, id), xa_mk_value(0), NULL, 0);
-	return holds && xa_to_value(holds) ? -EBUSY : 0;
-}
-
-static bool add_holds(struct myna_ib_ucontext *context, unsigned long key, long count)
-{
-	void *holds;
-
 	xa_lock(&context->nameable);
-	holds = xa_load(&context->nameable, key);
-	/* The entry exists, so this allocates nothing. */
-	if (holds)
-		__xa_store(&context->nameable, key, xa_mk_value(xa_to_value(holds) + count), 0);
+	name = xa_load(&context->nameable, key_of(kind, id));
+	busy = name && name->holds;
+	if (!busy)
+		kfree(__xa_erase(&context->nameable, key_of(kind, id)));
 	xa_unlock(&context->nameable);
-	return holds;
+	return busy ? -EBUSY : 0;
 }
 
-/* Keep an object from being withdrawn. Returns false unless the context has published it. */
+/*
+ * Keep a published object from being withdrawn, or return false. If the reply to its
+ * creation faults, uverbs destroys an object and takes no refusal. Until that can no
+ * longer happen, uverbs has the object locked, with a negative use count.
+ */
 bool myna_devx_hold(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id)
 {
-	return add_holds(context, key_of(kind, id), 1);
+	struct name *name;
+	bool held;
+
+	xa_lock(&context->nameable);
+	name = xa_load(&context->nameable, key_of(kind, id));
+	held = name && atomic_read(&name->uobject->usecnt) >= 0;
+	if (held)
+		name->holds++;
+	xa_unlock(&context->nameable);
+	return held;
 }
 
 void myna_devx_unhold(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id)
 {
-	add_holds(context, key_of(kind, id), -1);
+	struct name *name;
+
+	xa_lock(&context->nameable);
+	name = xa_load(&context->nameable, key_of(kind, id));
+	name->holds--;
+	xa_unlock(&context->nameable);
 }
 
 /* Take the user's command from @in_attr, confine it, and make room for a reply. */

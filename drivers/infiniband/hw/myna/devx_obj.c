@@ -159,7 +159,7 @@ static void destroy_in_adapter(struct myna_ib_devx_obj *obj)
 		myna_cmd_destroy(dev, type->destroy, obj->id);
 }
 
-static int publish(struct myna_ib_devx_obj *obj)
+static int publish(struct myna_ib_devx_obj *obj, const struct ib_uobject *uobject)
 {
 	const struct myna_ib_devx_type *type = obj->type;
 	struct myna_ib_dev *dev = dev_of(obj);
@@ -167,7 +167,7 @@ static int publish(struct myna_ib_devx_obj *obj)
 
 	err = type->table == NO_EVENTS ? 0 : myna_listen(dev, type->table, obj->id, &obj->listener);
 	if (!err)
-		err = myna_devx_publish(obj->context, type->kind, obj->id);
+		err = myna_devx_publish(obj->context, type->kind, obj->id, uobject);
 	if (err) {
 		destroy_in_adapter(obj);
 		return err;
@@ -211,8 +211,10 @@ int myna_devx_create(struct uverbs_attr_bundle *attrs)
 	const u16 out_attr = MLX5_IB_ATTR_DEVX_OBJ_CREATE_CMD_OUT;
 	struct myna_ib_devx_cmd cmd;
 	struct myna_ib_devx_obj *obj;
+	struct ib_uobject *uobject;
 	int err;
 
+	uobject = uverbs_attr_get_uobject(attrs, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE);
 	err = myna_devx_read(&cmd, attrs, MLX5_IB_ATTR_DEVX_OBJ_CREATE_CMD_IN,
 			     uverbs_attr_get_len(attrs, out_attr));
 	if (err)
@@ -226,11 +228,11 @@ int myna_devx_create(struct uverbs_attr_bundle *attrs)
 	err = create_in_adapter(obj, &cmd);
 	obj->id = MLX5_GET(myna_obj_out, cmd.out, id);
 	if (!err)
-		err = publish(obj);
+		err = publish(obj, uobject);
 	if (err) {
 		free_obj(obj);
 	} else {
-		uverbs_attr_get_uobject(attrs, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE)->object = obj;
+		uobject->object = obj;
 		uverbs_finalize_uobj_create(attrs, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE);
 	}
 	return myna_devx_reply(&cmd, attrs, out_attr, err);

@@ -57,9 +57,10 @@ static void release(struct myna_ib_dev *dev, struct myna_ib_umem *umem, bool in_
  * UCX registers doorbell records for reading, and an adapter that polls them writes to a
  * CQ's. So memory that the process can write is pinned writable, whatever @access says.
  */
-static int create(struct myna_ib_ucontext *context, struct myna_ib_umem *umem, u64 addr, u64 size,
+static int create(struct ib_uobject *uobject, struct myna_ib_umem *umem, u64 addr, u64 size,
 		  u32 access)
 {
+	struct myna_ib_ucontext *context = to_myna_context(uobject->context);
 	struct myna_ib_dev *dev = to_myna_dev(context->ibucontext.device);
 	bool in_adapter;
 	int err;
@@ -71,7 +72,7 @@ static int create(struct myna_ib_ucontext *context, struct myna_ib_umem *umem, u
 		err = create_in_adapter(context, umem);
 	in_adapter = !err;
 	if (!err)
-		err = myna_devx_publish(context, MYNA_IB_UMEM, umem->id);
+		err = myna_devx_publish(context, MYNA_IB_UMEM, umem->id, uobject);
 	if (err)
 		release(dev, umem, in_adapter);
 	return err;
@@ -81,6 +82,7 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_DEVX_UMEM_REG)(struct uverbs_attr_bundl
 {
 	struct myna_ib_ucontext *context = myna_devx_context(attrs);
 	u64 addr, size, page_sizes;
+	struct ib_uobject *uobject;
 	struct myna_ib_umem *umem;
 	u32 access;
 	int err;
@@ -101,12 +103,13 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_DEVX_UMEM_REG)(struct uverbs_attr_bundl
 	if (!size || !(page_sizes & PAGE_SIZE))
 		return -EINVAL;
 
+	uobject = uverbs_attr_get_uobject(attrs, MLX5_IB_ATTR_DEVX_UMEM_REG_HANDLE);
 	umem = kzalloc(sizeof(*umem), GFP_KERNEL_ACCOUNT);
-	err = umem ? create(context, umem, addr, size, access) : -ENOMEM;
+	err = umem ? create(uobject, umem, addr, size, access) : -ENOMEM;
 	if (err)
 		return err;
 
-	uverbs_attr_get_uobject(attrs, MLX5_IB_ATTR_DEVX_UMEM_REG_HANDLE)->object = umem;
+	uobject->object = umem;
 	uverbs_finalize_uobj_create(attrs, MLX5_IB_ATTR_DEVX_UMEM_REG_HANDLE);
 	return myna_put_attr(attrs, MLX5_IB_ATTR_DEVX_UMEM_REG_OUT_ID, umem->id);
 }

@@ -23,7 +23,7 @@ int myna_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 	resp.pdn = pd->pdn;
 	err = myna_udata_write(udata, &resp, sizeof(resp)) ?:
-	      myna_devx_publish(pd->devx, MYNA_IB_PD, pd->pdn);
+	      myna_devx_publish(pd->devx, MYNA_IB_PD, pd->pdn, ibpd->uobject);
 	if (err)
 		myna_dealloc_pd(ibpd, udata);
 	return err;

@@ -164,7 +164,7 @@ int myna_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct 
 	resp.srqn = srq->srqn;
 	err = myna_listen(dev, MYNA_IB_SRQS, srq->srqn, &srq->listener) ?:
 	      myna_udata_write(udata, &resp, sizeof(resp)) ?:
-	      myna_devx_publish(srq->devx, MYNA_IB_SRQ, srq->srqn);
+	      myna_devx_publish(srq->devx, MYNA_IB_SRQ, srq->srqn, myna_uobject_of(ibsrq));
 	if (err)
 		myna_destroy_srq(ibsrq, udata);
 	return err;

@@ -239,6 +239,9 @@ struct myna_ib_placeholders {
 #define to_myna_qp(ptr)		container_of(ptr, struct myna_ib_qp, ibqp)
 #define to_myna_srq(ptr)	container_of(ptr, struct myna_ib_srq, ibsrq)
 
+/* uverbs hides the types of a CQ's and an SRQ's handles. Each starts with an ib_uobject. */
+#define myna_uobject_of(ptr)	((const struct ib_uobject *)(ptr)->uobject)
+
 /* Give the object that @in creates to a DEVX context, whose commands may then name it. */
 static inline void myna_cmd_set_owner(void *in, const struct myna_ib_ucontext *context)
 {
@@ -307,7 +310,8 @@ bool myna_devx_offered(struct ib_device *ibdev);
 int myna_devx_open(struct myna_ib_ucontext *context);
 void myna_devx_close(struct myna_ib_ucontext *context);
 struct myna_ib_ucontext *myna_devx_caller(struct ib_udata *udata);
-int myna_devx_publish(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id);
+int myna_devx_publish(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id,
+		      const struct ib_uobject *uobject);
 int myna_devx_withdraw(struct myna_ib_ucontext *context, enum myna_ib_kind kind, u32 id);
 void myna_devx_list_add(struct myna_ib_dev *dev);
 void myna_devx_list_remove(struct myna_ib_dev *dev);
