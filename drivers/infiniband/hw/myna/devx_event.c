@@ -12,6 +12,7 @@
 #define MAX_QUEUED_EVENTS	256
 #define MAX_QUEUED_REPLY_BYTES	SZ_1M
 #define MAX_SUBSCRIPTIONS	64	/* of one context, to one object or to the port */
+#define MAX_IN_ALL		4096	/* to the port; an event visits each with interrupts off */
 #define MAX_TYPES		16
 
 #define EVENT(name)	BIT_ULL(MLX5_EVENT_TYPE_##name)
@@ -332,17 +333,21 @@ static int read_destination(struct subscription *sub, struct uverbs_attr_bundle 
 static int attach(struct myna_ib_dev *dev, struct subscription *sub, struct list_head *taps)
 {
 	struct subscription *other;
-	int count = 0;
+	int own = 0, all = 0;
+	bool fits;
 
 	spin_lock_irq(&dev->event_lock);
-	list_for_each_entry(other, taps, tap.node)
-		count += other->channel->uobject.context == sub->channel->uobject.context;
-	if (count < MAX_SUBSCRIPTIONS) {
+	list_for_each_entry(other, taps, tap.node) {
+		own += other->channel->uobject.context == sub->channel->uobject.context;
+		all++;
+	}
+	fits = own < MAX_SUBSCRIPTIONS && all < MAX_IN_ALL;
+	if (fits) {
 		list_add_tail(&sub->tap.node, taps);
 		list_add_tail(&sub->node, &sub->channel->subscriptions);
 	}
 	spin_unlock_irq(&dev->event_lock);
-	return count < MAX_SUBSCRIPTIONS ? 0 : -ENOSPC;
+	return fits ? 0 : -ENOSPC;
 }
 
 /* uverbs keeps the channel and the object alive meanwhile. Without an object, it is the port. */
