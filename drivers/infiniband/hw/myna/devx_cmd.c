@@ -72,6 +72,8 @@ static int check_transition(struct myna_ib_devx_cmd *cmd)
 
 	/* Any other counter set may be freed at any time, which the QP would prevent. */
 	MLX5_SET(qpc, qpc, counter_set_id, cmd->dev->port_counters);
+	MLX5_SET(rts2rts_qp_in, cmd->in, opt_param_mask,
+		 MLX5_GET(rts2rts_qp_in, cmd->in, opt_param_mask) & ~MLX5_QP_OPTPAR_COUNTER_SET_ID);
 	return 0;
 }
 
@@ -83,10 +85,14 @@ static int modify_verbs_qp(struct myna_ib_qp *qp, struct myna_ib_devx_cmd *cmd,
 
 	mutex_lock(&qp->mutex);
 	err = myna_devx_exec(cmd);
-	if (!err)
-		qp->state = rule->state;
-	if (!err && cmd->opcode == MLX5_CMD_OP_RST2INIT_QP)
-		qp->counting_in = cmd->dev->port_counters;
+	if (!err) {
+		WRITE_ONCE(qp->state, rule->state);
+		if (cmd->opcode == MLX5_CMD_OP_RST2INIT_QP)
+			qp->counting_in = cmd->dev->port_counters;
+		if (rule->state == IB_QPS_RESET)
+			qp->set = (struct myna_ib_qp_settings){};
+		myna_qp_sync_counters(qp);
+	}
 	mutex_unlock(&qp->mutex);
 	return err;
 }
@@ -101,6 +107,9 @@ static int run_on(struct myna_ib_devx_cmd *cmd, struct ib_uobject *uobject, enum
 			return -EOPNOTSUPP;
 	if (!is_handle_of(uobject, rule->kind, MLX5_GET(myna_obj_in, cmd->in, id)))
 		return -EINVAL;
+	/* A resized CQ would lie in a umem that the driver does not hold for it. */
+	if (cmd->opcode == MLX5_CMD_OP_MODIFY_CQ && MLX5_GET(myna_obj_in, cmd->in, op_mod))
+		return -EOPNOTSUPP;
 	if (method != MODIFY || rule->kind != MYNA_IB_QP)
 		return myna_devx_exec(cmd);
 
