@@ -77,6 +77,28 @@ backports_apt() {
 	"$1" "${options[@]}" -t trixie-backports "${@:2}"
 }
 
+# unpack_debian13 DIR PATTERN PACKAGE...: unpack those of the packages and of their
+# dependencies whose names match. "DIR/run PROGRAM" then runs a program on their libraries.
+unpack_debian13() {
+	local packages deb
+
+	mapfile -t packages < <(backports_apt apt-get -s --no-install-recommends install "${@:3}" |
+		awk -v pattern="$2" '$1 == "Inst" && $2 ~ pattern { print $2 }')
+	[ ${#packages[@]} != 0 ] || die "apt cannot install ${*:3} from Debian 13 and its backports"
+	rm -rf "$1"
+	mkdir -p "$1/debs"
+	(cd "$1/debs" && backports_apt apt-get -qq download "${packages[@]}" >&2)
+	for deb in "$1"/debs/*.deb; do
+		dpkg-deb -x "$deb" "$1"
+	done
+	rm -r "$1/debs"
+	install /dev/stdin "$1/run" <<-'END'
+		#!/bin/sh
+		lib=${0%/*}/usr/lib/x86_64-linux-gnu
+		exec "$lib/ld-linux-x86-64.so.2" --library-path "$lib:$lib/libibverbs:$lib/ucx" "$@"
+	END
+}
+
 # Hold a lock on a cache entry until this script ends.
 lock_cache() {
 	mkdir -p "$CACHE"

@@ -23,7 +23,7 @@ offloaded() {
 	[ "$(on peer cat "$file")" -gt "$before" ] || { echo "the adapter did no atomics" && false; }
 }
 
-# ucp_checked LANE [VARIABLE=VALUE]...: the checks of ucp.c, which UCX runs on such a lane.
+# ucp_checked LANE [ARGUMENT OF env]...: the checks of ucp.c, which UCX runs on such a lane.
 ucp_checked() {
 	local program=(env UCX_LOG_LEVEL=info "${@:2}" "$TOP/build/tests/ucp")
 
@@ -31,7 +31,7 @@ ucp_checked() {
 		pair peer "${program[@]}" -- root "${program[@]}" "${ADDR[peer]}"
 }
 
-# ucx_tests PATH_OF_ucx_perftest [VARIABLE=VALUE]...: the variables select its libraries.
+# ucx_tests PATH_OF_ucx_perftest [ARGUMENT OF env]...: the arguments select its libraries.
 ucx_tests() {
 	local transport run
 
