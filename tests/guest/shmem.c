@@ -41,7 +41,7 @@ int main(void)
 		expect("an add of 8 bytes", shmem_long_atomic_fetch_add(&wide, 3, other), 3 * i);
 		expect("an add of 4 bytes", shmem_int_atomic_fetch_add(&narrow, -1, other), -i);
 	}
-	expect("a compare-and-swap", shmem_int_atomic_compare_swap(&narrow, -ADDS, 7, other), -ADDS);
+	expect("a compare", shmem_int_atomic_compare_swap(&narrow, -ADDS, 7, other), -ADDS);
 	expect("a swap", shmem_long_atomic_swap(&wide, 9, other), 3 * ADDS);
 	shmem_barrier_all();
 	expect("the two words", wide * 10 + narrow, 97);

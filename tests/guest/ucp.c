@@ -112,11 +112,11 @@ static void atomic(ucp_atomic_op_t op, size_t size, bool fetch, uint64_t value)
 	memcpy(&old, word, size);
 	result = result_of(op, old, value, reply);
 	memcpy(word, &result, size);
-	OK(finish(ucp_atomic_op_nbx(ep, op, &value, 1, remote + ((char *)word - (char *)&model), rkey,
-				    &param)));
+	OK(finish(ucp_atomic_op_nbx(ep, op, &value, 1, word == &model.wide ? AT(wide) : AT(narrow),
+				    rkey, &param)));
 	OK(finish(ucp_ep_flush_nbx(ep, &plain)));
 	if (fetch && reply != old)
-		errx(1, "atomic %d of %zu bytes returned %#lx, not %#lx", op, size, reply, old);
+		errx(1, "operation %d on %zu bytes returned %#lx, not %#lx", op, size, reply, old);
 }
 
 static void atomics(size_t size)
@@ -213,7 +213,7 @@ static void target(int peer)
 
 	hear(peer, &model, sizeof(model));
 	if (memcmp(&window, &model, sizeof(window)))
-		errx(1, "the target's memory is not as the initiator expects");
+		errx(1, "the window is not as the initiator expects");
 	tell(peer, &passive, 1);
 }
 

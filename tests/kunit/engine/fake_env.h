@@ -48,7 +48,7 @@ int fake_env_init(struct kunit *test);
 void fake_env_exit(struct kunit *test);
 void *env_alloc(struct fake_env *env, size_t size);
 
-/* Clear @in and give it a header and its length; run it for its status; or demand success and a number. */
+/* Start a command in @in; run it for its status; or demand success, and get a number. */
 void *env_begin(struct fake_env *env, u16 opcode, u32 id);
 int env_run(struct fake_env *env);
 u32 env_must(struct fake_env *env);

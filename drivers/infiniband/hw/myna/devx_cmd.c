@@ -44,14 +44,16 @@ static bool is_handle_of(struct ib_uobject *uobject, enum myna_ib_kind kind, u32
 {
 	const struct myna_ib_devx_obj *obj = uobject->object;
 	struct myna_ib_qp *qp = verbs_qp(uobject);
+	struct ib_srq *ibsrq = uobject->object;
+	struct ib_cq *ibcq = uobject->object;
 
 	switch (uobj_get_object_id(uobject)) {
 	case MLX5_IB_OBJECT_DEVX_OBJ:
 		return kind == obj->type->kind && id == obj->id;
 	case UVERBS_OBJECT_CQ:
-		return kind == MYNA_IB_CQ && id == to_myna_cq((struct ib_cq *)uobject->object)->bus.cqn;
+		return kind == MYNA_IB_CQ && id == to_myna_cq(ibcq)->bus.cqn;
 	case UVERBS_OBJECT_SRQ:
-		return kind == MYNA_IB_SRQ && id == to_myna_srq((struct ib_srq *)uobject->object)->srqn;
+		return kind == MYNA_IB_SRQ && id == to_myna_srq(ibsrq)->srqn;
 	default:
 		return qp && kind == (qp->st == MLX5_QP_ST_DCT ? MYNA_IB_DCT : MYNA_IB_QP) &&
 		       id == READ_ONCE(qp->ibqp.qp_num);

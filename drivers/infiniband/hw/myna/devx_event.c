@@ -208,7 +208,7 @@ static void free_subscription(struct subscription *sub)
 	kfree(sub);
 }
 
-/* End the subscription that @find gives, until it gives none. */
+/* End every subscription on @list. @find turns a node of that list into its subscription. */
 static void end_subscriptions(struct myna_ib_dev *dev, struct list_head *list,
 			      struct subscription *(*find)(struct list_head *first))
 {
@@ -250,10 +250,11 @@ void myna_devx_unsubscribe(struct myna_ib_dev *dev, struct myna_ib_listener *lis
 
 static void destroy_channel(struct ib_uobject *uobject, enum rdma_remove_reason why)
 {
+	struct myna_ib_dev *dev = to_myna_dev(uobject->context->device);
 	struct channel *channel = to_channel(uobject);
 	struct message *message, *next;
 
-	end_subscriptions(to_myna_dev(uobject->context->device), &channel->subscriptions, of_channel);
+	end_subscriptions(dev, &channel->subscriptions, of_channel);
 	spin_lock_irq(&channel->lock);
 	WRITE_ONCE(channel->dead, true);
 	spin_unlock_irq(&channel->lock);
@@ -282,7 +283,8 @@ static int UVERBS_HANDLER(MLX5_IB_METHOD_DEVX_ASYNC_CMD_FD_ALLOC)(struct uverbs_
 	return open_channel(attrs, MLX5_IB_ATTR_DEVX_ASYNC_CMD_FD_ALLOC_HANDLE, false);
 }
 
-static int UVERBS_HANDLER(MLX5_IB_METHOD_DEVX_ASYNC_EVENT_FD_ALLOC)(struct uverbs_attr_bundle *attrs)
+static int
+UVERBS_HANDLER(MLX5_IB_METHOD_DEVX_ASYNC_EVENT_FD_ALLOC)(struct uverbs_attr_bundle *attrs)
 {
 	u32 flags;
 
@@ -353,8 +355,8 @@ static int attach(struct myna_ib_dev *dev, struct subscription *sub, struct list
 /* uverbs keeps the channel and the object alive meanwhile. Without an object, it is the port. */
 int myna_devx_subscribe(struct uverbs_attr_bundle *attrs)
 {
-	struct ib_uobject *file = uverbs_attr_get_uobject(attrs,
-							  MLX5_IB_ATTR_DEVX_SUBSCRIBE_EVENT_FD_HANDLE);
+	const u16 file_attr = MLX5_IB_ATTR_DEVX_SUBSCRIBE_EVENT_FD_HANDLE;
+	struct ib_uobject *file = uverbs_attr_get_uobject(attrs, file_attr);
 	struct myna_ib_dev *dev = to_myna_dev(file->context->device);
 	struct myna_ib_devx_obj *obj;
 	struct subscription *sub;

@@ -102,10 +102,11 @@ static void free_obj(struct myna_ib_devx_obj *obj)
 static void cq_completion(struct myna_bus_cq *cq)
 {
 	struct myna_ib_devx_obj *obj = container_of(cq, struct myna_ib_devx_obj, cq);
-	struct mlx5_eqe eqe = { .type = MLX5_EVENT_TYPE_COMP, .data.comp.cqn = cpu_to_be32(cq->cqn) };
+	struct mlx5_eqe eqe = { .type = MLX5_EVENT_TYPE_COMP };
 	struct myna_ib_dev *dev = dev_of(obj);
 	unsigned long flags;
 
+	eqe.data.comp.cqn = cpu_to_be32(cq->cqn);
 	spin_lock_irqsave(&dev->event_lock, flags);
 	myna_fire_taps(dev, &obj->listener.taps, &eqe);
 	spin_unlock_irqrestore(&dev->event_lock, flags);

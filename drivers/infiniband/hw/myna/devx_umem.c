@@ -31,7 +31,8 @@ static int create_in_adapter(struct myna_ib_ucontext *context, struct myna_ib_um
 	void *in;
 	int err;
 
-	in = myna_cmd_alloc_in(MLX5_CMD_OP_CREATE_UMEM, MLX5_ST_SZ_BYTES(create_umem_in), buf, &inlen);
+	in = myna_cmd_alloc_in(MLX5_CMD_OP_CREATE_UMEM, MLX5_ST_SZ_BYTES(create_umem_in), buf,
+			       &inlen);
 	if (!in)
 		return -ENOMEM;
 

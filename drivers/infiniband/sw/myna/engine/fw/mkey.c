@@ -177,7 +177,8 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 		return init_pages(mkey, cmd, create_in);
 	case MLX5_MKC_ACCESS_MODE_KLMS:
 		/* See myna_mkey_is_window(). */
-		return free && create_in == cmd->in ? init_indirect(mkey, cmd) : MLX5_CMD_STAT_BAD_PARAM_ERR;
+		return free && create_in == cmd->in ? init_indirect(mkey, cmd) :
+						      MLX5_CMD_STAT_BAD_PARAM_ERR;
 	default:
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	}

@@ -139,14 +139,16 @@ static int init_rq(struct myna_qp *qp, const struct myna_cmd *cmd, const void *q
 	if (type != MLX5_NON_ZERO_RQ && type != MLX5_SRQ_RQ && type != MLX5_ZERO_LEN_RQ)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
-	if (qp->transport == MYNA_XRC && !qp->sq.size) {
+	/* An initiator of XRC or DC receives nothing. */
+	if ((qp->transport == MYNA_XRC && qp->sq.size) || qp->transport == MYNA_DC)
+		return type == MLX5_NON_ZERO_RQ ? MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
+	if (qp->transport != MYNA_XRC && type == MLX5_ZERO_LEN_RQ)
+		return 0;
+
+	if (qp->transport == MYNA_XRC) {
 		qp->xrcd = myna_cmd_get(cmd, MYNA_XRCD, MLX5_GET(qpc, qpc, xrcd));
 		status = qp->xrcd ? 0 : MLX5_CMD_STAT_BAD_RES_ERR;
 		rq->log_sge = MYNA_LOG_MAX_RECV_SGE;
-	} else if (qp->transport == MYNA_XRC || qp->transport == MYNA_DC) {
-		return type == MLX5_NON_ZERO_RQ ? MLX5_CMD_STAT_BAD_PARAM_ERR : 0;
-	} else if (type == MLX5_ZERO_LEN_RQ) {
-		return 0;
 	} else {
 		qp->recv_cq = myna_cmd_get(cmd, MYNA_CQ, MLX5_GET(qpc, qpc, cqn_rcv));
 		if (!qp->recv_cq)

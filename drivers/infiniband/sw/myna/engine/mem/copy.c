@@ -108,7 +108,8 @@ static int descend(const struct myna_buf *buf, struct myna_mkey *mkey, u64 addr,
 			cause = get_parent(buf->owner, mkey->map.parent, addr, *len, buf->access,
 					   &mkey);
 		} else if (myna_entries_follow(mkey, &key, &addr, len)) {
-			cause = get_key(buf->owner, key, addr, *len, local_right(buf->access), &mkey);
+			cause = get_key(buf->owner, key, addr, *len, local_right(buf->access),
+					&mkey);
 		}
 		if (cause)
 			return cause;
@@ -317,11 +318,11 @@ int myna_check(const struct myna_buf *buf, u32 len)
 	return cause;
 }
 
-static u64 masked_result(bool add, const struct myna_atomic *args, u64 old)
+static u64 masked_result(u8 op, const struct myna_atomic *args, u64 old)
 {
 	u64 mask = args->swap_mask;
 
-	if (add)
+	if (op == MYNA_OP_MASKED_ADD || op == MYNA_OP_NARROW_ADD)
 		/* With the top bit of each field left out, no carry crosses to the next. */
 		return ((old & ~mask) + (args->swap_add & ~mask)) ^ ((old ^ args->swap_add) & mask);
 	if ((old ^ args->compare) & args->compare_mask)
@@ -339,7 +340,7 @@ static u64 apply(atomic64_t *word, u8 op, const struct myna_atomic *args)
 		return atomic64_cmpxchg(word, args->compare, args->swap_add);
 
 	old = atomic64_read(word);
-	while (!atomic64_try_cmpxchg(word, &old, masked_result(op == MYNA_OP_MASKED_ADD, args, old)))
+	while (!atomic64_try_cmpxchg(word, &old, masked_result(op, args, old)))
 		;
 	return old;
 }
@@ -350,7 +351,7 @@ static u32 apply_narrow(atomic_t *word, u8 op, const struct myna_atomic *args)
 
 	do {
 		old = atomic_read(word);
-	} while (atomic_cmpxchg(word, old, masked_result(op == MYNA_OP_NARROW_ADD, args, old)) != old);
+	} while (atomic_cmpxchg(word, old, masked_result(op, args, old)) != old);
 	return old;
 }
 

@@ -173,9 +173,8 @@ bool myna_cq_post(struct myna_cq *cq, struct mlx5_cqe64 *cqe)
 	if (posted) {
 		if (solicited)
 			cq->solicited = cq->producer;
-		/* Pairs with the barrier in myna_cq_doorbell(). */
 		if (!cq->polled)
-			smp_mb();
+			smp_mb();	/* pairs with the barrier in myna_cq_doorbell() */
 		if (!take_arm(cq) && cq->arm >= (solicited ? MYNA_ARM_SOLICITED : MYNA_ARM_ANY))
 			notify(cq, 1);
 	}
