@@ -5,9 +5,12 @@
 /* Memory that has been granted, and stays so until revoke() */
 struct grant {
 	struct myna_mkey *region;
-	struct myna_mkey *indirect[MYNA_MAX_INDIRECTION];
+	struct myna_mkey *outer;	/* the indirect keys on the way there, if any */
+	struct myna_mkey *inner;
 	u64 offset;		/* into the region's pages, or a DMA address */
 };
+
+static_assert(MYNA_MAX_INDIRECTION == 2);
 
 static void put_key(struct myna_mkey *mkey)
 {
@@ -84,8 +87,11 @@ static __always_inline void revoke(struct grant *grant)
 {
 	if (grant->region)
 		put_key(grant->region);
-	for (int i = 0; i < MYNA_MAX_INDIRECTION && grant->indirect[i]; i++)
-		put_key(grant->indirect[i]);
+	if (unlikely(grant->outer)) {
+		put_key(grant->outer);
+		if (grant->inner)
+			put_key(grant->inner);
+	}
 	*grant = (struct grant){};
 }
 
@@ -102,7 +108,7 @@ static int descend(const struct myna_buf *buf, struct myna_mkey *mkey, u64 addr,
 			return MYNA_CAUSE_KEY_ACCESS;
 		}
 
-		out->indirect[depth] = mkey;
+		*(depth ? &out->inner : &out->outer) = mkey;
 		if (myna_mkey_is_window(mkey, buf->owner)) {
 			addr += mkey->map.offset - mkey->map.start;
 			cause = get_parent(buf->owner, mkey->map.parent, addr, *len, buf->access,
@@ -141,8 +147,16 @@ static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, 
 	cause = get_key(buf->owner, key, addr, *len, buf->access, &mkey);
 	if (cause)
 		return cause;
-	if (unlikely(myna_mkey_is_indirect(mkey)))
-		return descend(buf, mkey, addr, len, out);
+	if (unlikely(myna_mkey_is_indirect(mkey))) {
+		/* With no pointer to the caller's variables, those can stay in registers. */
+		struct grant found = {};
+		u32 reach = *len;
+
+		cause = descend(buf, mkey, addr, &reach, &found);
+		*out = found;
+		*len = reach;
+		return cause;
+	}
 
 	out->region = mkey;
 	out->offset = addr - mkey->map.start + mkey->map.offset;
