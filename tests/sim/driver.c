@@ -22,7 +22,10 @@ u8 command(struct host *host, const void *in, u32 inlen, void *out, u32 outlen)
 	return MLX5_GET(myna_obj_out, out, status);
 }
 
-/* Run the @size bytes at @in, and the pages of @mem after them. Returns the reply's number. */
+/*
+ * Run the @size bytes at @in and, for the kernel, the pages of @mem after them. Returns the
+ * reply's number.
+ */
 static u32 execute(struct host *host, u16 opcode, u32 id, void *in, u32 size, const struct mem *mem)
 {
 	static u64 buffer[MAX_COMMAND / sizeof(u64)];
@@ -34,8 +37,10 @@ static u32 execute(struct host *host, u16 opcode, u32 id, void *in, u32 size, co
 	MLX5_SET(myna_obj_in, in, opcode, opcode);
 	if (id)
 		MLX5_SET(myna_obj_in, in, id, id);
+	if (host->uid)
+		expect_true(myna_devx_confine(in, size, host->uid));
 	memcpy(whole, in, size);
-	for (u32 i = 0; mem && i < mem->npages; i++, size += sizeof(u64))
+	for (u32 i = 0; mem && !host->uid && i < mem->npages; i++, size += sizeof(u64))
 		put_unaligned_be64(mem_page(mem, i), whole + size);
 	status = command(host, whole, size, out, sizeof(out));
 	expect(!status || commands_may_fail, "opcode %#x fails with status %#x", opcode, status);
@@ -66,10 +71,56 @@ u64 counter(struct host *host, enum myna_counter which)
 	return get_unaligned_be64(MLX5_ADDR_OF(myna_counters_out, out, value) + 8 * which);
 }
 
-/* A ring of @count entries of @stride bytes, each of which ends in @last */
-static struct mem ring_alloc(u32 count, u32 stride, u8 last)
+/* From now on, act for a new DEVX user, with a PD and a polled UAR of its own. */
+void user_new(struct host *host)
 {
-	struct mem mem = mem_alloc((u64)count * stride, PAGE_SHIFT);
+	DECLARE_COMMAND(in, create_uctx_in);
+
+	host->uid = 0;
+	host->uid = execute(host, MLX5_CMD_OP_CREATE_UCTX, 0, in, sizeof(in), NULL);
+	host->uar = NULL;
+	host->uarn = simple_command(host, MLX5_CMD_OP_ALLOC_UAR, 0);
+	host->pd = simple_command(host, MLX5_CMD_OP_ALLOC_PD, 0);
+}
+
+struct umem *umem_new(struct host *host, struct mem mem, bool writable)
+{
+	u32 size = MLX5_ST_SZ_BYTES(create_umem_in) + mem.npages * sizeof(u64);
+	u64 flags = DMA_TAG | MYNA_UMEM_READ | (writable ? MYNA_UMEM_WRITE : 0);
+	struct umem *umem = world_alloc(sizeof(*umem));
+	void *in = world_alloc(size);
+
+	MLX5_SET(create_umem_in, in, umem.log_page_size, mem.shift - MLX5_ADAPTER_PAGE_SHIFT);
+	MLX5_SET64(create_umem_in, in, umem.num_of_mtt, mem.npages);
+	for (u32 i = 0; i < mem.npages; i++)
+		put_unaligned_be64(mem_page(&mem, i) | flags,
+				   in + MLX5_ST_SZ_BYTES(create_umem_in) + i * sizeof(u64));
+	*umem = (struct umem){ host->umems, mem, .uid = host->uid, .writable = writable };
+	umem->id = execute(host, MLX5_CMD_OP_CREATE_UMEM, 0, in, size, NULL);
+	host->umems = umem;
+	return umem;
+}
+
+/* The number of a new umem with @mem, or 0 for the kernel, which lists pages instead */
+static u32 pin(struct host *host, const struct mem *mem)
+{
+	return host->uid ? umem_new(host, *mem, true)->id : 0;
+}
+
+/* A user can reach all of each page that it pins. */
+static struct mem pinnable_alloc(const struct host *host, u64 size, u8 shift)
+{
+	struct mem mem = mem_alloc(host->uid ? ALIGN(size, BIT(shift)) : size, shift);
+
+	if (host->uid)
+		mem_write(&mem, 0, NULL, ALIGN(size, BIT(shift)));
+	return mem;
+}
+
+/* A ring of @count entries of @stride bytes, each of which ends in @last */
+static struct mem ring_alloc(const struct host *host, u32 count, u32 stride, u8 last)
+{
+	struct mem mem = pinnable_alloc(host, (u64)count * stride, PAGE_SHIFT);
 
 	mem_write(&mem, 0, NULL, (u64)count * stride);
 	for (u32 i = 1; last && i <= count; i++)
@@ -77,10 +128,23 @@ static struct mem ring_alloc(u32 count, u32 stride, u8 last)
 	return mem;
 }
 
-static __be32 *dbr_alloc(u64 *addr)
+/* Where a doorbell record is: at an offset into a umem, or with no umem, at a DMA address */
+struct record {
+	u64 addr;
+	u32 umem;
+};
+
+static __be32 *dbr_alloc(struct host *host, struct record *record)
 {
-	*addr = dma_alloc(2 * sizeof(__be32));
-	return sim_dma_at(*addr);
+	struct mem page;
+
+	if (!host->uid) {
+		*record = (struct record){ dma_alloc(2 * sizeof(__be32)) };
+		return sim_dma_at(record->addr);
+	}
+	page = pinnable_alloc(host, PAGE_SIZE, PAGE_SHIFT);
+	*record = (struct record){ below(PAGE_SIZE) & ~7, pin(host, &page) };
+	return mem_at(&page, record->addr);
 }
 
 static void arm_eq(struct host *host)
@@ -96,12 +160,24 @@ static void create_eq(struct host *host)
 
 	/* So small that events often have to wait for room */
 	host->eq_size = BIT(between(1, 4));
-	host->eq = ring_alloc(host->eq_size, sizeof(struct mlx5_eqe), MYNA_EQE_OWNER);
+	host->eq = ring_alloc(host, host->eq_size, sizeof(struct mlx5_eqe), MYNA_EQE_OWNER);
 	MLX5_SET(create_eq_in, in, eq_context_entry.log_eq_size, ilog2(host->eq_size));
 	MLX5_SET(create_eq_in, in, eq_context_entry.uar_page, host->kernel_uarn);
 	MLX5_ARRAY_SET64(create_eq_in, in, event_bitmask, 0, U64_MAX);
 	host->eqn = execute(host, MLX5_CMD_OP_CREATE_EQ, 0, in, sizeof(in), &host->eq);
 	arm_eq(host);
+}
+
+/* DEVX users need this first. Nobody reads the EQ, so their events end up in its backlog. */
+void share_eq(struct host *host)
+{
+	struct mem ring = ring_alloc(host, 2, sizeof(struct mlx5_eqe), MYNA_EQE_OWNER);
+	DECLARE_COMMAND(in, create_eq_in);
+
+	MLX5_SET(myna_obj_in, in, uid, MLX5_SHARED_RESOURCE_UID);
+	MLX5_SET(create_eq_in, in, eq_context_entry.log_eq_size, 1);
+	MLX5_SET(create_eq_in, in, eq_context_entry.uar_page, host->kernel_uarn);
+	host->shared_eqn = execute(host, MLX5_CMD_OP_CREATE_EQ, 0, in, sizeof(in), &ring);
 }
 
 static void set_address(struct host *host, unsigned int index)
@@ -124,6 +200,8 @@ void driver_probe(struct host *host)
 	host->eng.tables[MYNA_QP].next = 0x100 * (host->index + 1);
 	host->eq_consumer = 0;
 	host->cqs = NULL;
+	host->uid = 0;
+	host->umems = NULL;
 	host->kernel_uarn = 0;
 	host->kernel_uarn = simple_command(host, MLX5_CMD_OP_ALLOC_UAR, 0);
 	create_eq(host);
@@ -161,7 +239,7 @@ void driver_interrupt(struct host *host)
 	arm_eq(host);
 }
 
-static u32 create_mkey(struct host *host, void *in, u8 access, const struct mem *mem)
+static u32 create_mkey(struct host *host, void *in, u32 size, u8 access, const struct mem *mem)
 {
 	void *ctx = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
 	u8 tag = rand64();
@@ -174,8 +252,7 @@ static u32 create_mkey(struct host *host, void *in, u8 access, const struct mem 
 	MLX5_SET(mkc, ctx, rr, !!(access & MLX5_PERM_REMOTE_READ));
 	MLX5_SET(mkc, ctx, rw, !!(access & MLX5_PERM_REMOTE_WRITE));
 	MLX5_SET(mkc, ctx, a, !!(access & MLX5_PERM_ATOMIC));
-	return execute(host, MLX5_CMD_OP_CREATE_MKEY, 0, in, MLX5_ST_SZ_BYTES(create_mkey_in),
-		       mem) << 8 | tag;
+	return execute(host, MLX5_CMD_OP_CREATE_MKEY, 0, in, size, mem) << 8 | tag;
 }
 
 static struct mr *mr_register(struct host *host, struct mem mem, u32 skip, u64 len, u8 access)
@@ -193,7 +270,11 @@ static struct mr *mr_register(struct host *host, struct mem mem, u32 skip, u64 l
 	MLX5_SET(create_mkey_in, in, translations_octword_actual_size, octwords);
 	MLX5_SET64(mkc, mkc, start_addr, mr->iova);
 	MLX5_SET64(mkc, mkc, len, len);
-	mr->key = create_mkey(host, in, access, &mr->mem);
+	if (host->uid) {
+		MLX5_SET(myna_mkey_umem_in, in, mkey_umem_id, pin(host, &mr->mem));
+		MLX5_SET64(myna_mkey_umem_in, in, mkey_umem_offset, skip);
+	}
+	mr->key = create_mkey(host, in, sizeof(in), access, &mr->mem);
 	return mr;
 }
 
@@ -203,7 +284,7 @@ struct mr *mr_new(struct host *host, u64 len, u8 access)
 	u8 shift = len < MIB ? PAGE_SHIFT : one_of(12, 12, 13, 16);
 	u32 skip = SIM_CHECKED ? below(BIT(shift)) & ~7 : 0;
 
-	return mr_register(host, mem_alloc(skip + len, shift), skip, len, access);
+	return mr_register(host, pinnable_alloc(host, skip + len, shift), skip, len, access);
 }
 
 /* Gigabytes that cost little: one zeroed huge page, over and over */
@@ -227,7 +308,28 @@ u32 mkey_new(struct host *host, u8 access_mode, bool type2)
 	MLX5_SET(mkc, mkc, length64, physical);
 	MLX5_SET(mkc, mkc, en_rinval, type2);
 	MLX5_SET(mkc, mkc, translations_octword_size, 4);
-	return create_mkey(host, in, MLX5_PERM_LOCAL_WRITE, NULL);
+	return create_mkey(host, in, sizeof(in), MLX5_PERM_LOCAL_WRITE, NULL);
+}
+
+/* An indirect key with room for any layout. Only a user's can be valid from the start. */
+u32 indirect_new(struct host *host, const struct layout *layout)
+{
+	u32 size = MLX5_ST_SZ_BYTES(create_mkey_in), octwords;
+	void *in = world_alloc(size + (MAX_PIECES + 1) * sizeof(struct mlx5_klm));
+	void *mkc = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
+
+	octwords = layout_build(layout, in + size);
+	MLX5_SET(mkc, mkc, access_mode_1_0,
+		 layout->page_shift ? MLX5_MKC_ACCESS_MODE_KSM : MLX5_MKC_ACCESS_MODE_KLMS);
+	MLX5_SET(mkc, mkc, free, !layout->count);
+	MLX5_SET(mkc, mkc, umr_en, 1);
+	MLX5_SET(mkc, mkc, log_page_size, layout->page_shift);
+	MLX5_SET(mkc, mkc, translations_octword_size, ALIGN(MAX_PIECES + 1, 4));
+	MLX5_SET(create_mkey_in, in, translations_octword_actual_size, octwords);
+	MLX5_SET64(mkc, mkc, start_addr, layout->start);
+	MLX5_SET64(mkc, mkc, len, layout->len);
+	return create_mkey(host, in, size + octwords * sizeof(struct mlx5_klm), layout->access,
+			   NULL);
 }
 
 struct cq *cq_new(struct host *host, u8 log_size, bool kernel)
@@ -235,20 +337,23 @@ struct cq *cq_new(struct host *host, u8 log_size, bool kernel)
 	struct cq *cq = world_alloc(sizeof(*cq));
 	bool wide = SIM_CHECKED && chance(200);
 	DECLARE_COMMAND(in, create_cq_in);
-	u64 dbr;
+	struct record dbr;
 
 	*cq = (struct cq){
 		.host = host, .next = host->cqs, .log_size = log_size, .log_stride = 6 + wide,
 		.kernel = kernel,
 	};
 	host->cqs = cq;
-	cq->dbr = dbr_alloc(&dbr);
-	cq->ring = ring_alloc(BIT(log_size), BIT(cq->log_stride), MLX5_CQE_INVALID << 4);
+	cq->dbr = dbr_alloc(host, &dbr);
+	cq->ring = ring_alloc(host, BIT(log_size), BIT(cq->log_stride), MLX5_CQE_INVALID << 4);
 	MLX5_SET(create_cq_in, in, cq_context.log_cq_size, log_size);
 	MLX5_SET(create_cq_in, in, cq_context.cqe_sz, wide);
 	MLX5_SET(create_cq_in, in, cq_context.uar_page, kernel ? host->kernel_uarn : host->uarn);
-	MLX5_SET(create_cq_in, in, cq_context.c_eqn_or_apu_element, host->eqn);
-	MLX5_SET64(create_cq_in, in, cq_context.dbr_addr, dbr);
+	MLX5_SET(create_cq_in, in, cq_context.c_eqn_or_apu_element,
+		 host->uid ? host->shared_eqn : host->eqn);
+	MLX5_SET64(create_cq_in, in, cq_context.dbr_addr, dbr.addr);
+	MLX5_SET(myna_create_cq_in, in, dbr_umem_id, dbr.umem);
+	MLX5_SET(myna_create_cq_in, in, cq_umem_id, pin(host, &cq->ring));
 	cq->cqn = execute(host, MLX5_CMD_OP_CREATE_CQ, 0, in, sizeof(in), &cq->ring);
 	return cq;
 }
@@ -264,15 +369,18 @@ void cq_moderate(struct cq *cq, u16 period_us, u16 count)
 	execute(cq->host, MLX5_CMD_OP_MODIFY_CQ, cq->cqn, in, sizeof(in), NULL);
 }
 
-static u32 create_rmp(struct host *host, const struct rq *srq, u64 dbr)
+static u32 create_rmp(struct host *host, const struct rq *srq, const struct record *dbr)
 {
 	DECLARE_COMMAND(in, create_rmp_in);
+	void *wq = MLX5_ADDR_OF(create_rmp_in, in, ctx.wq);
 
 	MLX5_SET(create_rmp_in, in, ctx.state, MLX5_RMPC_STATE_RDY);
 	MLX5_SET(create_rmp_in, in, ctx.wq.log_wq_sz, ilog2(srq->size));
 	MLX5_SET(create_rmp_in, in, ctx.wq.log_wq_stride, ilog2(MLX5_SEND_WQE_DS) + LOG_RECV_SGE);
 	MLX5_SET(create_rmp_in, in, ctx.wq.pd, host->pd);
-	MLX5_SET64(create_rmp_in, in, ctx.wq.dbr_addr, dbr);
+	MLX5_SET64(create_rmp_in, in, ctx.wq.dbr_addr, dbr->addr);
+	MLX5_SET(myna_wq, wq, dbr_umem_id, dbr->umem);
+	MLX5_SET(myna_wq, wq, wq_umem_id, pin(host, &srq->ring));
 	return execute(host, MLX5_CMD_OP_CREATE_RMP, 0, in, sizeof(in), &srq->ring);
 }
 
@@ -296,15 +404,15 @@ static u32 create_xrc_srq(const struct cq *cq, const struct rq *srq, u64 dbr, u3
 struct rq *srq_new(struct host *host, u8 log_size, struct cq *xrc_cq, u32 user_index)
 {
 	struct rq *srq = world_alloc(sizeof(*srq));
-	u64 dbr;
+	struct record dbr;
 
 	srq->size = BIT(log_size);
-	srq->dbr = dbr_alloc(&dbr);
-	srq->ring = ring_alloc(srq->size, MLX5_SEND_WQE_DS << LOG_RECV_SGE, 0);
+	srq->dbr = dbr_alloc(host, &dbr);
+	srq->ring = ring_alloc(host, srq->size, MLX5_SEND_WQE_DS << LOG_RECV_SGE, 0);
 	for (u32 i = 1; i < srq->size; i++)
 		srq_release(srq, i);
-	srq->srqn = xrc_cq ? create_xrc_srq(xrc_cq, srq, dbr, user_index) :
-			     create_rmp(host, srq, dbr);
+	srq->srqn = xrc_cq ? create_xrc_srq(xrc_cq, srq, dbr.addr, user_index) :
+			     create_rmp(host, srq, &dbr);
 	return srq;
 }
 
@@ -347,8 +455,8 @@ struct qp *qp_new(struct host *host, const struct qp_attr *attr)
 	bool receives = attr->st != MLX5_QP_ST_XRC && attr->st != MLX5_QP_ST_DCI;
 	struct qp *qp = world_alloc(sizeof(*qp));
 	DECLARE_COMMAND(in, create_qp_in);
+	struct record dbr;
 	void *qpc;
-	u64 dbr;
 
 	*qp = (struct qp){ .host = host, .attr = *attr };
 	if (attr->st == MLX5_QP_ST_DCT) {
@@ -358,8 +466,8 @@ struct qp *qp_new(struct host *host, const struct qp_attr *attr)
 
 	qp->rq.size = receives && !attr->srq ? BIT(attr->log_rq) : 0;
 	qp->sq_offset = qp->rq.size * MLX5_SEND_WQE_DS << LOG_RECV_SGE;
-	qp->rq.dbr = dbr_alloc(&dbr);
-	qp->rq.ring = ring_alloc(qp->rq.size + BIT(attr->log_sq), MLX5_SEND_WQE_BB, 0);
+	qp->rq.dbr = dbr_alloc(host, &dbr);
+	qp->rq.ring = ring_alloc(host, qp->rq.size + BIT(attr->log_sq), MLX5_SEND_WQE_BB, 0);
 
 	qpc = MLX5_ADDR_OF(create_qp_in, in, qpc);
 	MLX5_SET(qpc, qpc, pm_state, MLX5_QPC_PM_STATE_MIGRATED);
@@ -378,7 +486,9 @@ struct qp *qp_new(struct host *host, const struct qp_attr *attr)
 	MLX5_SET(qpc, qpc, srqn_rmpn_xrqn, attr->srq ? attr->srq->srqn : 0);
 	MLX5_SET(qpc, qpc, cqn_snd, attr->send_cq->cqn);
 	MLX5_SET(qpc, qpc, cqn_rcv, attr->recv_cq->cqn);
-	MLX5_SET64(qpc, qpc, dbr_addr, dbr);
+	MLX5_SET64(qpc, qpc, dbr_addr, dbr.addr);
+	MLX5_SET(myna_create_qp_in, in, dbr_umem_id, dbr.umem);
+	MLX5_SET(myna_create_qp_in, in, wq_umem_id, pin(host, &qp->rq.ring));
 	qp->qpn = execute(host, MLX5_CMD_OP_CREATE_QP, 0, in, sizeof(in), &qp->rq.ring);
 	return qp;
 }

@@ -4,13 +4,27 @@
 #define SIM_DRIVER_H
 
 #include "sim.h"
+#include <myna/devx.h>
 
 #define MAX_SGE		3
+#define MAX_PIECES	8
 #define MAX_INLINE	200
 #define WQE_ROOM	5	/* WQEBBs that any request of this library fits in */
 #define QKEY		0x11223344
 #define DC_KEY		0xfeedfacecafebeef
 #define ALL_ACCESS	(MLX5_PERM_LOCAL_WRITE | MYNA_PERM_REMOTE)
+
+/* Above the bits that select memory, in each page address of a umem, so that a leaked one shows */
+#define DMA_TAG		0xd3a7c91e00000000ULL
+
+/* Whole pages that a DEVX user has pinned */
+struct umem {
+	struct umem *next;
+	struct mem mem;
+	u32 id;
+	u16 uid;
+	bool writable;
+};
 
 /* A region, whose first byte has address @iova and lies @skip bytes into @mem */
 struct mr {
@@ -108,6 +122,7 @@ struct wr {
 	u32 rkey;
 	u64 raddr;
 	struct myna_atomic atomic;
+	bool narrow;		/* a masked atomic of 4 bytes */
 	const struct qp *to;	/* for UD and DC */
 	const union ib_gid *group;
 	u64 key_error;		/* flips bits of the Q_Key or the DC key */
@@ -125,6 +140,18 @@ struct umr {
 	struct sge list;
 };
 
+/* What an indirect key is to hold. With no pieces, the key is free. */
+struct layout {
+	u8 access;
+	u8 page_shift;		/* of a KSM list's pieces, or 0 for KLMs */
+	u32 repetitions;	/* of a repeat block, or 0 for a plain list */
+	u64 start;
+	u64 len;
+	u32 count;
+	struct sge pieces[MAX_PIECES];
+	u16 strides[MAX_PIECES];
+};
+
 #define SIGNALED	MLX5_WQE_CTRL_CQ_UPDATE
 
 #define DECLARE_COMMAND(name, type)	u64 name[(MLX5_ST_SZ_DW(type) + 1) / 2] = {}
@@ -138,6 +165,10 @@ void driver_interrupt(struct host *host);
 u8 command(struct host *host, const void *in, u32 inlen, void *out, u32 outlen);
 u32 simple_command(struct host *host, u16 opcode, u32 id);
 u64 counter(struct host *host, enum myna_counter which);
+void share_eq(struct host *host);
+void user_new(struct host *host);
+struct umem *umem_new(struct host *host, struct mem mem, bool writable);
+u32 indirect_new(struct host *host, const struct layout *layout);
 struct mr *mr_new(struct host *host, u64 len, u8 access);
 struct mr *mr_huge(struct host *host, u64 len);
 u32 mkey_new(struct host *host, u8 access_mode, bool type2);
@@ -158,6 +189,8 @@ u32 wqe_build(const struct qp *qp, const struct wr *wr, u8 *wqe);
 u16 wqe_post(struct qp *qp, const void *wqe, u32 size);
 u16 post_send(struct qp *qp, const struct wr *wr);
 u32 umr_build(const struct qp *qp, const struct umr *umr, u8 *wqe);
+u32 layout_build(const struct layout *layout, u8 *list);
+u32 umr_build_indirect(const struct qp *qp, u32 key, const struct layout *layout, u8 *wqe);
 void ring(struct qp *qp);
 u16 post_recv(struct rq *rq, const struct sge *sge, u8 nsge);
 void srq_release(struct rq *srq, u16 index);

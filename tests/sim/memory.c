@@ -46,6 +46,15 @@ void dma_confine(u64 size)
 	memset(sim_dma, 0, size);
 }
 
+/* ASan reports any access to forbidden memory. */
+void dma_forbid(u64 start, u64 end, bool forbidden)
+{
+	if (forbidden)
+		ASAN_POISON_MEMORY_REGION(sim_dma + start, end - start);
+	else
+		ASAN_UNPOISON_MEMORY_REGION(sim_dma + start, end - start);
+}
+
 static u64 reserve(u64 size)
 {
 	u64 addr = used + ALIGNMENT;

@@ -37,6 +37,15 @@ static void append_remote(u8 **pos, const struct wr *wr)
 	if (wr->opcode < MLX5_OPCODE_ATOMIC_CS)
 		return;
 
+	if (wr->narrow) {
+		bool add = wr->opcode == MLX5_OPCODE_ATOMIC_MASKED_FA;
+		const struct myna_atomic *args = &wr->atomic;
+
+		append64(pos, args->swap_add << 32 | (u32)(add ? args->swap_mask : args->compare));
+		append64(pos, add ? 0 : args->swap_mask << 32 | (u32)args->compare_mask);
+		return;
+	}
+
 	append64(pos, wr->atomic.swap_add);
 	append64(pos, wr->opcode == MLX5_OPCODE_ATOMIC_MASKED_FA ? wr->atomic.swap_mask :
 								   wr->atomic.compare);
@@ -57,6 +66,7 @@ u32 wqe_build(const struct qp *qp, const struct wr *wr, u8 *wqe)
 {
 	bool masked = wr->opcode == MLX5_OPCODE_ATOMIC_MASKED_CS ||
 		      wr->opcode == MLX5_OPCODE_ATOMIC_MASKED_FA;
+	u8 opmod = wr->narrow ? MYNA_OPMOD_4_BYTES : MYNA_OPMOD_8_BYTES;
 	struct mlx5_wqe_ctrl_seg *ctrl;
 	u8 *pos = wqe;
 
@@ -79,7 +89,7 @@ u32 wqe_build(const struct qp *qp, const struct wr *wr, u8 *wqe)
 		if (wr->sge[i].len)
 			append_sge(&pos, &wr->sge[i]);
 
-	ctrl->opmod_idx_opcode = cpu_to_be32((masked ? MYNA_OPMOD_8_BYTES << 24 : 0) |
+	ctrl->opmod_idx_opcode = cpu_to_be32((masked ? opmod << 24 : 0) |
 					     qp->producer << 8 | wr->opcode);
 	ctrl->qpn_ds = cpu_to_be32(qp->qpn << 8 | (pos - wqe) / MLX5_SEND_WQE_DS);
 	ctrl->fm_ce_se = wr->flags;
@@ -126,6 +136,51 @@ u32 umr_build(const struct qp *qp, const struct umr *umr, u8 *wqe)
 	out->mkey.len = cpu_to_be64(umr->len);
 	out->mkey.log2_page_size = PAGE_SHIFT;
 	append_sge(&list, &umr->list);
+	return size;
+}
+
+/* Write the entries of an indirect key, and return how many octwords they take. */
+u32 layout_build(const struct layout *layout, u8 *list)
+{
+	u32 bytes = 0;
+
+	for (u32 i = 0; i < layout->count; i++)
+		bytes += layout->pieces[i].len;
+	if (layout->repetitions) {
+		append64(&list, (u64)bytes << 32 | MYNA_REPEAT_OP);
+		append64(&list, (u64)layout->repetitions << 32 | layout->count);
+	}
+	for (u32 i = 0; i < layout->count; i++) {
+		struct sge piece = layout->pieces[i];
+
+		if (layout->repetitions)
+			piece.len = (u32)layout->strides[i] << 16 | (u16)piece.len;
+		else if (layout->page_shift)
+			piece.len = 0;
+		append_sge(&list, &piece);
+	}
+	return layout->count + !!layout->repetitions;
+}
+
+/* As umr_build(), to give the indirect @key a new layout, with the list inline */
+u32 umr_build_indirect(const struct qp *qp, u32 key, const struct layout *layout, u8 *wqe)
+{
+	struct umr umr = {
+		.key = key, .access = layout->access, .start = layout->start, .len = layout->len,
+	};
+	struct myna_umr_wqe *out = (void *)wqe;
+	u32 octwords, size;
+
+	size = umr_build(qp, &umr, wqe);
+	if (!layout->len)
+		return size;
+
+	octwords = ALIGN(layout_build(layout, (u8 *)&out->list), 4);
+	size = offsetof(typeof(*out), list) + octwords * MLX5_SEND_WQE_DS;
+	out->ctrl.qpn_ds = cpu_to_be32(qp->qpn << 8 | size / MLX5_SEND_WQE_DS);
+	out->umr.xlt_octowords = cpu_to_be16(octwords);
+	out->umr.mkey_mask |= cpu_to_be64(layout->page_shift ? MLX5_MKEY_MASK_PAGE_SIZE : 0);
+	out->mkey.log2_page_size = layout->page_shift;
 	return size;
 }
 

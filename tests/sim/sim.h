@@ -71,6 +71,7 @@ struct mem {
 
 void dma_reset(void);
 void dma_confine(u64 size);
+void dma_forbid(u64 start, u64 end, bool forbidden);
 u64 dma_alloc(u64 size);
 struct mem mem_alloc(u64 size, u8 shift);
 u64 mem_page(const struct mem *mem, u32 index);
@@ -102,10 +103,13 @@ struct host {
 	u32 eq_size;
 	u32 eq_consumer;
 	u32 eqn;
+	u32 shared_eqn;			/* for the CQs of DEVX users */
 	u32 kernel_uarn;		/* trapped */
 	u32 uarn;			/* polled */
 	u32 pd;
 	u32 xrcd;
+	u16 uid;			/* the DEVX user that the driver now acts for, or 0 */
+	struct umem *umems;		/* newest first */
 	struct myna_uar *uar;
 	struct cq *cqs;
 	u32 events[32];			/* how many of each type have come */
