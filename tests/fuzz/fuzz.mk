@@ -3,9 +3,11 @@
 
 include tests/sim/native.mk
 
-FUZZ_TARGETS := $(addprefix build/fuzz/,commands wqes packets)
+RIG_TARGETS := commands wqes packets
+FUZZ_TARGETS := $(addprefix build/fuzz/,$(RIG_TARGETS) devx)
 FUZZ_SECONDS ?= 1200
-FUZZ_SOURCES := $(NATIVE_BASE) tests/sim/net.c tests/fuzz/input.c tests/fuzz/rig.c
+FUZZ_SOURCES := $(NATIVE_BASE) tests/sim/net.c tests/fuzz/input.c
+DEVX_SOURCES := $(addprefix tests/fuzz/,devx_commands.c devx_oracle.c devx_queues.c)
 # A made-up DMA address need not be aligned, as one from the driver is.
 FUZZ_SANITIZE := $(SANITIZE) -fno-sanitize=alignment
 COVERAGE := -fprofile-instr-generate -fcoverage-mapping
@@ -24,12 +26,17 @@ $(FUZZ_TARGETS:=-coverage): build/fuzz/%-coverage: \
 	@mkdir -p $(@D)
 	@clang -fsanitize=fuzzer $(COVERAGE) $^ -lisal -o $@
 
+$(RIG_TARGETS:%=build/fuzz/%): $(call native_objects,fuzz,tests/fuzz/rig.c)
+$(RIG_TARGETS:%=build/fuzz/%-coverage): $(call native_objects,coverage,tests/fuzz/rig.c)
+build/fuzz/devx: $(call native_objects,fuzz,$(DEVX_SOURCES))
+build/fuzz/devx-coverage: $(call native_objects,coverage,$(DEVX_SOURCES))
+
 PROGRAMS += $(FUZZ_TARGETS)
 TEST += fuzz
 RUN_fuzz := tests/fuzz/run --runs 3000
 
 .PHONY: fuzz fuzz-packages
-fuzz: fuzz-packages ## fuzz commands, WQEs and packets for FUZZ_SECONDS=1200, and report coverage
+fuzz: fuzz-packages ## fuzz commands, WQEs, packets and DEVX for FUZZ_SECONDS=1200, and report coverage
 	@$(MAKE) -s -j$(shell nproc) $(FUZZ_TARGETS) $(FUZZ_TARGETS:=-coverage)
 	@tests/fuzz/run --seconds $(FUZZ_SECONDS) $(TARGETS)
 
