@@ -112,7 +112,7 @@ static bool counts(const struct message *msg)
 	return is_atomic(msg) && msg->remote == msg->target->node->counter;
 }
 
-/* Carry a request out on the copy of its target's window, and return the word it replaced. */
+/* Carry a request out on the copy of its target's window. Returns an atomic's result, as stored. */
 static u64 apply(const struct message *msg)
 {
 	u8 *copy = msg->target->node->copy + msg->remote;
@@ -121,8 +121,13 @@ static u64 apply(const struct message *msg)
 	if (is_write(msg)) {
 		memcpy(copy, msg->data, msg->len);
 	} else if (is_atomic(msg) && !counts(msg)) {
-		old = *(u64 *)copy;
-		*(u64 *)copy = atomic_result(&msg->wr, old);
+		old = msg->wr.narrow ? *(u32 *)copy : *(u64 *)copy;
+		if (msg->wr.narrow) {
+			*(u32 *)copy = atomic_result(&msg->wr, old);
+			put_unaligned_be32(old, &old);
+		} else {
+			*(u64 *)copy = atomic_result(&msg->wr, old);
+		}
 	}
 	return old;
 }
@@ -275,7 +280,7 @@ static void succeeded(struct message *msg)
 	else if (counts(msg))
 		counted(msg);
 	else if (is_atomic(msg))
-		scatter(flow->node, &msg->local, 0, (u8 *)&old, sizeof(old), msg);
+		scatter(flow->node, &msg->local, 0, (u8 *)&old, msg->len, msg);
 	target->first = msg->later;
 }
 

@@ -88,7 +88,7 @@ static u8 pick_opcode(const struct flow *flow)
 	};
 	static const u8 choices[] = {
 		[MLX5_QP_ST_UD] = 2, [MLX5_QP_ST_UC] = 5, [MLX5_QP_ST_XRC] = 10,
-		[MLX5_QP_ST_DCI] = 10, [MLX5_QP_ST_RC] = 12,
+		[MLX5_QP_ST_DCI] = 12, [MLX5_QP_ST_RC] = 12,
 	};
 
 	return opcodes[below(choices[flow->qp->attr.st])];
@@ -101,7 +101,7 @@ static u32 pick_len(const struct message *msg)
 	u8 st = flow->qp->attr.st;
 
 	if (is_atomic(msg))
-		return sizeof(u64);
+		return msg->wr.narrow ? sizeof(u32) : sizeof(u64);
 	if (st == MLX5_QP_ST_UD)
 		most = min(most, mtu);
 	if (max(flow->node->used, msg->target->node->used) + most + RESERVE > flow->node->mr->len)
@@ -121,10 +121,12 @@ static void aim(struct message *msg)
 	struct myna_atomic *args = &msg->wr.atomic;
 
 	if (is_atomic(msg)) {
-		msg->remote = target->window + 8 * below(4);
+		msg->remote = target->window + msg->len * below(32 / msg->len);
 		*args = (struct myna_atomic){ rand64(), rand64(), rand64(), BIT_ULL(below(64)) };
+		if (msg->wr.narrow)
+			args->compare_mask = BIT(below(32));
 		if (chance(700))
-			memcpy(&args->compare, target->node->copy + msg->remote, sizeof(u64));
+			memcpy(&args->compare, target->node->copy + msg->remote, msg->len);
 		if (msg->wr.opcode == MLX5_OPCODE_ATOMIC_FA && chance(600)) {
 			msg->remote = target->node->counter;
 			args->swap_add = 1;
@@ -159,7 +161,7 @@ static void attach_data(struct message *msg)
 	}
 
 	if (is_atomic(msg))
-		msg->local = (struct buffer){ 8, { node_alloc(node, 8) }, { 8 } };
+		msg->local = (struct buffer){ msg->len, { node_alloc(node, 8) }, { msg->len } };
 	else
 		msg->local = buffer_new(node, msg->len);
 	buffer_sges(node, &msg->local, msg->wr.sge);
@@ -190,7 +192,7 @@ static u8 spoil(struct message *msg)
 		return MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR;
 	}
 	if (is_atomic(msg) && chance(500)) {
-		wr->raddr += between(1, 7);
+		wr->raddr += between(1, msg->len - 1);
 		return MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR;
 	}
 	if (is_send(msg) || !msg->len)
@@ -199,7 +201,7 @@ static u8 spoil(struct message *msg)
 	if (chance(500))
 		wr->rkey ^= BIT(below(32));
 	else
-		wr->raddr = remote->iova + remote->len - msg->len + (is_atomic(msg) ? 8 : 1);
+		wr->raddr = remote->iova + remote->len - msg->len + (is_atomic(msg) ? msg->len : 1);
 	return MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR;
 }
 
@@ -230,6 +232,7 @@ static void post_one(struct flow *flow, struct target *target)
 		.opcode = pick_opcode(flow), .imm = msg->id, .to = target->qp,
 		.srqn = target->pool->rq->srqn,
 	};
+	msg->wr.narrow = msg->wr.opcode >= MLX5_OPCODE_ATOMIC_MASKED_CS && chance(500);
 	msg->len = pick_len(msg);
 	aim(msg);
 	attach_data(msg);
