@@ -14,7 +14,8 @@ struct test {
 };
 
 extern const struct test mixed_tests[], verbs_tests[], dc_tests[], wire_tests[], goodput_tests[];
-extern const struct test dma_tests[], links_tests[];
+extern const struct test dma_tests[], links_tests[], devx_tests[], indirect_tests[];
+extern const struct test masked_tests[];
 
 __noreturn void skip(const char *why);
 
@@ -28,6 +29,7 @@ struct end {
 
 struct end end_new(u32 memory);
 void pair_new(struct end *a, struct end *b, u8 st);
+void user_pair_new(struct end *a, struct end *b, u8 st);
 void pair_connect(struct end *a, struct end *b);
 struct wr wr_between(u8 opcode, const struct end *from, const struct end *to, u32 offset, u32 len);
 struct wc await(struct cq *cq);

@@ -4,14 +4,35 @@
 
 #define PATIENCE	(120 * SECONDS)
 
-struct end end_new(u32 memory)
+static struct end end_on(struct host *host, u32 memory)
 {
-	struct end end = { .host = host_new() };
+	struct end end = { .host = host };
 
 	end.mr = mr_new(end.host, memory, ALL_ACCESS);
 	mr_write(end.mr, 0, NULL, memory);
 	end.cq = cq_new(end.host, 11, false);
 	return end;
+}
+
+struct end end_new(u32 memory)
+{
+	return end_on(host_new(), memory);
+}
+
+static struct end user_end_new(u32 memory)
+{
+	struct host *host = host_new();
+
+	share_eq(host);
+	user_new(host);
+	return end_on(host, memory);
+}
+
+static void share_machine(struct host *a, struct host *b)
+{
+	b->machine = a;
+	a->local_copy = sim_seed % 2;
+	b->local_copy = sim_seed % 2;
 }
 
 /* Two QPs in reset, whose attributes can still be changed. Half of all pairs copy directly. */
@@ -21,13 +42,30 @@ void pair_new(struct end *a, struct end *b, u8 st)
 
 	*a = end_new(64 * KIB);
 	*b = end_new(64 * KIB);
-	b->host->machine = a->host;
-	a->host->local_copy = sim_seed % 2;
-	b->host->local_copy = sim_seed % 2;
+	share_machine(a->host, b->host);
 	attr = qp_defaults(st, a->cq);
 	a->qp = qp_new(a->host, &attr);
 	attr = qp_defaults(st, b->cq);
 	b->qp = qp_new(b->host, &attr);
+}
+
+/* As pair_new(), for two DEVX users, and connected. A DCI's peer is a DCT. */
+void user_pair_new(struct end *a, struct end *b, u8 st)
+{
+	struct qp_attr attr;
+
+	*a = user_end_new(64 * KIB);
+	*b = user_end_new(64 * KIB);
+	share_machine(a->host, b->host);
+	attr = qp_defaults(st, a->cq);
+	a->qp = qp_new(a->host, &attr);
+	attr = qp_defaults(st == MLX5_QP_ST_DCI ? MLX5_QP_ST_DCT : st, b->cq);
+	attr.srq = st == MLX5_QP_ST_DCI ? srq_new(b->host, 4, NULL, 0) : NULL;
+	b->qp = qp_new(b->host, &attr);
+	if (st == MLX5_QP_ST_DCI)
+		qp_connect(a->qp, NULL);
+	else
+		pair_connect(a, b);
 }
 
 void pair_connect(struct end *a, struct end *b)
