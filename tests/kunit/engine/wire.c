@@ -86,6 +86,12 @@ static const struct vector vectors[] = {
 	{ "DC notice", MYNA_DC, MYNA_OP_DC_CONTROL, "df" BTH DC("01", "1a") },
 	{ "masked swap", MYNA_RC, MYNA_OP_MASKED_SWAP, "e0" BTH ATOMIC MASKS },
 	{ "masked add", MYNA_RC, MYNA_OP_MASKED_ADD, "e1" BTH ATOMIC MASKS },
+	{ "narrow swap", MYNA_RC, MYNA_OP_NARROW_SWAP, "e5" BTH ATOMIC MASKS },
+	{ "narrow add", MYNA_RC, MYNA_OP_NARROW_ADD, "e6" BTH ATOMIC MASKS },
+	{ "DC masked swap", MYNA_DC, MYNA_OP_MASKED_SWAP, "d8" BTH DC("00", "1a") ATOMIC MASKS },
+	{ "DC masked add", MYNA_DC, MYNA_OP_MASKED_ADD, "d9" BTH DC("00", "1a") ATOMIC MASKS },
+	{ "DC narrow swap", MYNA_DC, MYNA_OP_NARROW_SWAP, "dd" BTH DC("00", "1a") ATOMIC MASKS },
+	{ "DC narrow add", MYNA_DC, MYNA_OP_NARROW_ADD, "de" BTH DC("00", "1a") ATOMIC MASKS },
 	{ "hole", MYNA_RC, MYNA_OP_HOLE, "e2" BTH "00000102" },
 	{ "CNP", MYNA_RC, MYNA_OP_CNP, "81 00 ffff 40 123456 00 abcdef +16" },
 };
@@ -213,8 +219,9 @@ static bool is_defined(u8 opcode)
 	case 0xa0 ... 0xb4:
 	case 0xb6 ... 0xb7:
 	case 0xc0 ... 0xd4:
-	case 0xd6 ... 0xd7:
-	case 0xdf ... 0xe2:
+	case 0xd6 ... 0xd9:
+	case 0xdd ... 0xe3:
+	case 0xe5 ... 0xe6:
 		return true;
 	default:
 		return false;
