@@ -204,7 +204,7 @@ static void build(void)
 	dma_forbid(dma_alloc(0), ADDRESS_SPACE, true);
 }
 
-static void run_until(u64 deadline)
+void run_until(u64 deadline)
 {
 	for (int n = MAX_EVENTS; n && sim_step(deadline); n--)
 		;

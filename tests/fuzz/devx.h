@@ -28,6 +28,7 @@ struct scene {
 extern struct scene scene;
 
 /* devx.c */
+void run_until(u64 deadline);
 u32 take_number(enum myna_kind kind);
 struct sge take_sge(void);
 void add_key(u32 key, u64 addr);
@@ -42,7 +43,7 @@ void send_command(void);
 /* devx_queues.c */
 void queues_start(void);
 void queue_add(const void *create_in, u32 qpn);
-void walk_newest_ring(void);
+void try_newest_queue(void);
 void post_request(void);
 void post_receive(void);
 void scribble(void);

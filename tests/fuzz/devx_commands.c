@@ -5,6 +5,8 @@
 #define MAX_SAMPLES	128
 #define MAX_LENGTH	(5 * KIB)
 #define LISTED_PAGES	4
+#define RESIZE_FIELDS	GENMASK(2, 0)
+#define CQ_FIELD_SELECT	MLX5_BYTE_OFF(modify_cq_in, modify_field_select_resize_field_select)
 
 #define OP(name)	MLX5_CMD_OP_##name
 
@@ -160,12 +162,19 @@ static void set_field(u8 *in, u32 inlen, const struct field *field, u64 value)
 	}
 }
 
-/* Put all of the new object into the user's newest umem, which has several pages. */
+/* Put all of the new object into one of the user's two spare umems, often at a page's end. */
 static void relocate(u8 *in, u32 inlen)
 {
-	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++)
-		if (field->opcode == MLX5_GET(myna_obj_in, in, opcode) && field->holds == MYNA_UMEM)
-			set_field(in, inlen, field, scene.host->umems->id);
+	const struct umem *spare = take8() % 4 ? scene.host->umems : scene.host->umems->next;
+
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+		if (field->opcode != MLX5_GET(myna_obj_in, in, opcode))
+			continue;
+		if (field->holds == MYNA_UMEM)
+			set_field(in, inlen, field, spare->id);
+		else if (field->holds == OFFSET && take8() & 1)
+			set_field(in, inlen, field, PAGE_SIZE - take8() * 4);
+	}
 }
 
 static void change_field(u8 *in, u32 inlen)
@@ -211,19 +220,10 @@ static void change_opcode(void *in, u32 inlen)
 	} else if (opcode == OP(MODIFY_RMP)) {
 		MLX5_SET(modify_rmp_in, in, rmp_state, MLX5_RMPC_STATE_RDY);
 		MLX5_SET(modify_rmp_in, in, bitmask.lwm, 1);
+	} else if (opcode == OP(MODIFY_CQ) && take8() & 1) {
+		MLX5_SET(myna_obj_in, in, op_mod, MLX5_CQ_OPMOD_RESIZE);
+		put_unaligned_be32(RESIZE_FIELDS, in + CQ_FIELD_SELECT);
 	}
-}
-
-/* Take a QP from reset to RTS: an input would seldom find all three steps. */
-static void connect_to_itself(u32 qpn)
-{
-	struct qp qp = { .host = scene.host, .qpn = qpn };
-
-	qp.attr = qp_defaults(MLX5_QP_ST_RC, NULL);
-	qp.attr.psn = 0;
-	commands_may_fail = true;
-	qp_connect(&qp, &qp);
-	commands_may_fail = false;
 }
 
 /* Let later steps use what a successful command has created. */
@@ -231,16 +231,11 @@ static void learn(const void *in, u32 id)
 {
 	const void *mkc = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
 	struct umem *umem;
-	u8 how;
 
 	switch (MLX5_GET(myna_obj_in, in, opcode)) {
 	case OP(CREATE_QP):
 		queue_add(in, id);
-		how = take8();
-		if (how % 4 != 3)
-			connect_to_itself(id);
-		if (how % 4 == 0)
-			walk_newest_ring();
+		try_newest_queue();
 		break;
 	case OP(CREATE_DCT):
 		scene.dctn = id;
@@ -283,11 +278,6 @@ void send_command(void)
 	const struct sample *sample;
 	enum myna_kind kind;
 	void *in;
-
-	if (choice >= 0xf8) {
-		connect_to_itself(take_number(MYNA_QP));
-		return;
-	}
 
 	/* The user's own commands are the last, and come up most. */
 	sample = &samples[nsamples - 1 - choice % (choice < 0x80 ? nsamples / 2 : nsamples)];

@@ -155,13 +155,35 @@ static void post(struct queue *queue, const u8 *wqe, u32 size, bool trapped)
 	doorbell(queue->uarn, trapped, MYNA_UAR_SEND, (u64)qp->producer << 40 | qp->qpn << 8);
 }
 
-/* Have the adapter read each block of a small send queue, wherever the input has put it. */
-void walk_newest_ring(void)
+/* Take the QP from any state to RTS, as its own peer: an input would seldom find every step. */
+static void revive(struct queue *queue)
+{
+	struct qp qp = { .host = scene.host, .qpn = queue->qp.qpn };
+
+	qp.attr = qp_defaults(MLX5_QP_ST_RC, NULL);
+	qp.attr.log_mtu = 8;
+	qp.attr.rnr_retry = 0;
+	queue->qp.producer = 0;
+	queue->qp.rq.producer = 0;
+	store_counter(queue, MLX5_SND_DBR, 0);
+	store_counter(queue, MLX5_RCV_DBR, 0);
+	commands_may_fail = true;
+	qp_move(&qp, MLX5_CMD_OP_2RST_QP);
+	qp_connect(&qp, &qp);
+	commands_may_fail = false;
+}
+
+/* Mostly have the adapter read each block of the send queue, wherever the input has put it. */
+void try_newest_queue(void)
 {
 	struct queue *queue = &queues[(nqueues - 1) % MAX_QUEUES];
 	u8 wqe[MLX5_SEND_WQE_BB] __aligned(8) = {};
 	struct mlx5_wqe_ctrl_seg *nop = (void *)wqe;
 
+	if (take8() % 4 == 3)
+		return;
+
+	revive(queue);
 	nop->qpn_ds = cpu_to_be32(queue->qp.qpn << 8 | 1);
 	for (u32 n = min(BIT(queue->qp.attr.log_sq), 16); n; n--)
 		post(queue, wqe, sizeof(wqe), true);
@@ -176,7 +198,11 @@ void post_request(void)
 
 	if (how >= 0xc0)
 		take_patches(wqe, size);
+	if (how & 2)
+		revive(queue);
 	post(queue, wqe, size, how & 1);
+	if (how & 4)
+		run_until(sim_now + 100 * US);
 }
 
 void post_receive(void)
