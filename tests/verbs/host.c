@@ -122,10 +122,18 @@ struct host *host(int i)
 	return h;
 }
 
+void drop_privileges(size_t memlock)
+{
+	struct rlimit limit = { memlock, memlock };
+
+	OK(setrlimit(RLIMIT_MEMLOCK, &limit));
+	OK(setgid(NOBODY));
+	OK(setuid(NOBODY));
+}
+
 /* Run @fn in a process that has no privilege and opens its own contexts. */
 pid_t spawn_unprivileged(void (*fn)(void *), void *arg, size_t memlock)
 {
-	struct rlimit limit = { memlock, memlock };
 	pid_t pid = fork();
 
 	CHECK(pid >= 0);
@@ -134,9 +142,7 @@ pid_t spawn_unprivileged(void (*fn)(void *), void *arg, size_t memlock)
 
 	for (int i = 0; i < nr_hosts; i++)
 		hosts[i].ctx = NULL;
-	OK(setrlimit(RLIMIT_MEMLOCK, &limit));
-	OK(setgid(NOBODY));
-	OK(setuid(NOBODY));
+	drop_privileges(memlock);
 	fn(arg);
 	exit(EXIT_SUCCESS);
 }

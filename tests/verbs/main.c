@@ -28,6 +28,8 @@ static const struct topic {
 	{ "window", window_tests }, { "wqe", wqe_tests }, { "wire", wire_tests },
 	{ "attr", attr_tests }, { "dump", dump_tests }, { "trust", trust_tests },
 	{ "limit", limit_tests }, { "life", life_tests }, { "path", path_tests },
+	{ "devx", devx_tests }, { "devx", devx_event_tests }, { "devx", devx_trust_tests },
+	{ "devx", devx_life_tests },
 };
 
 static const char * const transport_names[] = { "rc", "uc", "ud", "xrc", "dc" };
@@ -49,12 +51,12 @@ static bool chosen(const char *name, int flags)
 	for (char **p = patterns; *p; p++)
 		if (!strcmp(*p, name) || (by_pattern && !fnmatch(*p, name, 0)))
 			return true;
-	return by_pattern && !*patterns;
+	return by_pattern && !*patterns && !(flags & DEVX);
 }
 
 static const char *unmet_need(int flags)
 {
-	if ((flags & MLX5 || transport & (XRC | DC)) && !(hosts[0].mlx5 && hosts[1].mlx5))
+	if ((flags & (MLX5 | DEVX) || transport & (XRC | DC)) && !(hosts[0].mlx5 && hosts[1].mlx5))
 		return "needs myna at both ends";
 	if (flags & WIRE && !strcmp(hosts[0].name, hosts[1].name))
 		return "needs two adapters";
@@ -77,6 +79,8 @@ static void run_case(const char *name, const struct test *test)
 		err(2, "fork");
 	if (!pid) {
 		alarm(CASE_SECONDS + duration);
+		if (test->flags & UNPRIVILEGED)
+			drop_privileges(UNPRIVILEGED_MEMLOCK);
 		test->run();
 		exit(EXIT_SUCCESS);
 	}

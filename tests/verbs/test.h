@@ -46,7 +46,13 @@ enum {
 	SLOW	= 0x400,
 	/* It runs only when named in full. */
 	NAMED	= 0x800,
+	/* It needs DEVX, and runs only when a pattern chooses it. */
+	DEVX	= 0x1000,
+	/* It runs as nobody, who may lock UNPRIVILEGED_MEMLOCK bytes. */
+	UNPRIVILEGED = 0x2000,
 };
+
+#define UNPRIVILEGED_MEMLOCK	(2 * MIB)
 
 struct test {
 	const char *name;
@@ -58,6 +64,7 @@ extern const struct test atomic_tests[], attr_tests[], cq_tests[], data_tests[],
 	dump_tests[], error_tests[], event_tests[], life_tests[], limit_tests[], memory_tests[],
 	path_tests[], srq_tests[], trust_tests[], ud_tests[], window_tests[], wire_tests[],
 	wqe_tests[];
+extern const struct test devx_tests[], devx_event_tests[], devx_life_tests[], devx_trust_tests[];
 
 /* The running case's transport, and the -t option. */
 extern int transport;
@@ -124,6 +131,7 @@ struct host *host(int i);
 int route_hop_limit(const struct host *h);
 u64 counter(const struct host *h, const char *name);
 bool is_ipv4(const union ibv_gid *gid);
+void drop_privileges(size_t memlock);
 pid_t spawn_unprivileged(void (*fn)(void *), void *arg, size_t memlock);
 bool reaped(pid_t pid, int options);
 void expect_event(struct host *h, enum ibv_event_type type, void *object);

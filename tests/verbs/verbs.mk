@@ -6,13 +6,19 @@ VERBS_CFLAGS := -O2 -g -Wall -Wextra -Wno-override-init -Wno-missing-field-initi
 VERBS_OBJS := $(patsubst tests/%.c,build/%.o,$(wildcard tests/verbs/*.c))
 
 PROGRAMS += build/verbs-test build/dc-example
-TEST += verbs
+TEST += verbs devx
 TEST_LONG += verbs-long
-TEST_DEBUG += verbs-debug
+TEST_DEBUG += verbs-debug devx
 
 build/verbs/%.o: tests/verbs/%.c $(wildcard tests/verbs/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(VERBS_CFLAGS) -c -o $@ $<
+
+# Commands have the layouts of the kernel's <linux/mlx5/mlx5_ifc.h>.
+include drivers/infiniband/sw/myna/card/native/native.mk
+DEVX_OBJS := $(filter build/verbs/devx%,$(VERBS_OBJS))
+$(DEVX_OBJS): VERBS_CFLAGS += -fno-strict-aliasing -idirafter $(NATIVE_HEADERS)
+$(DEVX_OBJS): | $(NATIVE_HEADERS)/rdma/ib_pack.h
 
 build/verbs-test: $(VERBS_OBJS)
 	$(CC) -pthread -Wl,-z,now -o $@ $^ -libverbs -lmlx5 -lmnl
