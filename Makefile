@@ -25,9 +25,9 @@ export $(filter RUN_%,$(.VARIABLES))
 
 .PHONY: modules demo shell test test-long test-debug soak test-conda kunit lint programs clean help
 
-modules: ## build both modules for the running kernel, or for KDIR=/lib/modules/REL/build
+modules: ## build the modules for the running kernel, or for KDIR=/lib/modules/REL/build
 	@scripts/build/packages build
-	@dir=$$(scripts/build/build-modules '$(KDIR)') && ls "$$dir"/myna_ib.ko "$$dir"/myna_nic.ko
+	@dir=$$(scripts/build/build-modules '$(KDIR)') && ls "$$dir"/myna_*.ko | grep -E '_(ib|mlx5|nic)\.ko'
 
 demo: tool ## boot a guest and show myna at work
 	@echo 'myna: building the modules and booting a guest'

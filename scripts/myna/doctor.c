@@ -79,6 +79,8 @@ static void check_modules(void)
 	uname(&system);
 	if (loaded("myna_ib") && loaded("myna_nic"))
 		say(OK, "myna_ib and myna_nic are loaded");
+	else if (loaded("myna_ib") && loaded("myna_mlx5"))
+		say(OK, "myna_ib and myna_mlx5 are loaded");
 	else if (installed(system.release, "/myna_nic.ko"))
 		say(OK, "the modules are installed, and \"rdma link add\" will load them");
 	else if (loaded("myna_nic"))

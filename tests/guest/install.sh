@@ -82,6 +82,7 @@ make_uninstall() {
 dpkg_install() {
 	[ -n "$FULL" ] || cat >/etc/dkms/myna.conf <<-END
 		MAKE[0]="cp $prepared/built/myna_ib.ko drivers/infiniband/hw/myna &&
+			cp $prepared/built/myna_mlx5.ko drivers/infiniband/hw/myna/mlx5 &&
 			cp $prepared/built/myna_nic.ko drivers/infiniband/sw/myna"
 	END
 	dpkg --no-triggers -i "$prepared"/myna/build/myna-dkms_*.deb

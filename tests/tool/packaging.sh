@@ -41,13 +41,13 @@ dkms_builds() {
 		-k "$release" --sourcetree "$WORK/deb/usr/src" --dkmstree "$WORK/dkms" \
 		--kernelsourcedir "$kdir" ||
 		{ cat "$WORK"/dkms/myna/*/build/make.log && false; }
-	cp "$WORK/dkms/myna/"*/"$release"/*/module/myna_{ib,nic}.ko "$WORK/built"
+	cp "$WORK/dkms/myna/"*/"$release"/*/module/myna_{ib,nic,mlx5}.ko "$WORK/built"
 }
 
 staged() {
 	user_make KDIR="$kdir" DESTDIR="$WORK/stage" PREFIX=/usr install
 	says_version "$WORK/stage/usr/bin/myna-card"
-	same 6 "$(find "$WORK/stage" -type f | wc -l)"
+	same 7 "$(find "$WORK/stage" -type f | wc -l)"
 	mkdir -p "$WORK/stage/var/lib/dkms/myna"
 	ends 2 'package is installed' user_make DESTDIR="$WORK/stage" PREFIX=/usr uninstall
 	rm -r "$WORK/stage/var"

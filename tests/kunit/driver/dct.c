@@ -320,7 +320,8 @@ static void linger(struct ib_event *event, void *context)
 
 	WRITE_ONCE(t->entered, true);
 	wake_up_all(&t->nic->changed);
-	while (xa_load(&t->nic->dev->tables[MYNA_IB_DCTS], t->dctn) && time_is_after_jiffies(deadline))
+	while (xa_load(&t->nic->dev->tables[MYNA_IB_DCTS], t->dctn) &&
+	       time_is_after_jiffies(deadline))
 		msleep(20);
 	msleep(200);
 	WRITE_ONCE(t->left, event->element.qp->qp_num == t->dctn);

@@ -14,7 +14,7 @@ static void note_and_sleep(struct ib_event *event, void *context)
 {
 	struct diary *diary = context;
 
-	if (in_interrupt() || irqs_disabled() || in_atomic() || rcu_preempt_depth())
+	if (preempt_count() || irqs_disabled() || rcu_preempt_depth())
 		diary->could_not_sleep = true;
 	else
 		usleep_range(1000, 2000);
@@ -77,8 +77,8 @@ static void ethernet_queues_are_not_qps(struct kunit *test)
 	struct diary diary = {};
 	struct myna_ib_qp *qp = watched_qp(nic, NULL, &diary);
 
-	fake_nic_queue_event(nic, MLX5_EVENT_TYPE_WQ_CATAS_ERROR, MLX5_EVENT_QUEUE_TYPE_SQ, qp->qpn);
-	fake_nic_queue_event(nic, MLX5_EVENT_TYPE_WQ_CATAS_ERROR, MLX5_EVENT_QUEUE_TYPE_RQ, qp->qpn);
+	for (u8 queue = MLX5_EVENT_QUEUE_TYPE_RQ; queue <= MLX5_EVENT_QUEUE_TYPE_SQ; queue++)
+		fake_nic_queue_event(nic, MLX5_EVENT_TYPE_WQ_CATAS_ERROR, queue, qp->qpn);
 	fake_nic_settle(nic);
 	KUNIT_EXPECT_EQ(test, diary.count, 0);
 }

@@ -186,8 +186,8 @@ static void registration(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, post(qp, &wr.wr), 0);
 	wqe = myna_wq_at(&qp->sq, 3);
 	size = expect_bytes(test, wqe, "00 0003 25 000100 09 000000 20 c1c2c3c4 "
-			    UMR_SEGMENT("20", " 0008 ") KEY_SEGMENT("0000000000008000 ", " 00000008 ")
-			    "00000080 e1e2e3e4");
+			    UMR_SEGMENT("20", " 0008 ")
+			    KEY_SEGMENT("0000000000008000 ", " 00000008 ") "00000080 e1e2e3e4");
 	expect_bytes(test, (void *)(uintptr_t)get_unaligned_be64(wqe + size) + 7 * sizeof(u64),
 		     "000000001234c003 000000001234d003");
 
@@ -209,7 +209,7 @@ static void datagram(struct kunit *test)
 		.ah = &ah.ibah, .remote_qpn = 0x123456, .remote_qkey = 0x11223344,
 	};
 
-	/* attr.c works out the label's source port. Without a label, it is the adapter's lowest. */
+	/* attr.c works out the label's source port. With no label, it is the lowest. */
 	rdma_ah_set_grh(&attr, &gid, 0xabcde, 5, 63, 0xb8);
 	attr.grh.sgid_attr = &roce_v2_gid;
 	ah.ibah.device = qp->ibqp.device;

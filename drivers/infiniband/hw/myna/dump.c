@@ -263,8 +263,9 @@ int myna_dump_mr(struct myna_ib_mr *mr, void *dump)
 	from = MLX5_ADDR_OF(query_mkey_out, out, memory_key_mkey_entry);
 	MLX5_SET(myna_mkc, dump, version, MYNA_DUMP_VERSION);
 	MLX5_SET(myna_mkc, dump, index, index);
-	MLX5_SET(myna_mkc, dump, bind_enable,
-		 mr->kind == MYNA_IB_MR_USER && (mr->access & IB_ACCESS_MW_BIND || !dev->caps.vendor));
+	if (mr->kind == MYNA_IB_MR_USER)
+		MLX5_SET(myna_mkc, dump, bind_enable,
+			 mr->access & IB_ACCESS_MW_BIND || !dev->caps.vendor);
 	COPY(mkc, pd);
 	COPY(mkc, free);
 	COPY(mkc, mkey_7_0);

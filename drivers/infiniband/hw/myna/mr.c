@@ -38,8 +38,8 @@ static void *start_key(void *in, struct ib_pd *pd, u8 mode, int access)
 	MLX5_SET(mkc, mkc, rr, !!(access & IB_ACCESS_REMOTE_READ));
 	MLX5_SET(mkc, mkc, rw, !!(access & IB_ACCESS_REMOTE_WRITE));
 	MLX5_SET(mkc, mkc, a, !!(access & IB_ACCESS_REMOTE_ATOMIC));
-	MLX5_SET(mkc, mkc, relaxed_ordering_write,
-		 access & IB_ACCESS_RELAXED_ORDERING && to_myna_dev(pd->device)->caps.relaxed_write);
+	if (to_myna_dev(pd->device)->caps.relaxed_write)
+		MLX5_SET(mkc, mkc, relaxed_ordering_write, !!(access & IB_ACCESS_RELAXED_ORDERING));
 	return mkc;
 }
 

@@ -255,8 +255,8 @@ static int map_registers(struct ib_ucontext *context, struct vm_area_struct *vma
 static int bus_map_uar(struct myna_bus *bus, u32 uarn, struct rdma_user_mmap_entry *entry,
 		       struct vm_area_struct *vma)
 {
-	return map_registers(entry->ucontext, vma,
-			     to_adapter(bus)->mdev->bar_addr + (phys_addr_t)uarn * PAGE_SIZE, entry);
+	return map_registers(entry->ucontext, vma, to_adapter(bus)->mdev->bar_addr + PFN_PHYS(uarn),
+			     entry);
 }
 
 static int bus_map_clock(struct myna_bus *bus, struct ib_ucontext *context,
@@ -275,8 +275,7 @@ static struct page *bus_clock_info(struct myna_bus *bus)
 
 /*
  * The function also carries the host's Ethernet, so it is halted only once mlx5_core
- * has given it up. mlx5_core's recovery unbinds this driver, and then makes the
- * function a bus master again.
+ * has given it up. It stays halted until mlx5_core has reset it and unbinds this driver.
  */
 static bool bus_halt(struct myna_bus *bus)
 {
@@ -343,6 +342,9 @@ static void bus_stop(struct myna_bus *bus)
 	mlx5_free_bfreg(adapter->mdev, &adapter->bfreg);
 	/* This leaves alone the pages of any records that the driver has given up. */
 	dma_pool_destroy(adapter->records);
+	/* Not every way in which mlx5_core restarts a function makes it a bus master. */
+	if (adapter->halted && pci_is_enabled(adapter->mdev->pdev))
+		pci_set_master(adapter->mdev->pdev);
 }
 
 const struct myna_bus_ops myna_mlx5_ops = {

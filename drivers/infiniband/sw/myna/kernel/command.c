@@ -109,7 +109,8 @@ void myna_nic_leave(struct myna_nic *nic, const void *in)
 		read_membership(&named, in);
 	rtnl_lock();
 	list_for_each_entry_safe(member, next, &nic->memberships, node) {
-		if (in && (member->qpn != named.qpn || !ipv6_addr_equal(&member->group, &named.group)))
+		if (in && (member->qpn != named.qpn ||
+			   !ipv6_addr_equal(&member->group, &named.group)))
 			continue;
 		set_joined(nic->bus.netdev, &member->group, false);
 		list_del(&member->node);

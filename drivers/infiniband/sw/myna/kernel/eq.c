@@ -119,7 +119,8 @@ static int create_eq(struct myna_nic_eq *eq, unsigned int vector)
 	MLX5_SET(eqc, eqc, log_eq_size, ilog2(EQ_SIZE));
 	MLX5_SET(eqc, eqc, uar_page, eq->nic->bus.uarn);
 	MLX5_SET(eqc, eqc, intr, vector);
-	put_unaligned_be64(vector ? 0 : ASYNC_EVENTS, MLX5_ADDR_OF(create_eq_in, in, event_bitmask));
+	put_unaligned_be64(vector ? 0 : ASYNC_EVENTS,
+			   MLX5_ADDR_OF(create_eq_in, in, event_bitmask));
 	put_unaligned_be64((uintptr_t)eq->ring, (void *)in + MLX5_ST_SZ_BYTES(create_eq_in));
 	err = myna_nic_run(eq->nic, in, sizeof(in), &eq->eqn);
 	if (err)
