@@ -18,7 +18,7 @@ from rows import ROWS, Job, Row
 
 TOP = Path(__file__).resolve().parents[2]
 LOAD = TOP / "build/bench-load"
-PROVIDERS = ["myna", "card", "rxe", "none"]
+PROVIDERS = ["myna", "card", "pci", "rxe", "none"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -51,9 +51,9 @@ def choose(patterns: list[str], real_hosts: int) -> list[Row]:
     if real_hosts and not patterns:
         # These disturb a host's network or export a disk, so they must be asked for.
         rows = [row for row in rows
-                if not row.name.startswith(("loss", "nvme", "card"))
+                if not row.name.startswith(("loss", "nvme", "card", "pci"))
                 and not row.name.endswith("-jumbo") and row.myna.job.remote < real_hosts]
-    if real_hosts and any(row.name.startswith("card") for row in rows):
+    if real_hosts and any(row.name.startswith(("card", "pci")) for row in rows):
         sys.exit("bench: the card's rows run only in guests")
     if real_hosts == 1 and any(row.myna.job.remote for row in rows):
         sys.exit("bench: those rows need two hosts")
@@ -70,9 +70,9 @@ def boot(rows: list[Row], arguments: argparse.Namespace) -> None:
         guest += ["--memory", "4096"]
     providers = {job.provider for row in rows for job in row.jobs()
                  if arguments.only in (None, job.provider)}
-    if "card" in providers:
-        guest += ["--card"]
-    if "myna" not in providers:
+    if providers & {"card", "pci"}:
+        guest += ["--card-option", "--no-vendor-commands"]
+    if not providers & {"myna", "pci"}:
         guest += ["--no-myna"]
     only = ["--only", arguments.only] if arguments.only else []
     os.execv(guest[0], [*guest, "--", sys.executable, "-B", str(TOP / "tests/bench"), "--in-guest",
@@ -162,7 +162,7 @@ def main() -> int:
         {"machine": machine, "rows": [asdict(result) for result in results]}, indent=1) + "\n")
     print(f"\n{text}\nWrote bench.txt, bench.json and bench.svg, by default in build/bench.")
     # rxe giving up under loss is a result. myna doing so is a fault.
-    return any(job not in samples for job in jobs if job.provider in ("myna", "card"))
+    return any(job not in samples for job in jobs if job.provider in ("myna", "card", "pci"))
 
 
 if __name__ == "__main__":

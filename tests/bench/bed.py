@@ -12,6 +12,7 @@ from rows import LINK_MBIT, Job
 DEVICE = "bench0"
 NQN = "nqn.2000-01.test:myna-bench"
 PARAMETERS = "/sys/module/myna_nic/parameters"
+CARD_DRIVERS = {"card": ("mlx5_ib", "mlx5_0"), "pci": ("myna_ib", "myna0")}
 QPERF_PORT = 19765
 
 
@@ -103,8 +104,8 @@ class Bed:
     def attach(self, job: Job) -> None:
         """rxe holds UDP 4791 while it is loaded, so the two providers take turns."""
         for host in self.hosts if job.provider != "none" else []:
-            if job.provider == "card":
-                self.attach_card(host)
+            if job.provider in CARD_DRIVERS:
+                self.attach_card(host, *CARD_DRIVERS[job.provider])
                 continue
             if job.provider == "rxe":
                 self.change(host, "modprobe --first-time rdma_rxe", "rmmod rdma_rxe")
@@ -114,13 +115,13 @@ class Bed:
                         f"rdma link delete {DEVICE}")
             host.find_gid()
 
-    def attach_card(self, host: Host) -> None:
+    def attach_card(self, host: Host, driver: str, name: str) -> None:
         """The card has an interface of its own, which stands in for the host's meanwhile."""
-        library = "bash -c '. tests/guest/lib-card.sh && {}'".format
-        self.change(host, library("load_mlx5 mlx5_ib"), library("unload_mlx5"))
+        library = "bash -c '. tests/guest/lib-pci.sh && {}'".format
+        self.change(host, library(f"drive {driver}"), library("undrive && unload_mlx5"))
         self.layers[-1][1].callback(setattr, host, "address", host.address)
         host.address = f"10.0.1.{self.hosts.index(host) + 1}"
-        host.run(f"rdma dev set mlx5_0 name {DEVICE} && ip address add {host.address}/24 dev card0")
+        host.run(f"rdma dev set {name} name {DEVICE} && ip address add {host.address}/24 dev card0")
         host.find_gid()
 
     def shape(self, job: Job) -> None:

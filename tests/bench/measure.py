@@ -97,6 +97,6 @@ def first_count(job: Job) -> int:
     count = 128 if "65536" in job.command else 5000
     if job.provider == "rxe":
         return count
-    if job.provider == "card":
+    if job.provider in ("card", "pci"):
         return count * 20
     return count * (2 if job.remote else 20 if job.local_copy else 4)

@@ -11,7 +11,8 @@ UNITS = {"bandwidth": "MiB/s", "rate": "k/s", "median": "us", "p99": "us", "time
 class Job:
     """One run of one program. Rows that name the same job share its samples."""
 
-    provider: str  # myna, rxe, card (myna-card under stock mlx5), or none for TCP and memcpy
+    # myna; rxe; myna-card under mlx5_ib (card) or myna_ib (pci); or none, for TCP and memcpy
+    provider: str
     command: str
     local_copy: bool = True
     remote: bool = False  # the server is on the second host
@@ -200,6 +201,20 @@ def card() -> list[Row]:
     ]
 
 
+def pci() -> list[Row]:
+    def row(name: str, title: str, command: str, metric: str) -> Row:
+        ours, stock = (Figure(Job(who, command, remote=True), metric) for who in ("pci", "card"))
+        return Row(f"pci.{name}", f"myna_ib on two cards, {title}", ours, {"mlx5_ib": stock},
+                   {"mlx5_ib": 0.9})
+
+    return [
+        row("write", "write 64 KiB", "ib_write_bw -s 65536", "bandwidth"),
+        row("rate", "write 64 B", "ib_write_bw -s 64", "rate"),
+        row("nvme", "NVMe, 128 KiB reads", "fio --rw=read --bs=128k", "bandwidth"),
+        row("nvme-random", "NVMe, 4 KiB reads", "fio --rw=randread --bs=4k", "rate"),
+    ]
+
+
 ROWS = (one_host("local", True) + one_host("packets", False) + dc("local", True) +
         dc("packets", False) + scale() + two_hosts() + nvme("local", False) + nvme("hosts", True) +
-        card())
+        card() + pci())

@@ -195,7 +195,7 @@ lossy() {
 	return $status
 }
 
-must two_adapters
+must "${SET_UP:-two_adapters}"
 check "rping -V between two guests" compare_data peer root
 check "NVMe connects" nvme_connect
 check "fio verifies NVMe" verify nvme0n1 8

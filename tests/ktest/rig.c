@@ -39,6 +39,8 @@ static struct rdma_ah_attr own_address(const struct rig *rig)
 	union ib_gid gid = rig->gid->gid;
 
 	rdma_ah_set_grh(&attr, &gid, 0, rig->gid->index, 64, 0);
+	/* ib_core resolves the MAC address only for users. */
+	rdma_read_gid_l2_fields(rig->gid, NULL, attr.roce.dmac);
 	return attr;
 }
 

@@ -63,6 +63,7 @@ static void read_general(struct myna_ib_dev *dev, const void *cap)
 	read_limits(dev, cap);
 	caps->atomics = CAP(atomic);
 	caps->dc = CAP(dct);
+	caps->scatter_to_cqe = CAP(sctr_data_cqe);
 	caps->cq_resize = CAP(cq_resize);
 	caps->page_rights = CAP(pg);
 	caps->umr_atomic = !CAP(umr_modify_atomic_disabled);

@@ -52,7 +52,8 @@ static void describe(const struct myna_ib_qp *qp, const struct ib_qp_attr *attr,
 		MLX5_SET(dctc, dctc, rae, 1);
 		MLX5_SET(dctc, dctc, atomic_mode, to_myna_dev(ibqp->device)->caps.dct_atomic_mode);
 	}
-	if (qp->user_flags & MLX5_QP_FLAG_SCATTER_CQE && myna_cq_is_wide(ibqp->recv_cq))
+	if (qp->user_flags & MLX5_QP_FLAG_SCATTER_CQE && myna_cq_is_wide(ibqp->recv_cq) &&
+	    to_myna_dev(ibqp->device)->caps.scatter_to_cqe)
 		MLX5_SET(dctc, dctc, cs_res, MYNA_RESPONSE_IN_64);
 
 	MLX5_SET(dctc, dctc, port, MYNA_PORT);

@@ -85,6 +85,7 @@ struct myna_ib_caps {
 	bool dc;
 	bool atomics;
 	bool cq_resize;
+	bool scatter_to_cqe;
 	bool page_rights;	/* a key's page list carries access bits */
 	bool umr_atomic;	/* a fast registration can grant atomics */
 	bool relaxed_write;

@@ -222,6 +222,9 @@ void myna_qp_name_owners(const struct myna_ib_qp *qp, void *qpc)
 	MLX5_SET(qpc, qpc, st, qp->st);
 	MLX5_SET(qpc, qpc, pm_state, MLX5_QP_PM_MIGRATED);
 	MLX5_SET(qpc, qpc, pd, pd->pdn);
+	/* Like mlx5_ib, name a DCI's CQs only when creating it. */
+	if (qp->st == MLX5_QP_ST_DCI && qp->in_adapter)
+		return;
 	if (ibqp->send_cq)
 		MLX5_SET(qpc, qpc, cqn_snd, to_myna_cq(ibqp->send_cq)->bus.cqn);
 	if (ibqp->recv_cq && qp->st != MLX5_QP_ST_XRC)
@@ -311,7 +314,7 @@ static int create_in_adapter(struct myna_ib_qp *qp, const struct ib_qp_init_attr
 	/* Only such a QP may give the adapter DMA addresses. */
 	MLX5_SET(qpc, qpc, fre, myna_qp_is_privileged(qp));
 	MLX5_SET(qpc, qpc, rlky, myna_qp_is_privileged(qp));
-	if (qp->user_flags & MLX5_QP_FLAG_SCATTER_CQE)
+	if (qp->user_flags & MLX5_QP_FLAG_SCATTER_CQE && dev->caps.scatter_to_cqe)
 		allow_scatter_to_cqe(qp, qpc);
 
 	err = myna_cmd_run(dev, in, inlen, &qp->qpn);

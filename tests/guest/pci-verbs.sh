@@ -1,0 +1,38 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The cases of tests/verbs and tests/ktest, under myna_ib on a myna-card.
+# guest: --card-option --no-vendor-commands
+# shellcheck source=tests/guest/lib-verbs.sh
+. "$(dirname "$0")/lib-verbs.sh"
+# shellcheck source=tests/guest/lib-pci.sh
+. "$(dirname "$0")/lib-pci.sh"
+
+mapfile -t left_out < <(sed -n 's/^\([a-z][^ \t]*\).*/-x\1/p' "$TOP/tests/pci/software-only")
+
+# Under KASAN, only the cases with the most kinds of mapping
+chosen=()
+[ "$KERNEL" != debug ] || chosen=(data.scatter_gather/rc atomic.results/dc memory.rereg/rc
+	memory.dereg_under_traffic/rc cq.{resize,overrun}/rc event.each_vector/rc srq.limit/xrc
+	ud.multicast/ud window.type_2_life/rc attr.failed_creates/rc
+	dump.kernel_objects/rc life.killed_under_traffic/rc)
+
+run_case() {
+	echo "card0 $(gid_index root)" >"$1" && return
+	dmesg | grep 'myna_ktest:' | tail -n 1
+	return 1
+}
+
+must pci_host root myna_ib
+check "the card has no vendor command" standard_only
+must huge_pages 3
+verbs "card" root "${left_out[@]}" "${chosen[@]}"
+must huge_pages 0
+
+must insmod "$MYNA_MODULES/myna_ktest.ko"
+for path in /sys/kernel/debug/myna_ktest/cases/*; do
+	# pci-faults runs these.
+	[[ $path == */fatal_* ]] || check "ktest ${path##*/}" run_case "$path"
+done
+must rmmod myna_ktest
+check "myna_ib unloads" leaves_cleanly
+finish_pci
