@@ -87,6 +87,7 @@ static const struct vector vectors[] = {
 	{ "masked swap", MYNA_RC, MYNA_OP_MASKED_SWAP, "e0" BTH ATOMIC MASKS },
 	{ "masked add", MYNA_RC, MYNA_OP_MASKED_ADD, "e1" BTH ATOMIC MASKS },
 	{ "hole", MYNA_RC, MYNA_OP_HOLE, "e2" BTH "00000102" },
+	{ "keep", MYNA_RC, MYNA_OP_KEEP, "e3" BTH },
 	{ "CNP", MYNA_RC, MYNA_OP_CNP, "81 00 ffff 40 123456 00 abcdef +16" },
 };
 
@@ -214,7 +215,7 @@ static bool is_defined(u8 opcode)
 	case 0xb6 ... 0xb7:
 	case 0xc0 ... 0xd4:
 	case 0xd6 ... 0xd7:
-	case 0xdf ... 0xe2:
+	case 0xdf ... 0xe3:
 		return true;
 	default:
 		return false;
