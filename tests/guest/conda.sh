@@ -39,7 +39,7 @@ mpich() {
 		-genv UCX_LOG_LEVEL info "$TOP/build/conda/mpich"
 }
 
-must two_adapters
+must "${SET_UP:-two_adapters}"
 check "perftest loads conda-forge's libmlx5" \
 	says "$conda/lib/libmlx5" "${with_libraries[@]}" ldd "$(command -v ib_write_bw)"
 for run in "rc_pingpong -c" "rc_pingpong -e" "rc_pingpong -N" uc_pingpong ud_pingpong \

@@ -93,6 +93,7 @@ static const struct vector vectors[] = {
 	{ "DC narrow swap", MYNA_DC, MYNA_OP_NARROW_SWAP, "dd" BTH DC("00", "1a") ATOMIC MASKS },
 	{ "DC narrow add", MYNA_DC, MYNA_OP_NARROW_ADD, "de" BTH DC("00", "1a") ATOMIC MASKS },
 	{ "hole", MYNA_RC, MYNA_OP_HOLE, "e2" BTH "00000102" },
+	{ "keep", MYNA_RC, MYNA_OP_KEEP, "e3" BTH },
 	{ "CNP", MYNA_RC, MYNA_OP_CNP, "81 00 ffff 40 123456 00 abcdef +16" },
 };
 
