@@ -50,6 +50,6 @@ rule_attaches() {
 must load_myna
 start_systemd || bail "systemd does not start udev: $(tail "$WORK/systemd")"
 check "the adapter that the rule attaches hears its peer" rule_attaches
-kill -KILL "$manager"
+{ kill -KILL "$manager" && wait "$manager"; } 2>/dev/null
 ip link delete eth0
 finish

@@ -154,6 +154,16 @@ static u64 far_stream(u8 st, u8 opcode, u32 len, u32 depth, u32 count, bool was_
 	return mbit;
 }
 
+/* Two probes go out before the first answer comes, and must not end slow start. */
+static void late_first_answer(void)
+{
+	struct end a, b;
+
+	apart(&a, &b, MLX5_QP_ST_RC, 64 * KIB);
+	net.latency = 32 * MS;
+	expect_true(stream(&a, &b, MLX5_OPCODE_RDMA_READ, 64 * KIB, 16, 400) > 90);
+}
+
 /* A window of 256 packets would give 42 Mbit/s. */
 static void long_path(void)
 {
@@ -410,6 +420,7 @@ const struct test links_tests[] = {
 	{ "interface-share", interface_share, 250, "every packet waits for a slow interface" },
 	{ "interface-turns", interface_turns, U32_MAX, "QPs take turns there, and none times out" },
 	{ "long-path", long_path, U32_MAX, "a round trip of 50 ms is learnt, and the path filled" },
+	{ "late-answer", late_first_answer, U32_MAX, "early probes leave the window alone" },
 	{ "read-order", read_order, 100, "READs repeat only what is lost, and stay in order" },
 	{ "one-nak", one_nak, U32_MAX, "duplicates draw one sequence NAK in a round trip" },
 	{ "paced-responses", paced_responses, U32_MAX, "CNPs slow a long READ's responses" },

@@ -124,7 +124,9 @@ void myna_on_progress(struct myna_qp *qp, u32 acked)
 /* Retransmit everything in flight, which counts as the loss of a whole window. */
 void myna_go_back(struct myna_qp *qp)
 {
-	myna_cwnd_lost(&qp->sq, qp->sq.cwnd.size);
+	/* Before the round trip is known, a probe is a guess, and no sign of congestion. */
+	if (!qp->sq.probing || qp->sq.cwnd.srtt)
+		myna_cwnd_lost(&qp->sq, qp->sq.cwnd.size);
 	rewind_queue(qp);
 }
 
