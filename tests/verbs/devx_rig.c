@@ -285,7 +285,8 @@ static void connect_to(struct rig *r, const struct rig *peer)
 void rig_join(struct rig *a, struct rig *b)
 {
 	connect_to(a, b);
-	connect_to(b, a);
+	if (b != a)
+		connect_to(b, a);
 }
 
 void rig_receive(struct rig *r, u64 offset, u32 len)
