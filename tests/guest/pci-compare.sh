@@ -13,12 +13,13 @@ kernel_cases=(messages_{softirq,uc,srq} datagram scattered_region long_page_list
 
 # step NAME COMMAND...: keep the part of the recording that COMMAND causes.
 step() {
-	local from
+	local from status=0
 
 	from=$(wc -c <"$OUT/recording")
-	"${@:2}"
+	"${@:2}" || status=$?
 	count=$((count + 1))
 	tail -c +$((from + 1)) "$OUT/recording" >"$steps/$count-${1//\//-}"
+	return $status
 }
 
 user_case() { "$TOP/build/verbs-test" "$(endpoint root)" "$1"; }
@@ -30,7 +31,7 @@ start() { drive "$1" && within "$LIMIT" gid_index root; }
 
 # record DRIVER
 record() {
-	local steps=$OUT/steps/$1 count=100 name gid
+	local steps=$OUT/steps/$1 count=100 failed='' name gid
 
 	undrive
 	mkdir -p "$steps"
@@ -44,10 +45,10 @@ record() {
 	done
 	insmod "$MYNA_MODULES/myna_ktest.ko"
 	for name in "${kernel_cases[@]}"; do
-		step "ktest.$name" kernel_case "$name"
+		step "ktest.$name" kernel_case "$name" || failed+=" $name"
 	done
-	rmmod myna_ktest
 	undrive
+	same '' "$failed"
 }
 
 compare() {

@@ -8,6 +8,12 @@
 #define FLUSHED		IB_WC_WR_FLUSH_ERR
 #define IMMEDIATE	cpu_to_be32(0xa1b2c3d4)
 
+/* mlx5_ib, which some cases also run on, gives the header's type for connected QPs too. */
+static int connected_flags(const struct ib_wc *wc)
+{
+	return wc->wc_flags & ~IB_WC_WITH_NETWORK_HDR_TYPE;
+}
+
 static const struct ib_wc *perform(struct rig *rig, struct ib_send_wr *wr, enum ib_wc_status status)
 {
 	return rig_wait(rig, rig_send(rig, &rig->initiator, wr), status);
@@ -67,7 +73,7 @@ static void messages(struct rig *rig)
 		wc = rig_wait(rig, arrival, SUCCESS);
 		EXPECT_EQ(rig, wc->opcode, IB_WC_RECV);
 		EXPECT_EQ(rig, wc->byte_len, length);
-		EXPECT_EQ(rig, wc->wc_flags, i % 3 ? 0 : IB_WC_WITH_IMM);
+		EXPECT_EQ(rig, connected_flags(wc), i % 3 ? 0 : IB_WC_WITH_IMM);
 		EXPECT(rig, i % 3 || wc->ex.imm_data == IMMEDIATE);
 		EXPECT(rig, wc->qp == rig->target.qp);
 		EXPECT_EQ(rig, memcmp(to, from + i, length), 0);
@@ -154,7 +160,7 @@ static void remote_invalidate(struct rig *rig)
 	wr.ex.invalidate_rkey = rig->mr->rkey;
 	perform(rig, &wr, SUCCESS);
 	wc = rig_wait(rig, arrival, SUCCESS);
-	EXPECT_EQ(rig, wc->wc_flags, IB_WC_WITH_INVALIDATE);
+	EXPECT_EQ(rig, connected_flags(wc), IB_WC_WITH_INVALIDATE);
 	EXPECT_EQ(rig, wc->ex.invalidate_rkey, rig->mr->rkey);
 	rdma(rig, IB_WR_RDMA_READ, 0, 8, IB_WC_REM_ACCESS_ERR);
 }

@@ -85,6 +85,10 @@ class Recording:
 
     def command(self, sent: bytes, reply: bytes) -> list[Message]:
         name, fields = self.layouts.command(sent)
+        # mlx5_core's Ethernet side sends these when it likes.
+        if name.endswith(("QUERY_Q_COUNTER", "VPORT_COUNTER")) or (
+                name == "MODIFY_NIC_VPORT_CONTEXT" and not fields["field_select.roce_en"]):
+            return []
         result = self.symbolic(fields) | {"status": reply[0]}
         port = "qpc.primary_address_path.udp_sport"
         if fields.get(port) and fields[port] == source_port(fields["qpn"],
