@@ -127,7 +127,9 @@ static void send_batch(struct batch *batch)
 	skb_dst_set(skb, dst);
 	skb->priority = rt_tos2priority(batch->path.tclass);
 	myna_vlan_prioritize(nic, skb, batch->path.sl);
-	myna_backlog_charge(nic, skb, &batch->path.dgid);
+	/* Another namespace's owner could hold its packets in a qdisc, and so stall every QP. */
+	if (net_eq(batch->addr->net, dev_net(nic->bus.netdev)))
+		myna_backlog_charge(nic, skb, &batch->path.dgid);
 #ifdef CONFIG_XPS
 	/* XPS picks the queue by this. A flow moves between CPUs, and must keep to one queue. */
 	skb->sender_cpu = batch->path.sport % nr_cpu_ids + 1;
