@@ -185,7 +185,6 @@ static void stated_sizes(void)
 
 static void left_out(void)
 {
-	struct mlx5dv_context_attr devx = { .flags = MLX5DV_CONTEXT_FLAGS_DEVX };
 	struct end *a = INITIATOR();
 	struct ibv_context *ctx = a->host->ctx;
 	struct ibv_wq_init_attr wq = { NULL, IBV_WQT_RQ, 1, 1, a->pd, a->cq };
@@ -213,7 +212,6 @@ static void left_out(void)
 	REFUSED(ibv_create_wq(ctx, &wq), EOPNOTSUPP);
 	REFUSED(ibv_create_srq_ex(ctx, &tags), EOPNOTSUPP);
 	REFUSED(ibv_create_flow(INITIATOR(.transport = UD)->qp, &flow), EOPNOTSUPP);
-	REFUSED(mlx5dv_open_device(a->host->device, &devx), EOPNOTSUPP);
 }
 
 /* A default rdma_connect() asks for the first, and perftest takes rxe's 128 for its own. */

@@ -169,6 +169,21 @@ static int dispatch(struct myna_cmd *cmd)
 	return row->run ? row->run(cmd) : myna_obj_destroy(eng, row->names, cmd->obj);
 }
 
+/*
+ * Whether a fault on demand strikes this command. libmlx5 sends some whenever it opens a
+ * device, and hides their failure, so those do not count: a fault is to fail a verb.
+ */
+static bool fault_strikes(const struct myna_cmd *cmd)
+{
+	bool whole = cmd->inlen >= SIZE(myna_obj_in);
+	u16 opcode = whole ? MLX5_GET(myna_obj_in, cmd->in, opcode) : 0;
+
+	if (opcode == MLX5_CMD_OP_CREATE_UCTX || opcode == MLX5_CMD_OP_DESTROY_UCTX ||
+	    (opcode == MLX5_CMD_OP_QUERY_HCA_CAP && MLX5_GET(myna_obj_in, cmd->in, uid)))
+		return false;
+	return !atomic_dec_if_positive(&cmd->eng->faults.commands);
+}
+
 /**
  * myna_engine_exec() - run a command
  * @eng: the adapter
@@ -196,7 +211,7 @@ bool myna_engine_exec(struct myna_engine *eng, const void *in, u32 inlen, void *
 
 	memset(out, 0, outlen);
 	mutex_lock(&eng->mutex);
-	if (atomic_dec_if_positive(&eng->faults.commands)) {
+	if (!fault_strikes(&cmd)) {
 		status = dispatch(&cmd);
 	} else {
 		status = READ_ONCE(eng->faults.status);
