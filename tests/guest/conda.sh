@@ -31,12 +31,13 @@ chooses_ucx() {
 	same 2 "$(grep -c 'select: component ucx selected' "$WORK/mpi")"
 }
 
+# MPICH asks UCX for no atomics, so its puts show that it reached the adapter.
 mpich() {
 	printf '#!/bin/sh\nexec %s/scripts/lab/guest-peer rsh "$@"\n' "$TOP" >"$WORK/rsh"
 	chmod +x "$WORK/rsh"
-	two_ranks "_mlx5/${DEV[root]}" "$environments/mpich/bin/mpiexec" -n 2 -launcher rsh \
-		-launcher-exec "$WORK/rsh" -localhost 10.255.0.1 -hosts 10.255.0.1,10.255.0.2 \
-		-genv UCX_LOG_LEVEL info "$TOP/build/conda/mpich"
+	KIND=write two_ranks "_mlx5/${DEV[root]}" "$environments/mpich/bin/mpiexec" -n 2 \
+		-launcher rsh -launcher-exec "$WORK/rsh" -localhost 10.255.0.1 \
+		-hosts 10.255.0.1,10.255.0.2 -genv UCX_LOG_LEVEL info "$TOP/build/conda/mpich"
 }
 
 must "${SET_UP:-two_adapters}"

@@ -14,13 +14,15 @@ ucx_transport() { says 'Final:' ucx_run "$1" -d "${DEV[root]}:1" -x "${@:2}"; }
 # UCX logs the lanes that it chose.
 ucx_choice() { says "(rc|dc)_mlx5/${DEV[root]}" ucx_run "$1" -t "${@:2}"; }
 
-# offloaded COMMAND...: COMMAND succeeds, and the second guest's adapter does atomics for it.
+# offloaded COMMAND...: COMMAND succeeds, and the second guest's adapter does atomics for it, or
+# the requests that $KIND names.
 offloaded() {
-	local file=/sys/class/infiniband/${DEV[peer]}/ports/1/hw_counters/rx_atomic_requests before
+	local kind=${KIND:-atomic} before
+	local file=/sys/class/infiniband/${DEV[peer]}/ports/1/hw_counters/rx_${kind}_requests
 
 	before=$(on peer cat "$file")
 	"$@"
-	[ "$(on peer cat "$file")" -gt "$before" ] || { echo "the adapter did no atomics" && false; }
+	[ "$(on peer cat "$file")" -gt "$before" ] || { echo "the adapter did no $kind" && false; }
 }
 
 # ucp_checked LANE [ARGUMENT OF env]...: the checks of ucp.c, which UCX runs on such a lane.
