@@ -97,18 +97,18 @@ static int init_from_umem(struct myna_mkey *mkey, struct myna_cmd *cmd)
 }
 
 /* A free key has room for entries, and a valid one brings them too. */
-static int init_indirect(struct myna_mkey *mkey, const struct myna_cmd *cmd)
+static int init_indirect(struct myna_mkey *mkey, const struct myna_cmd *cmd, const void *create_in)
 {
-	u32 listed = MLX5_GET(create_mkey_in, cmd->in, translations_octword_actual_size);
-	const void *list = MLX5_ADDR_OF(create_mkey_in, cmd->in, klm_pas_mtt);
-	const void *mkc = context_of(cmd->in);
+	u32 listed = MLX5_GET(create_mkey_in, create_in, translations_octword_actual_size);
+	const void *list = MLX5_ADDR_OF(create_mkey_in, create_in, klm_pas_mtt);
+	const void *mkc = context_of(create_in);
 
 	mkey->max_entries = MLX5_GET(mkc, mkc, translations_octword_size);
 	if (MLX5_GET(mkc, mkc, free))
 		listed = 0;
 	if (mkey->max_entries > BIT(MYNA_LOG_MAX_FAST_PAGES) || listed > mkey->max_entries)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	if (listed > (cmd->inlen - MLX5_ST_SZ_BYTES(create_mkey_in)) / sizeof(struct mlx5_klm))
+	if (listed > (cmd->in + cmd->inlen - list) / sizeof(struct mlx5_klm))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
 	if (listed && !myna_entries_valid(mkey, &mkey->map, list, listed))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
@@ -158,7 +158,7 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 
 	/* A user names memory only through a umem or through other keys. */
 	if (cmd->uid && myna_mkc_is_indirect(mkc))
-		return init_indirect(mkey, cmd);
+		return init_indirect(mkey, cmd, create_in);
 	if (MLX5_GET(create_mkey_in, create_in, mkey_umem_valid) != !!cmd->uid)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	if (cmd->uid)
@@ -177,8 +177,7 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 		return init_pages(mkey, cmd, create_in);
 	case MLX5_MKC_ACCESS_MODE_KLMS:
 		/* See myna_mkey_is_window(). */
-		return free && create_in == cmd->in ? init_indirect(mkey, cmd) :
-						      MLX5_CMD_STAT_BAD_PARAM_ERR;
+		return free ? init_indirect(mkey, cmd, create_in) : MLX5_CMD_STAT_BAD_PARAM_ERR;
 	default:
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	}

@@ -80,7 +80,10 @@ static int find_umem(const struct umem **found, struct myna_cmd *cmd,
 {
 	const struct umem *umem = myna_cmd_find(cmd, MYNA_UMEM, place->id);
 
-	if (!umem || !cmd->uid)
+	/* The kernel has no umems, and must not lean on a user's. */
+	if (!cmd->uid)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	if (!umem)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 	if (bytes > umem->size || place->offset > umem->size - bytes ||
 	    (place->written && !umem->writable))
