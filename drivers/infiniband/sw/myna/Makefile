@@ -7,7 +7,7 @@ myna_nic-y := $(addprefix kernel/, \
 myna_nic-$(CONFIG_NETFILTER_EGRESS) += kernel/vlan.o
 myna_nic-y += $(addprefix engine/fw/, \
 	adapter.o caps.o command.o counters.o cq.o dct.o domain.o eq.o gid.o group.o mkey.o \
-	object.o qp.o qp_modify.o qp_query.o srq.o uar.o umem.o)
+	object.o qp.o qp_modify.o qp_query.o ring.o srq.o uar.o umem.o)
 myna_nic-y += $(addprefix engine/transport/, \
 	completer.o congestion.o conn.o dci.o dct.o demux.o early.o execute.o gaps.o held.o kept.o \
 	link.o local.o notice.o pace.o receive.o recovery.o reply.o requester.o resend.o \

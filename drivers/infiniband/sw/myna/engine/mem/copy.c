@@ -95,6 +95,41 @@ static __always_inline void revoke(struct grant *grant)
 	*grant = (struct grant){};
 }
 
+/*
+ * Turn @addr, under a key that the caller holds, into a range of the next @key. @len is
+ * cut at the end of the entry. Returns false if the entries do not reach so far.
+ */
+bool myna_entries_follow(const struct myna_mkey *mkey, u32 *key, u64 *addr, u32 *len)
+{
+	const struct myna_entry *entries = mkey->entries;
+	u32 low = 0, high = mkey->num_entries - 1;
+	u64 offset = *addr - mkey->map.start;
+	u64 repetition;
+
+	if (!mkey->num_entries || !entries[high].end)
+		return false;
+
+	repetition = offset / entries[high].end;
+	offset %= entries[high].end;
+	if (repetition >= mkey->repetitions)
+		return false;
+
+	/* Find the first entry that ends above the offset. */
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (entries[middle].end > offset)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	*key = entries[low].key;
+	*addr = entries[low].addr + repetition * entries[low].stride + offset -
+		(low ? entries[low - 1].end : 0);
+	*len = min_t(u64, *len, entries[low].end - offset);
+	return true;
+}
+
 /* @mkey is held, and indirect. Follow it to a region, and note in @out each key that is held. */
 static int descend(const struct myna_buf *buf, struct myna_mkey *mkey, u64 addr, u32 *len,
 		   struct grant *out)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Indirect keys, which join ranges of other keys into one.
+ * Loading the entries of indirect keys, which join ranges of other keys into one.
  *
  * A KLM list gives each range's length, and a KSM list's ranges all have the key's page
  * size. A repeat block interleaves its ranges, by going through them many times. The
@@ -84,39 +84,4 @@ int myna_entries_fetch(struct myna_mkey *mkey, const struct myna_owner *owner,
 		append(mkey, &klm, be32_to_cpu(klm.bcount), 0);
 	}
 	return 0;
-}
-
-/*
- * Turn @addr, under a key that the caller holds, into a range of the next @key. @len is
- * cut at the end of the entry. Returns false if the entries do not reach so far.
- */
-bool myna_entries_follow(const struct myna_mkey *mkey, u32 *key, u64 *addr, u32 *len)
-{
-	const struct myna_entry *entries = mkey->entries;
-	u32 low = 0, high = mkey->num_entries - 1;
-	u64 offset = *addr - mkey->map.start;
-	u64 repetition;
-
-	if (!mkey->num_entries || !entries[high].end)
-		return false;
-
-	repetition = offset / entries[high].end;
-	offset %= entries[high].end;
-	if (repetition >= mkey->repetitions)
-		return false;
-
-	/* Find the first entry that ends above the offset. */
-	while (low < high) {
-		u32 middle = low + (high - low) / 2;
-
-		if (entries[middle].end > offset)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	*key = entries[low].key;
-	*addr = entries[low].addr + repetition * entries[low].stride + offset -
-		(low ? entries[low - 1].end : 0);
-	*len = min_t(u64, *len, entries[low].end - offset);
-	return true;
 }
