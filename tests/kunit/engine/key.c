@@ -266,6 +266,7 @@ static void another_pd_is_refused(struct kunit *test)
 
 	/* Nor can its own window borrow the region. */
 	k->env->pd = other.pd;
+	other.privileged = false;
 	EXPECT_CAUSE(bind(&other, window(k, true), true, key, START, 8, REMOTE_READ), KEY_OWNER);
 }
 

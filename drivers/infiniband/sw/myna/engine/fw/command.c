@@ -132,6 +132,23 @@ static int identify_sender(struct myna_cmd *cmd, const struct myna_command *row)
 	return row->flags & MYNA_CMD_USER ? 0 : MLX5_CMD_STAT_BAD_OP_ERR;
 }
 
+/* A library that has room for less than the whole reply gets the start of it. */
+static int run_into_less(struct myna_cmd *cmd, const struct myna_command *row)
+{
+	struct myna_cmd whole = *cmd;
+	int status;
+
+	whole.outlen = row->outlen;
+	whole.out = kzalloc(whole.outlen, GFP_KERNEL);
+	if (!whole.out)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	status = row->run(&whole);
+	memcpy(cmd->out, whole.out, cmd->outlen);
+	kfree(whole.out);
+	return status;
+}
+
 static int dispatch(struct myna_cmd *cmd)
 {
 	struct myna_engine *eng = cmd->eng;
@@ -156,7 +173,7 @@ static int dispatch(struct myna_cmd *cmd)
 	if (cmd->inlen < row->inlen ||
 	    (cmd->inlen > row->inlen && !(row->flags & MYNA_CMD_LIST) && !cmd->uid))
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
-	if (cmd->outlen < row->outlen)
+	if (cmd->outlen < row->outlen && !cmd->uid)
 		return MLX5_CMD_STAT_BAD_OUTP_LEN_ERR;
 	if (eng->failed && !(row->flags & MYNA_CMD_AFTER_FATAL))
 		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
@@ -166,7 +183,9 @@ static int dispatch(struct myna_cmd *cmd)
 		if (!cmd->obj)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
 	}
-	return row->run ? row->run(cmd) : myna_obj_destroy(eng, row->names, cmd->obj);
+	if (!row->run)
+		return myna_obj_destroy(eng, row->names, cmd->obj);
+	return cmd->outlen < row->outlen ? run_into_less(cmd, row) : row->run(cmd);
 }
 
 /*
