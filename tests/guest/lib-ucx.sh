@@ -33,15 +33,22 @@ ucp_checked() {
 		pair peer "${program[@]}" -- root "${program[@]}" "${ADDR[peer]}"
 }
 
-# ucx_tests PATH_OF_ucx_perftest [ARGUMENT OF env]...: the arguments select its libraries.
+# ucp_tests [ARGUMENT OF env]...: the arguments select UCX's libraries.
+ucp_tests() {
+	local transport
+
+	check "UCP's fences, gets and atomics on a passive target" ucp_checked '[rd]c_mlx5' "$@"
+	for transport in rc dc; do
+		check "the same over ${transport}_mlx5" \
+			ucp_checked ${transport}_mlx5 UCX_TLS=${transport}_x "$@"
+	done
+}
+
+# ucx_tests PATH_OF_ucx_perftest [ARGUMENT OF env]...
 ucx_tests() {
 	local transport run
 
-	check "UCP's fences, gets and atomics on a passive target" ucp_checked '[rd]c_mlx5' "${@:2}"
-	for transport in rc dc; do
-		check "the same over ${transport}_mlx5" \
-			ucp_checked ${transport}_mlx5 UCX_TLS=${transport}_x "${@:2}"
-	done
+	ucp_tests "${@:2}"
 	for transport in rc_mlx5 dc_mlx5; do
 		for run in am_lat "put_bw -D zcopy -s 8192" "get -D zcopy -s 8192" fadd; do
 			# shellcheck disable=SC2086 # a test and its options

@@ -8,10 +8,11 @@
 . "$(dirname "$0")/lib-ucx.sh"
 
 ucx=$CACHE/ucx-debian13
-[ -e "$ucx/ucx_perftest" ] || bail 'run scripts/lab/new-ucx, which unpacks the packages'
+[ -e "$ucx/run" ] || bail 'run scripts/lab/new-ucx, which unpacks the packages'
 
 must two_guests myna
 check "it is a UCX that needs DEVX" \
 	says 'version: 1\.(1[6-9]|[2-9][0-9])' "$ucx/run" "$ucx/usr/bin/ucx_info" -v
-ucx_tests "$ucx/ucx_perftest" "$ucx/run"
+# Its ucx_perftest starts only as an MPI job.
+ucp_tests "$ucx/run"
 finish
