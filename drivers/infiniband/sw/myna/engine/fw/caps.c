@@ -102,7 +102,8 @@ int myna_caps_query(struct myna_cmd *cmd)
 	else if (group == MLX5_CAP_ROCE)
 		roce_caps(cmd->eng, cap);
 	else
-		known = false;
+		/* Programs ask for these without looking first, and read zeroes as "none". */
+		known = cmd->uid && (group == MLX5_CAP_FLOW_TABLE || group == MLX5_CAP_DEV_MEM);
 	if (extension)
 		known |= extension->caps(cmd->eng, group, cap);
 	return known ? 0 : MLX5_CMD_STAT_BAD_PARAM_ERR;
