@@ -35,7 +35,7 @@ chooses_ucx() {
 mpich() {
 	printf '#!/bin/sh\nexec %s/scripts/lab/guest-peer rsh "$@"\n' "$TOP" >"$WORK/rsh"
 	chmod +x "$WORK/rsh"
-	KIND=write two_ranks "_mlx5/${DEV[root]}" "$environments/mpich/bin/mpiexec" -n 2 \
+	KIND='write' two_ranks "_mlx5/${DEV[root]}" "$environments/mpich/bin/mpiexec" -n 2 \
 		-launcher rsh -launcher-exec "$WORK/rsh" -localhost 10.255.0.1 \
 		-hosts 10.255.0.1,10.255.0.2 -genv UCX_LOG_LEVEL info "$TOP/build/conda/mpich"
 }

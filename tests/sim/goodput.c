@@ -96,6 +96,7 @@ static void goodput(void)
 }
 
 const struct test goodput_tests[] = {
-	{ "goodput", goodput, U32_MAX, "streams keep their goodput under loss, reordering and incast" },
+	{ "goodput", goodput, U32_MAX,
+	  "streams keep their goodput under loss, reordering and incast" },
 	{}
 };

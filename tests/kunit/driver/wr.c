@@ -237,7 +237,8 @@ static void wqe_wraps_in_the_middle(struct kunit *test)
 	wr.num_sge = 5;
 	wr.wr_id = 99;
 	KUNIT_ASSERT_EQ(test, post(qp, &wr), 0);
-	expect_bytes(test, myna_wq_at(&qp->sq, 0) + 15 * 64, "00 000f 0a 000100 06 +8 " SGE SGE SGE);
+	expect_bytes(test, myna_wq_at(&qp->sq, 0) + 15 * 64,
+		     "00 000f 0a 000100 06 +8 " SGE SGE SGE);
 	expect_bytes(test, myna_wq_at(&qp->sq, 0), SGE SGE);
 	KUNIT_EXPECT_EQ(test, record(qp, MLX5_SND_DBR), 17);
 	KUNIT_EXPECT_EQ(test, finish(test, qp, 15).wr_id, 99);

@@ -10,7 +10,7 @@
 #include "wire/wire.h"
 
 /* A WQE's bytes hold addresses and inline data, which the kernel does not trace. */
-#define trace_myna_wqe_bytes(qp, wqe, size) ((void)0)
+#define trace_myna_wqe_bytes(...) ((void)0)
 
 TRACE_EVENT(myna_wqe,
 	    TP_PROTO(u32 qpn, u16 index, u8 opcode, u32 len, u32 psn),

@@ -118,6 +118,8 @@ int myna_obj_add(struct myna_cmd *cmd, const struct myna_obj_type *type, struct 
 int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj *obj);
 int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_obj *obj);
 int myna_pages_load(u64 *pages, const struct myna_cmd *cmd, u32 offset, u64 count);
+
+/* ring.c */
 int myna_ring_load(struct myna_ring *ring, struct myna_cmd *cmd,
 		   const struct myna_ring_layout *layout);
 

@@ -99,7 +99,7 @@ static __always_inline void revoke(struct grant *grant)
  * Turn @addr, under a key that the caller holds, into a range of the next @key. @len is
  * cut at the end of the entry. Returns false if the entries do not reach so far.
  */
-bool myna_entries_follow(const struct myna_mkey *mkey, u32 *key, u64 *addr, u32 *len)
+static bool follow_entry(const struct myna_mkey *mkey, u32 *key, u64 *addr, u32 *len)
 {
 	const struct myna_entry *entries = mkey->entries;
 	u32 low = 0, high = mkey->num_entries - 1;
@@ -148,7 +148,7 @@ static int descend(const struct myna_buf *buf, struct myna_mkey *mkey, u64 addr,
 			addr += mkey->map.offset - mkey->map.start;
 			cause = get_parent(buf->owner, mkey->map.parent, addr, *len, buf->access,
 					   &mkey);
-		} else if (myna_entries_follow(mkey, &key, &addr, len)) {
+		} else if (follow_entry(mkey, &key, &addr, len)) {
 			cause = get_key(buf->owner, key, addr, *len, local_right(buf->access),
 					&mkey);
 		}

@@ -126,7 +126,6 @@ bool myna_entries_valid(const struct myna_mkey *mkey, const struct myna_mapping 
 void myna_entries_load(struct myna_mkey *mkey, const struct mlx5_klm *list, u32 count);
 int myna_entries_fetch(struct myna_mkey *mkey, const struct myna_owner *owner,
 		       const struct mlx5_wqe_data_seg *list, u32 count);
-bool myna_entries_follow(const struct myna_mkey *mkey, u32 *key, u64 *addr, u32 *len);
 
 /* mkey.c */
 void myna_mkey_init(struct myna_mkey *mkey);
