@@ -43,6 +43,8 @@ recovers() {
 	ip address flush card0 scope global
 	card_host root 10.0.0.1/24
 	traffic
+	# The next suite of this boot looks for warnings.
+	dmesg -C
 }
 
 has_iommu_domain() { says '^DMA$' cat "$(card_function)/iommu_group/type"; }

@@ -207,8 +207,14 @@ static void statuses(void)
 	OK(mlx5dv_devx_general_cmd(r->ctx, c.in, c.len, caps, sizeof(caps)));
 	EQ(BIT(DEVX_GET(query_hca_cap_out, caps, capability.cmd_hca_cap.log_max_cq)),
 	   r->host->attr.max_cq);
+	step("a caller with less room gets the start of the reply");
+	OK(ISSUE(general_cmd, r->ctx, &c));
+	OK(memcmp(c.out, caps, sizeof(c.out)));
+
+	step("refusals");
+	DEVX_SET(query_hca_cap_in, c.in, other_function, 1);
 	EQ(ISSUE(general_cmd, r->ctx, &c), EREMOTEIO);
-	EQ(status_of(c.out), BAD_OUTPUT_LENGTH);
+	EQ(status_of(c.out), BAD_PARAMETER);
 
 	c = transition(MLX5_CMD_OP_RTR2RTS_QP, r->qp.id, r->host, r->host, r->qp.id);
 	EQ(ISSUE(obj_modify, r->qp.handle, &c), EREMOTEIO);
@@ -242,11 +248,12 @@ static void asynchronous_queries(void)
 	}
 	CHECK(!readable(replies->fd, QUIET));
 
-	/* A refusal is a reply too, and a reply outlives its object. */
-	OK(mlx5dv_devx_obj_query_async(r->qp.handle, c.in, c.len, 16, 7, replies));
+	/* A reply outlives its object. */
+	OK(mlx5dv_devx_obj_query_async(r->qp.handle, c.in, c.len, len, 7, replies));
 	rig_free(r);
 	OK(mlx5dv_devx_get_async_cmd_comp(replies, reply, room));
-	EQ(status_of(reply->out_data), BAD_OUTPUT_LENGTH);
+	EQ(reply->wr_id, 7);
+	EQ(DEVX_GET(query_qp_out, reply->out_data, qpc.state), MLX5_QPC_STATE_RST);
 	mlx5dv_devx_destroy_cmd_comp(replies);
 }
 

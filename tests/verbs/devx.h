@@ -29,7 +29,6 @@
 #define BAD_PARAMETER		0x03
 #define BAD_RESOURCE		0x05
 #define BAD_QP_STATE		0x10
-#define BAD_OUTPUT_LENGTH	0x51
 
 #define LOG_DEPTH		4
 #define DATA_SIZE		(2 * PAGE)
