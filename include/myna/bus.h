@@ -72,6 +72,8 @@ struct myna_bus_cq {
  * @map_uar: back the one-page @vma, which is for @entry, with a UAR page.
  * @map_clock: back the one-page, read-only @vma with the page that shows the clock.
  * @clock_info: the page with a struct mlx5_ib_clock_info, or NULL. It lasts until @stop.
+ * @set_name: the RDMA device has this name from now on, or none if @name is NULL. The
+ *	operation may be NULL.
  * @unplug: remove the adapter soon, for "rdma link delete". Any context. NULL if
  *	users may not remove the adapter.
  *
@@ -95,6 +97,7 @@ struct myna_bus_ops {
 	int (*map_clock)(struct myna_bus *bus, struct ib_ucontext *context,
 			 struct vm_area_struct *vma);
 	struct page *(*clock_info)(struct myna_bus *bus);
+	void (*set_name)(struct myna_bus *bus, const char *name);
 	void (*unplug)(struct myna_bus *bus);
 };
 
@@ -106,10 +109,12 @@ struct myna_bus_ops {
  * @dma_dev: the device for the DMA API. If it is NULL, the adapter is software
  *	and a DMA address is a kernel pointer.
  * @netdev: the adapter's one port, held until the driver is unbound
- * @name: the RDMA device's name, which may hold a %d
+ * @name: the RDMA device's first name, which may hold a %d
  * @description: the node description
  * @board_id: as in sysfs
  * @fw_ver: as in &struct ib_device_attr
+ * @fw_pages: how many pages of the host's the firmware holds, or NULL if it takes none
+ * @hw_rev: the PCI revision
  * @vendor_id: IEEE OUI
  * @part_id: as in &struct ib_device_attr
  * @clock_offset: of the big-endian, 64-bit clock in its page
@@ -127,6 +132,8 @@ struct myna_bus {
 	const char *description;
 	const char *board_id;
 	u64 fw_ver;
+	const u32 *fw_pages;
+	u8 hw_rev;
 	u32 vendor_id;
 	u32 part_id;
 	u32 clock_offset;

@@ -40,6 +40,9 @@ enum {
 /* The adapter never hands out QP numbers from here up. The vendor CREATE_DCT takes one. */
 #define MYNA_FIRST_DRIVER_QPN	0x800000
 
+/* An MTU's code in a context, plus this, is log2 of its bytes. */
+#define MYNA_MTU_LOG_BASE	7
+
 /* A ring starts page_offset 64ths of a page into its first page. */
 #define MYNA_LOG_PAGE_PARTS	6
 
@@ -80,6 +83,7 @@ enum {
 	X(INJECTED, 26, "injected through debugfs")				\
 	X(DEVICE_FATAL, 27, "fatal device error")				\
 	X(DMA, 28, "memory not mapped for the adapter")				\
+	X(LINK_MTU, 29, "packet of this path MTU is too long for the interface") \
 	/* ConnectX's code. With any other, UCX ends the process. */		\
 	X(DC_ABANDONED, 153, "DC initiator left in mid-message")
 
@@ -224,7 +228,10 @@ struct mlx5_ifc_myna_create_dct_in_bits {
 	struct mlx5_ifc_create_dct_in_bits base;
 };
 
-/* CREATE_MKEY for a region with pages. The header of @base is ignored. */
+/*
+ * CREATE_MKEY for a region with pages. The header of @base is ignored. While a window is
+ * bound to such a region, a command that would destroy or replace it gets RES_BUSY.
+ */
 struct mlx5_ifc_myna_create_mkey_in_bits {
 	struct mlx5_ifc_myna_obj_in_bits hdr;
 	u8 bind_enable[0x1];		/* a ConnectX lets a window be bound to any region */

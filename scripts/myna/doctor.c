@@ -245,6 +245,13 @@ static void check_mtu(const char *name, const char *netdev)
 		    name, mtu, netdev);
 }
 
+static void check_loopback(const char *name, const char *netdev)
+{
+	if (strtol(read_line("/sys/class/net/%s/flags", netdev), NULL, 16) & IFF_LOOPBACK)
+		say(NOTE, "%s: rdma_cm cannot use %s, so rping and storage will not work\n%s", name,
+		    netdev, "Attach a dummy interface instead: sudo ip link add dummy0 type dummy");
+}
+
 static void check_master(const char *name, const char *netdev)
 {
 	long flags = strtol(read_line("/sys/class/net/%s/master/flags", netdev), NULL, 16);
@@ -310,6 +317,9 @@ static void check_device(const json_t *device)
 	}
 	if (strstr(read_line(PORT "state", name), "ACTIVE"))
 		say(OK, "%s: the port is active, on %s", name, netdev);
+	else if (strstr(read_line(PORT "phys_state", name), "LinkErrorRecovery"))
+		say(PROBLEM, "%s: the adapter has had a fatal error\n%s", name,
+		    "See why with: sudo dmesg. Then delete its link, and add it again.");
 	else
 		say(PROBLEM,
 		    "%s: the port is down\nCheck the cable, and run: sudo ip link set %s up",
@@ -317,6 +327,7 @@ static void check_device(const json_t *device)
 	check_gids(name, netdev);
 	check_mtu(name, netdev);
 	check_master(name, netdev);
+	check_loopback(name, netdev);
 	check_rival(name, netdev);
 }
 

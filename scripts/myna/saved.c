@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Read what "rdma -j -r resource show" wrote, perhaps by way of a terminal or Windows. */
+/* Read what "rdma -j -r resource show" wrote, perhaps by way of a terminal, pdsh or Windows. */
 #include "myna.h"
 
 #define OUTER_ARRAYS	3
@@ -162,28 +162,97 @@ static bool starts_json(const char *text)
 	return *text == '{' || (*text == '[' && strchr("[]{", *skip_space(text + 1)));
 }
 
+/* Where a dump starts in a line that does not start with one, as after a log's time; or its end */
+static const char *skip_remark(const char *line)
+{
+	size_t len = strcspn(line, "\r\n");
+	const char *dump = memmem(line, len, "[{\"", 3);
+
+	while (dump && dump[-1] == '[')
+		dump--;
+	return dump ?: line + len;
+}
+
+/* Several dumps may follow each other, with prompts and remarks between them. */
+static bool read_dumps(struct reader *r, const char *text, size_t len)
+{
+	bool any = false;
+
+	r->text = text;
+	r->end = text + len;
+	for (const char *at = skip_space(text); *at; at = skip_space(at)) {
+		if (!starts_json(at)) {
+			at = skip_remark(at);
+			continue;
+		}
+		r->seen = json_object();
+		at = read_value(r, at, OUTER_ARRAYS);
+		json_decref(r->seen);
+		any = true;
+	}
+	return any;
+}
+
+/* The length of the "node1: " that pdsh and its kin put before each line of a host's, or 0 */
+static size_t host_label(const char *line)
+{
+	size_t len = strcspn(line, " \t\r\n\"{}[]");
+
+	return len > 1 && line[len - 1] == ':' && line[len] == ' ' ? len + 1 : 0;
+}
+
+/*
+ * Move the lines that have the same label as @first out of @text, and return them without
+ * it. Hosts' lines may alternate. Both texts keep all the line ends, for messages.
+ */
+static char *take_host(char *text, const char *first, size_t *len)
+{
+	char *label = strndup(first, host_label(first)), *own;
+	FILE *memory = open_memstream(&own, len);
+
+	if (!label || !memory)
+		err(EXIT_FAILURE, NULL);
+	for (char *line = text, *end; *line; line = end + !!*end) {
+		size_t skip = host_label(line);
+
+		end = strchrnul(line, '\n');
+		if (skip == strlen(label) && !strncmp(line, label, skip)) {
+			fwrite(line + skip, 1, end - line - skip, memory);
+			memset(line, ' ', end - line);
+		}
+		fputc('\n', memory);
+	}
+	if (fclose(memory))
+		err(EXIT_FAILURE, NULL);
+	free(label);
+	return own;
+}
+
+static bool read_file(struct reader *r)
+{
+	size_t len, own_len;
+	char *text = slurp(r->path, &len);
+	bool any = false;
+
+	len = keep_ascii(text, len);
+	for (char *line = text; line; line = strchr(line, '\n')) {
+		line += *line == '\n';
+		if (host_label(line)) {
+			char *own = take_host(text, line, &own_len);
+
+			any |= read_dumps(r, own, own_len);
+			free(own);
+		}
+	}
+	any |= read_dumps(r, text, len);
+	free(text);
+	return any;
+}
+
 json_t *saved_objects(enum kind kind, const char *path)
 {
 	struct reader r = { .path = path, .kind = kind, .found = json_array(), .other = NUM_KINDS };
-	bool any_json = false;
-	size_t len;
-	char *text;
-
-	text = slurp(path, &len);
-	r.text = text;
-	r.end = text + keep_ascii(text, len);
-	/* Several dumps may follow each other, with prompts and remarks between them. */
-	for (const char *at = skip_space(text); *at; at = skip_space(at)) {
-		if (!starts_json(at)) {
-			at += strcspn(at, "\r\n");
-			continue;
-		}
-		r.seen = json_object();
-		at = read_value(&r, at, OUTER_ARRAYS);
-		json_decref(r.seen);
-		any_json = true;
-	}
-	free(text);
+	bool any_json = read_file(&r);
 
 	if (json_array_size(r.found) && r.unread)
 		warnx("%s: %zu entries have no raw data, and are not shown", path, r.unread);

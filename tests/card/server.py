@@ -150,6 +150,8 @@ def command_line() -> None:
     ends(2, "name at least one socket")
     ends(2, "unrecognized option", "--no-such-option", "a")
     ends(2, "number of MiB", "--memory=1G", "a")
+    ends(2, "--loss takes 0 to 100", "--loss=101", "a")
+    ends(2, "--rate takes", "--rate=fast", "a")
     ends(1, "File name too long", "a", "x" * 200)
     ends(1, "no/folder: No such file", "--pcap=no/folder", "a")
     ends(1, "Invalid argument", "--tap", "x" * 16, "a")
@@ -299,6 +301,24 @@ def vendor_commands() -> None:
     assert (signatures(), signatures("--no-vendor-commands")) == (1, 0)
 
 
+def wires() -> None:
+    """a wire that does not read can still send, and one that breaks the framing is dropped"""
+    def framed(source: int) -> bytes:
+        return struct.pack(">I", 1500) + (b"\xff" * 6 + bytes([2, 0, 0, 0, 0, source])).ljust(1500)
+
+    with serving("--wire=w1", "--wire=w2") as server:
+        deaf, other = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+        for end, path in (deaf, "w1"), (other, "w2"):
+            end.settimeout(PATIENCE)
+            until(lambda: end.connect_ex(path) == 0)
+        other.sendall(framed(2) * 4000)
+        deaf.sendall(framed(1))
+        assert other.makefile("rb").read(1504) == framed(1)
+        other.sendall(struct.pack(">I", 1 << 30))
+        assert other.recv(1) == b""
+    assert "ends the connection" in server.log
+
+
 def idle() -> None:
     """with clients that are idle, the server does not wake"""
     with serving() as server:
@@ -312,7 +332,8 @@ def idle() -> None:
 
 def main() -> int:
     tests = [command_line, socket_paths, bad_messages, bad_commands, no_dma, reboot, faults,
-             killed_client, deaf_client, shrunk_memory, memory_limit, vendor_commands, idle]
+             killed_client, deaf_client, shrunk_memory, memory_limit, vendor_commands, wires,
+             idle]
     failed = False
     print(f"1..{len(tests)}")
     for number, test in enumerate(tests, 1):

@@ -19,13 +19,14 @@ from layouts import Fields, Layouts
 # What a command creates, and the fields that name such an object
 CREATES = {"ALLOC_PD": "pd", "ALLOC_XRCD": "xrcd", "ALLOC_UAR": "uar", "CREATE_CQ": "cq",
            "CREATE_QP": "qp", "CREATE_DCT": "qp", "CREATE_RMP": "srq", "CREATE_XRC_SRQ": "srq",
-           "CREATE_MKEY": "mkey", "ALLOC_Q_COUNTER": "counters"}
+           "CREATE_MKEY": "mkey", "ALLOC_Q_COUNTER": "counters", "CREATE_UCTX": "uctx"}
 NAMES = {"pd": "pd", "xrcd": "xrcd", "uar|uar_page": "uar", "cqn|cqn_snd|cqn_rcv": "cq",
          "qpn|remote_qpn|dctn": "qp", "rmpn|xrc_srqn|srqn_xrqn|srqn_rmpn_xrqn": "srq",
-         "mkey_index": "mkey", "counter_set_id": "counters"}
+         "mkey_index": "mkey", "counter_set_id": "counters", "uid|reserved_at_10": "uctx"}
 ADDRESSES = "dbr_addr|db_record_addr_l|address"
-# Random, or set by where the pages happen to lie
-IGNORED = "mkey_7_0|db_record_addr_h|log_page_size|log_wq_pg_sz|page_offset|page_shift"
+# Random, set by where the pages happen to lie, or taken in turn by ib_alloc_cq_any()
+IGNORED = ("mkey_7_0|db_record_addr_h|log_page_size|log_wq_pg_sz|page_offset|page_shift"
+           "|c_eqn_or_apu_element")
 QP_TYPES = {0: "RC", 1: "UC", 2: "UD", 3: "XRC", 5: "DCI", 8: "GSI", 12: "REG_UMR"}
 MKC = "memory_key_mkey_entry."
 DESTROY_MKEY = 0x202

@@ -35,6 +35,13 @@ reads_as_usual() { same "$(myna qp -l -f "$qp" | sort)" "$("$@" <"$qp" | myna qp
 
 from_windows() { jq . | sed 's/$/\r/' | iconv -t UTF-16; }
 with_prompts() { echo '[root@a ~]# rdma -j -r resource show qp' && cat && echo '[root@a ~]#'; }
+with_host() { jq . | sed 's/^/node1: /'; }
+
+# Two hosts with half of the entries each, whose lines alternate
+two_hosts() {
+	paste -d '\n' <(jq '.[:4]' "$qp" | sed 's/^/node1: /') <(jq '.[4:]' "$qp" | sed 's/^/n2: /')
+}
+
 by_device() { jq -c 'group_by(.ifname)[]'; }
 
 # edited JQ_FILTER: decode the sample with each entry's bytes changed so.
@@ -105,6 +112,9 @@ check "UTF-8 with a byte-order mark" reads_as_usual sed '1s/^/\xef\xbb\xbf/'
 check "an entry without a name is still shown" ends 0 '^\? +1 +GSI' myna qp -f \
 	<(jq 'del(.[].ifname)' "$qp")
 check "a copy from a terminal" reads_as_usual with_prompts
+check "a host's name before each line" reads_as_usual with_host
+check "the lines of two hosts in turn" reads_as_usual two_hosts
+check "a log's time before the dump" reads_as_usual sed 's/^/[2026-01-02 10:00:00] job 7: /'
 check "a dump for each device, in one file" reads_as_usual by_device
 check "one kind of dump is never taken for another" other_kinds
 check "a bad file gets a message that names the fault" bad_files

@@ -8,7 +8,8 @@ static void query_returns_what_was_set(void)
 {
 	struct end *a = PAIR(.psn = 0x123456, .flow_label = 0x54321, .tclass = 0x60, .retry = 3,
 			     .rnr_retry = 2, .rnr_timer = 9, .rd_atomic = 8, .mtu = IBV_MTU_512,
-			     .timeout = 20, .access = IBV_ACCESS_REMOTE_WRITE);
+			     .timeout = 20, .sl = 11,
+			     .access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
 	struct ibv_qp_attr got = query(a);
 
 	EQ(got.qp_state, IBV_QPS_RTS);
@@ -16,7 +17,8 @@ static void query_returns_what_was_set(void)
 	EQ(got.sq_psn, 0x123456);
 	EQ(got.rq_psn, 0x123456);
 	EQ(got.dest_qp_num, a->peer->qp->qp_num);
-	EQ(got.qp_access_flags & REMOTE_ACCESS, IBV_ACCESS_REMOTE_WRITE);
+	EQ(got.qp_access_flags, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+	EQ(got.ah_attr.sl, 11);
 	EQ(got.max_rd_atomic, 8);
 	EQ(got.max_dest_rd_atomic, 8);
 	EQ(got.min_rnr_timer, 9);
@@ -59,6 +61,8 @@ static void bad_values(void)
 		{ IBV_QPS_RTR, MEMBER(attr.path_mtu), 0 },
 		{ IBV_QPS_RTR, MEMBER(attr.path_mtu), IBV_MTU_4096 + 1 },
 		{ IBV_QPS_RTR, MEMBER(attr.ah_attr.is_global), 0 },
+		{ IBV_QPS_RTR, MEMBER(attr.ah_attr.sl), 16 },
+		{ IBV_QPS_RTR, MEMBER(attr.ah_attr.static_rate), 200 },
 		{ IBV_QPS_RTR, MEMBER(attr.max_dest_rd_atomic), 255 },
 		{ IBV_QPS_RTR, MEMBER(attr.min_rnr_timer), 32 },
 		{ IBV_QPS_RTR, MEMBER(attr.dest_qp_num), 1 << 24 },
@@ -127,7 +131,7 @@ static void refuse_creates(struct end *a)
 {
 	const struct ibv_device_attr *max = &a->host->attr;
 	struct ibv_qp_cap caps[] = {
-		{ max->max_qp_wr + 1, 1, 1, 1 }, { 1, max->max_qp_wr + 1, 1, 1 },
+		{ max->max_qp_wr + 1, 1, 1, 1 }, { 1, 4 * max->max_qp_wr + 1, 1, 1 },
 		{ 1, 1, 1000, 1 }, { 1, 1, 1, 1000 }, { 1, 1, 1, 1, MIB },
 	};
 	u8 *holed = map(4 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
@@ -176,11 +180,33 @@ static void stated_sizes(void)
 	struct end *a = INITIATOR();
 	const struct ibv_device_attr *max = &a->host->attr;
 
-	MUST(qp_with(a, IBV_QPT_RC, (struct ibv_qp_cap) { 1, max->max_qp_wr, 1, 1 }));
+	for (enum ibv_qp_type type = IBV_QPT_RC; type <= IBV_QPT_UD; type++)
+		MUST(qp_with(a, type, (struct ibv_qp_cap) { max->max_qp_wr, max->max_qp_wr, 1, 1 }));
 	MUST(qp_with(a, IBV_QPT_RC, (struct ibv_qp_cap) { 1, 1, max->max_sge, max->max_sge }));
 	MUST(srq_with(a, max->max_srq_wr, 1));
 	MUST(srq_with(a, 1, max->max_srq_sge));
 	RUN(PAIR(.rd_atomic = max->max_qp_rd_atom), READ, 100);
+}
+
+/* Programs feed what they got back into the next create. */
+static void returned_sizes(void)
+{
+	const struct ibv_device_attr *max = &host(0)->attr;
+	struct end *a = INITIATOR();
+	struct ibv_qp_init_attr init = {
+		NULL, a->cq, a->cq, .cap = { 1, 1, max->max_sge, max->max_sge },
+		.qp_type = IBV_QPT_RC,
+	};
+	struct ibv_srq_init_attr shared = { .attr = { max->max_srq_wr, max->max_srq_sge } };
+
+	MUST(ibv_create_qp(a->pd, &init));
+	EQ(init.cap.max_send_sge, max->max_sge);
+	EQ(init.cap.max_recv_sge, max->max_sge);
+	init.cap.max_send_sge++;
+	CHECK(!ibv_create_qp(a->pd, &init));
+	MUST(ibv_create_srq(a->pd, &shared));
+	EQ(shared.attr.max_wr, max->max_srq_wr);
+	EQ(shared.attr.max_sge, max->max_srq_sge);
 }
 
 static void left_out(void)
@@ -208,7 +234,9 @@ static void left_out(void)
 	EQ(caps.orig_attr.device_cap_flags & IBV_DEVICE_MANAGED_FLOW_STEERING, 0);
 
 	REFUSED(qp_with(a, IBV_QPT_RAW_PACKET, (struct ibv_qp_cap) { 1, 1, 1, 1 }), EOPNOTSUPP);
-	REFUSED(ibv_reg_mr(a->pd, a->buf, PAGE, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
+	/* The ib_core of Linux 6.1 refuses this itself, with EINVAL. */
+	CHECK(!ibv_reg_mr(a->pd, a->buf, PAGE, IBV_ACCESS_ON_DEMAND));
+	CHECK(errno == EOPNOTSUPP || (errno == EINVAL && on_linux_6_1()));
 	REFUSED(ibv_create_wq(ctx, &wq), EOPNOTSUPP);
 	REFUSED(ibv_create_srq_ex(ctx, &tags), EOPNOTSUPP);
 	REFUSED(ibv_create_flow(INITIATOR(.transport = UD)->qp, &flow), EOPNOTSUPP);
@@ -234,6 +262,7 @@ const struct test attr_tests[] = {
 	{ "bad_transitions", bad_transitions, RC | UC | UD },
 	{ "failed_creates", failed_creates_leave_nothing, RC },
 	{ "stated_sizes", stated_sizes, RC },
+	{ "returned_sizes", returned_sizes, RC | MLX5 },
 	{ "left_out", left_out, RC | MLX5 },
 	{}
 };

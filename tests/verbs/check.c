@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdarg.h>
 #include <time.h>
+#include <sys/utsname.h>
 
 #include "test.h"
 
@@ -134,4 +135,12 @@ u64 proc_value(const char *path, const char *key)
 		}
 	}
 	fail(AT, "%s has no %s", path, key);
+}
+
+bool on_linux_6_1(void)
+{
+	struct utsname system;
+
+	OK(uname(&system));
+	return !strncmp(system.release, "6.1.", 4);
 }

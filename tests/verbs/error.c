@@ -2,6 +2,8 @@
 /* A bad request ends in the status that the specification gives it, and writes nothing. */
 #include "end.h"
 
+#define CAUSE_LINK_MTU	29
+
 enum flaw_kind { WRONG_KEY, STALE_KEY, OTHER_PD, PAST_END, BEFORE_START, WRAPS, NO_RIGHT, FLAWS };
 
 static const char * const flaw_names[FLAWS] = {
@@ -90,6 +92,53 @@ static void bad_remote_memory(void)
 		}
 	}
 	RUN(a, WRITE, 100);
+}
+
+static void bad_rkey_with_immediate(void)
+{
+	struct end *a = PAIR(), *b = a->peer;
+
+	post_recv(b, 1, 0, 0);
+	FAILS(a, IBV_WC_REM_ACCESS_ERR, WRITE_IMM, 100, .rkey = b->mr->rkey ^ 1);
+	EXPECT(b, 1, IBV_WC_LOC_ACCESS_ERR);
+}
+
+/* libmlx5 lets these lengths set the bit that marks inline data. */
+static void huge_sge(void)
+{
+	static const u32 lens[] = { 0x80000000, 0x80000400, 0xc0000000, 0xffffffff };
+	struct end *a = PAIR(), *b = a->peer;
+
+	for (const u32 *len = lens; len < END_OF(lens); len++) {
+		struct ibv_sge sge = { (u64)a->buf, *len, a->mr->lkey };
+		struct ibv_send_wr *bad, wr = {
+			.sg_list = &sge, .num_sge = 1, .opcode = WRITE,
+			.send_flags = IBV_SEND_SIGNALED, .wr.rdma = { (u64)b->buf, b->mr->rkey },
+		};
+
+		step("%#x bytes", *len);
+		OK(ibv_post_send(a->qp, &wr, &bad));
+		EXPECT(a, 0, IBV_WC_LOC_LEN_ERR);
+		SAME(b);
+		rejoin(a);
+	}
+}
+
+/* Programs hard-code a path MTU of 4096, and get by as long as their messages are short. */
+static void path_mtu_beyond_link(void)
+{
+	struct end *a = PAIR(.mtu = IBV_MTU_4096), *b = a->peer;
+
+	if (a->host->mtu > IBV_MTU_1024)
+		skip("the link carries such packets");
+	EQ(query(a).path_mtu, IBV_MTU_4096);
+	RUN(a, WRITE, 1300);
+	RUN(a, READ, 1300);
+	POST(a, WRITE, 3000);
+	EQ(EXPECT(a, 0, IBV_WC_LOC_LEN_ERR).vendor_err, CAUSE_LINK_MTU);
+	SAME(b);
+	rejoin(a);
+	FAILS(a, IBV_WC_REM_OP_ERR, READ, 3000);
 }
 
 static void forbidden_by_qp(void)
@@ -290,6 +339,9 @@ static void send_queue_error(void)
 }
 
 const struct test error_tests[] = {
+	{ "bad_rkey_with_immediate", bad_rkey_with_immediate, RC | MLX5 },
+	{ "huge_sge", huge_sge, RC | UC | MLX5 },
+	{ "path_mtu_beyond_link", path_mtu_beyond_link, RC | DC | MLX5 | WIRE },
 	{ "bad_local_memory", bad_local_memory, RC | DC },
 	{ "bad_remote_memory", bad_remote_memory, RC | DC },
 	{ "forbidden_by_qp", forbidden_by_qp, RC | DC },

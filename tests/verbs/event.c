@@ -100,6 +100,21 @@ static void solicited_only(void)
 	take_event(a);
 }
 
+/* The adapter sees the first of two arms only if that wakes the page; see features.rst. */
+static void wider_arm_holds(void)
+{
+	struct end *a = PAIR(), *b = a->peer;
+
+	for (int round = 0; round < 3; round++) {
+		step("round %d", round);
+		usleep(200 * 1000);
+		arm(b, false);
+		arm(b, true);
+		RUN(a, SEND, 8);
+		take_event(b);
+	}
+}
+
 /* The usual loop, arm then poll then sleep, with the arm racing the completion. */
 static void none_lost(void)
 {
@@ -158,6 +173,7 @@ const struct test event_tests[] = {
 	{ "first_arm", first_arm, RC },
 	{ "arm_behind_fires", arm_behind_fires, RC | MLX5 },
 	{ "solicited_only", solicited_only, RC | UD | DC },
+	{ "wider_arm_holds", wider_arm_holds, RC },
 	{ "none_lost", none_lost, RC },
 	{ "each_vector", each_vector, RC },
 	{ "established", established, RC | UC },

@@ -152,6 +152,7 @@ static void rereg(void)
 	struct end *a = PAIR(), *b = a->peer;
 	struct ibv_mr *mr = region(b, 0, PAGE);
 	u64 pinned = proc_value("/proc/self/status", "VmPin:");
+	u32 rkey;
 
 	OK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, b->buf + PAGE + 8, 100, 0));
 	EQ(proc_value("/proc/self/status", "VmPin:"), pinned);
@@ -159,8 +160,11 @@ static void rereg(void)
 	FAILS(a, IBV_WC_REM_ACCESS_ERR, WRITE, 8, .rkey = mr->rkey);
 	rejoin(a);
 
+	/* Peers have been told the key, and on a card they can go on using it. */
+	rkey = mr->rkey;
 	OK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
 			FULL_ACCESS & ~IBV_ACCESS_REMOTE_ATOMIC));
+	EQ(mr->rkey, rkey);
 	RUN(a, WRITE, 100, 0, PAGE + 8, .rkey = mr->rkey);
 	FAILS(a, IBV_WC_REM_ACCESS_ERR, FETCH_ADD, 8, 0, PAGE + 8, .rkey = mr->rkey);
 	rejoin(a);
@@ -168,6 +172,16 @@ static void rereg(void)
 	OK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_PD, MUST(ibv_alloc_pd(b->host->ctx)), NULL, 0, 0));
 	FAILS(a, IBV_WC_REM_ACCESS_ERR, WRITE, 100, 0, PAGE + 8, .rkey = mr->rkey);
 	OK(ibv_dereg_mr(mr));
+}
+
+static void empty_region(void)
+{
+	struct end *a = PAIR(), *b = a->peer;
+	struct ibv_mr *mr = region(b, 0, 0);
+
+	RUN(a, WRITE, 0, .rkey = mr->rkey);
+	OK(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, FULL_ACCESS));
+	FAILS(a, IBV_WC_REM_ACCESS_ERR, WRITE, 1, .rkey = mr->rkey);
 }
 
 static void device_memory(void)
@@ -202,13 +216,32 @@ static void device_memory(void)
 	SAME(b);
 }
 
+/* It reads as zeroes and drops what is written, at any address, and is no peer's to use. */
+static void null_region(void)
+{
+	struct end *a = PAIR(), *b = a->peer;
+	u32 key = MUST(ibv_alloc_null_mr(a->pd))->lkey;
+
+	POST(a, READ, 10000, .lkey = key);
+	DONE(a, 0);
+	SAME(a);
+
+	POST(a, WRITE, 10000, .lkey = key, .lshift = -(u64)a->buf);
+	DONE(a, 0);
+	memset(b->want, 0, 10000);
+	SAME(b);
+	FAILS(a, IBV_WC_REM_ACCESS_ERR, READ, 8, .rkey = key);
+}
+
 const struct test memory_tests[] = {
+	{ "null_region", null_region, RC | DC | MLX5 },
 	{ "alignment", alignment, RC },
 	{ "iova", iova, RC },
 	{ "huge_pages", huge_pages, RC },
 	{ "many_gib", many_gib, RC | SLOW },
 	{ "outlives_mapping", outlives_mapping, RC },
 	{ "dereg_under_traffic", dereg_under_traffic, RC },
+	{ "empty_region", empty_region, RC | MLX5 },
 	{ "rereg", rereg, RC | MLX5 },
 	{ "device_memory", device_memory, RC | MLX5 },
 	{}

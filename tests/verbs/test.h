@@ -93,6 +93,7 @@ extern __thread const char *caller;
 
 noreturn void fail(const char *at, const char *fmt, ...);
 noreturn void skip(const char *why);
+bool on_linux_6_1(void);
 void step(const char *fmt, ...);
 void check_eq(const char *at, const char *what, long long got, long long want);
 void *check_made(const char *at, const char *what, void *ptr);

@@ -143,6 +143,8 @@ static void read_only_mapping(void)
 	int fd = memfd_create("file", 0);
 	u8 *file;
 
+	if (on_linux_6_1())
+		skip("this kernel's ib_core cannot pin a read-only shared mapping");
 	OK(ftruncate(fd, PAGE));
 	file = map(PAGE, PROT_READ, MAP_SHARED, fd);
 	unprivileged(try_read_only, file);

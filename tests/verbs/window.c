@@ -178,16 +178,50 @@ static void bad_binds(void)
 	}
 }
 
-/* The window dies with its region. */
-static void region_goes_first(void)
+static void holds_its_region(void)
 {
+	enum { FREED, REBOUND, INVALIDATED, INVALIDATED_BY_PEER, WAYS };
 	struct end *a = PAIR(), *b = a->peer;
-	u32 key = bind(b, window(b, IBV_MW_TYPE_1), REMOTE_ACCESS);
-	struct ibv_mr *mr = b->mr;
+	struct ibv_mw *older = window(b, IBV_MW_TYPE_1);
 
+	for (int way = 0; way < WAYS; way++) {
+		struct ibv_mw *mw = window(b, way < INVALIDATED ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
+		u32 key = bind(b, mw, REMOTE_ACCESS);
+		struct ibv_mr *mr = b->mr;
+
+		step("way %d", way);
+		b->mr = MUST(ibv_reg_mr(b->pd, b->buf, b->size, FULL_ACCESS));
+		EQ(ibv_dereg_mr(mr), EBUSY);
+		EQ(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, 0),
+		   IBV_REREG_MR_ERR_CMD);
+		RUN(a, WRITE, 8, 0, BASE, .rkey = key);
+
+		if (way == FREED) {
+			OK(ibv_dealloc_mw(mw));
+		} else if (way == REBOUND) {
+			try_bind(b, mw, (struct ibv_mw_bind_info) { mr }, IBV_WC_SUCCESS);
+		} else if (way == INVALIDATED) {
+			POST(b, IBV_WR_LOCAL_INV, .imm = key);
+			DONE(b, 0);
+		} else {
+			RUN(a, IBV_WR_SEND_WITH_INV, 8, .imm = key);
+		}
+		OK(ibv_dereg_mr(mr));
+	}
+	step("the process ends with a window that is bound to a newer region");
 	b->mr = MUST(ibv_reg_mr(b->pd, b->buf, b->size, FULL_ACCESS));
-	OK(ibv_dereg_mr(mr));
-	denied(a, OP(WRITE, 8, 8, BASE, .rkey = key));
+	bind(b, older, REMOTE_ACCESS);
+}
+
+static void type_2_needs_bytes(void)
+{
+	struct end *b = PAIR()->peer;
+	struct ibv_mw *mw = window(b, IBV_MW_TYPE_2);
+
+	/* Under the tag 0, libmlx5 writes the same WQE as for an invalidation. */
+	while ((mw->rkey & 0xff) == 0xff)
+		mw = window(b, IBV_MW_TYPE_2);
+	try_bind(b, mw, (struct ibv_mw_bind_info) { b->mr }, IBV_WC_MW_BIND_ERR);
 }
 
 static void region_cannot_be_invalidated(void)
@@ -210,7 +244,8 @@ const struct test window_tests[] = {
 	{ "type_1_life", type_1_life, RC },
 	{ "type_2_life", type_2_life, RC },
 	{ "bad_binds", bad_binds, RC },
-	{ "region_goes_first", region_goes_first, RC },
+	{ "holds_its_region", holds_its_region, RC | MLX5 },
+	{ "type_2_needs_bytes", type_2_needs_bytes, RC },
 	{ "region_cannot_be_invalidated", region_cannot_be_invalidated, RC },
 	{}
 };

@@ -203,7 +203,7 @@ static void bad_attributes_are_refused(struct kunit *test)
 		{ IB_QP_PORT, { .port_num = 2 }, -EINVAL },
 		{ IB_QP_PKEY_INDEX, { .pkey_index = 1 }, -EINVAL },
 		{ IB_QP_PATH_MTU, { .path_mtu = 0 }, -EINVAL },
-		{ IB_QP_PATH_MTU, { .path_mtu = IB_MTU_2048 }, -EINVAL },
+		{ IB_QP_PATH_MTU, { .path_mtu = IB_MTU_4096 + 1 }, -EINVAL },
 		{ IB_QP_AV, { .ah_attr.ah_flags = 0 }, -EINVAL },
 		{ IB_QP_DEST_QPN, { .dest_qp_num = 1 << 24 }, -EINVAL },
 		{ IB_QP_TIMEOUT, { .timeout = 32 }, -EINVAL },

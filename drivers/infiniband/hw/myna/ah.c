@@ -5,6 +5,18 @@
 
 #define MYNA_AV_SL	GENMASK(3, 1)	/* in stat_rate_sl */
 #define MYNA_AV_HAS_GRH	BIT(30)		/* in grh_gid_fl */
+#define MAX_SL		15
+
+/* No static rate is enforced, so any that exists is taken, and reads back as the port's own. */
+int myna_check_address(const struct rdma_ah_attr *attr)
+{
+	u8 rate = rdma_ah_get_static_rate(attr);
+
+	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || rdma_ah_get_sl(attr) > MAX_SL ||
+	    (rate != IB_RATE_PORT_CURRENT && ib_rate_to_mbps(rate) < 0))
+		return -EINVAL;
+	return 0;
+}
 
 int myna_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
 {
@@ -15,13 +27,14 @@ int myna_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib
 	struct mlx5_av *av = &ah->av;
 	u32 flow_label;
 
-	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH))
+	if (myna_check_address(attr))
 		return -EINVAL;
 
 	grh = rdma_ah_read_grh(attr);
 	flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
 	ah->traffic_class = grh->traffic_class;
-	av->stat_rate_sl = FIELD_PREP(MYNA_AV_SL, rdma_ah_get_sl(attr));
+	ah->sl = rdma_ah_get_sl(attr);
+	av->stat_rate_sl = FIELD_PREP(MYNA_AV_SL, ah->sl & MYNA_ETH_PRIO);
 	av->tclass = grh->traffic_class;
 	av->hop_limit = grh->hop_limit;
 	av->grh_gid_fl = cpu_to_be32(MYNA_AV_HAS_GRH | flow_label |
@@ -47,7 +60,7 @@ int myna_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 	u32 word = be32_to_cpu(av->grh_gid_fl);
 
 	*attr = (struct rdma_ah_attr){ .type = ibah->type, .port_num = MYNA_PORT };
-	rdma_ah_set_sl(attr, FIELD_GET(MYNA_AV_SL, av->stat_rate_sl));
+	rdma_ah_set_sl(attr, to_myna_ah(ibah)->sl);
 	rdma_ah_set_grh(attr, NULL, FIELD_GET(MYNA_AV_FLOW_LABEL, word),
 			FIELD_GET(MYNA_AV_GID_INDEX, word), av->hop_limit,
 			to_myna_ah(ibah)->traffic_class);

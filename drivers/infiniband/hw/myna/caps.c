@@ -3,8 +3,10 @@
 #include <net/addrconf.h>
 #include "verbs.h"
 
-/* As many as a WRITE of 512 bytes holds, which is as long as firmware takes one */
-#define MAX_SGE			30
+/* As many as a WRITE of 512 bytes holds, which is as long as a ConnectX takes one */
+#define STANDARD_MAX_SGE	30
+/* libmlx5 gives each send request this much of the ring, to have room for binding a window. */
+#define REQUEST_BLOCKS		4
 /* rxe's limit, which perftest copies from its peer without looking at its own */
 #define TOLERATED_RD_ATOMIC	128
 
@@ -19,14 +21,17 @@ static void read_limits(struct myna_ib_dev *dev, const void *cap)
 	caps->log_max_msg = CAP(log_max_msg);
 	caps->log_max_rd_atomic = CAP(log_max_ra_req_qp);
 	caps->max_rd_atomic = max_t(u32, BIT(caps->log_max_rd_atomic), TOLERATED_RD_ATOMIC);
+	caps->max_ring = BIT(CAP(log_max_qp_sz));
 	caps->max_send_wqe = CAP(max_wqe_sz_sq);
 	caps->max_recv_wqe = CAP(max_wqe_sz_rq);
 
 	attr->max_qp = BIT(CAP(log_max_qp));
-	attr->max_qp_wr = BIT(CAP(log_max_qp_sz));
+	attr->max_qp_wr = caps->max_ring / REQUEST_BLOCKS;
+	/* libmlx5 rounds a receive's entries up to a power of two, and reports that number. */
+	attr->max_recv_sge = caps->max_recv_wqe / MLX5_SEND_WQE_DS;
 	/* A WRITE's control and address segments take the room of two entries. */
-	attr->max_send_sge = min_t(int, MAX_SGE, caps->max_send_wqe / MLX5_SEND_WQE_DS - 2);
-	attr->max_recv_sge = min_t(int, MAX_SGE, caps->max_recv_wqe / MLX5_SEND_WQE_DS);
+	attr->max_send_sge = min_t(int, caps->vendor ? attr->max_recv_sge : STANDARD_MAX_SGE,
+				   caps->max_send_wqe / MLX5_SEND_WQE_DS - 2);
 	attr->max_sge_rd = attr->max_send_sge;
 	attr->max_cq = BIT(CAP(log_max_cq));
 	attr->max_cqe = BIT(CAP(log_max_cq_sz)) - 1;
@@ -70,6 +75,8 @@ static void read_general(struct myna_ib_dev *dev, const void *cap)
 	caps->umr_atomic = !CAP(umr_modify_atomic_disabled);
 	caps->umr_fence = registration_fence(CAP(umr_fence));
 	caps->relaxed_write = CAP(relaxed_ordering_write);
+	caps->null_key = CAP(dump_fill_mkey);
+	caps->port_traffic = CAP(vport_counters);
 	caps->counter_sets = CAP(max_qp_cnt);
 	caps->transport_counters = CAP(out_of_seq_cnt) && CAP(retransmission_q_counters);
 	caps->rts_counters = CAP(rts2rts_qp_counters_set_id);
@@ -163,6 +170,18 @@ static int find_vendor_commands(struct myna_ib_dev *dev)
 	return 0;
 }
 
+static int find_null_key(struct myna_ib_dev *dev)
+{
+	u32 out[MLX5_ST_SZ_DW(query_special_contexts_out)] = {};
+	u32 in[MLX5_ST_SZ_DW(query_special_contexts_in)] = {};
+	int err;
+
+	MLX5_SET(query_special_contexts_in, in, opcode, MLX5_CMD_OP_QUERY_SPECIAL_CONTEXTS);
+	err = myna_cmd_exec(dev, in, sizeof(in), out, sizeof(out));
+	dev->caps.null_lkey = MLX5_GET(query_special_contexts_out, out, dump_fill_mkey);
+	return err;
+}
+
 /* What depends on the driver or the bus, and not on the firmware */
 static void set_fixed_attr(struct myna_ib_dev *dev)
 {
@@ -176,6 +195,7 @@ static void set_fixed_attr(struct myna_ib_dev *dev)
 	dev->attr = (struct ib_device_attr){
 		.fw_ver = bus->fw_ver,
 		.sys_image_guid = dev->ibdev.node_guid,
+		.hw_ver = bus->hw_rev,
 		.vendor_id = bus->vendor_id,
 		.vendor_part_id = bus->part_id,
 		.device_cap_flags = IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
@@ -199,6 +219,8 @@ int myna_caps_read(struct myna_ib_dev *dev)
 	      read_group(dev, MLX5_CAP_ROCE, read_roce);
 	if (!err && dev->caps.atomics)
 		err = read_group(dev, MLX5_CAP_ATOMIC, read_atomic);
+	if (!err && dev->caps.null_key)
+		err = find_null_key(dev);
 	if (err)
 		return err;
 

@@ -149,8 +149,8 @@ int myna_cmd_teardown(struct myna_ib_dev *dev, void *in, u32 inlen)
 	return deliver(dev, in, inlen, out, sizeof(out), myna_is_halted(dev));
 }
 
-/* Whether the adapter has let go of what @in names, by obeying or by being halted */
-static bool released(struct myna_ib_dev *dev, const void *in, int err)
+/* Whether the adapter has let go of what @in names, by obeying (no @err) or by being halted */
+bool myna_cmd_released(struct myna_ib_dev *dev, const void *in, int err)
 {
 	if (!err || myna_is_halted(dev))
 		return true;
@@ -172,7 +172,7 @@ static bool released(struct myna_ib_dev *dev, const void *in, int err)
  */
 bool myna_cmd_undo(struct myna_ib_dev *dev, void *in, u32 inlen)
 {
-	return released(dev, in, myna_cmd_teardown(dev, in, inlen));
+	return myna_cmd_released(dev, in, myna_cmd_teardown(dev, in, inlen));
 }
 
 /* As myna_cmd_undo(), for a command that only names an object */
@@ -200,8 +200,9 @@ bool myna_cmd_destroy_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 	unsigned int slot = begin(dev);
+	int err;
 
 	myna_cmd_header(in, MLX5_CMD_OP_DESTROY_CQ, 0, cq->cqn);
-	return released(dev, in,
-			finish(dev, slot, in, NULL, dev->bus->ops->destroy_cq(dev->bus, cq)));
+	err = finish(dev, slot, in, NULL, dev->bus->ops->destroy_cq(dev->bus, cq));
+	return myna_cmd_released(dev, in, err);
 }

@@ -38,8 +38,8 @@ static void describe(const struct myna_ib_dev *dev, struct mlx5_ib_alloc_ucontex
 		.cache_line_size = cache_line_size(),
 		.max_sq_desc_sz = dev->caps.max_send_wqe,
 		.max_rq_desc_sz = dev->caps.max_recv_wqe,
-		.max_send_wqebb = dev->attr.max_qp_wr,
-		.max_recv_wr = dev->attr.max_qp_wr,
+		.max_send_wqebb = dev->caps.max_ring,
+		.max_recv_wr = dev->caps.max_ring,
 		.max_srq_recv_wr = dev->attr.max_srq_wr,
 		.num_ports = dev->ibdev.phys_port_cnt,
 		.cqe_version = 1,
@@ -48,6 +48,10 @@ static void describe(const struct myna_ib_dev *dev, struct mlx5_ib_alloc_ucontex
 		.log_uar_size = MLX5_ADAPTER_PAGE_SHIFT,
 		.num_uars_per_page = 1,
 	};
+	if (dev->caps.null_key) {
+		resp->comp_mask |= MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_DUMP_FILL_MKEY;
+		resp->dump_fill_mkey = dev->caps.null_lkey;
+	}
 	if (dev->bus->ops->clock_info(dev->bus))
 		resp->clock_info_versions = BIT(MLX5_IB_CLOCK_INFO_V1);
 }

@@ -6,8 +6,32 @@
 
 #define DESCRIPTION(id, text) \
 	[MYNA_CNT_##id] = { .name = text },
+
+/* mlx5_ib's names for what myna counts too, each with the one or two counters that it adds up */
+#define ALIASES(X)						\
+	X(out_of_buffer, TX_RNR_NAKS, DROP_NO_RECEIVE)		\
+	X(out_of_sequence, TX_SEQ_NAKS, NONE)			\
+	X(duplicate_request, DUPLICATES, NONE)			\
+	X(rnr_nak_retry_err, RX_RNR_NAKS, NONE)			\
+	X(packet_seq_err, RX_SEQ_NAKS, NONE)			\
+	X(local_ack_timeout_err, TIMEOUTS, NONE)		\
+	X(rx_dct_connect, DC_SESSIONS, NONE)			\
+	X(np_cnp_sent, TX_CNPS, NONE)				\
+	X(np_ecn_marked_roce_packets, ECN_MARKS, NONE)		\
+	X(rp_cnp_handled, RX_CNPS, NONE)			\
+	X(rx_icrc_encapsulated, ICRC_ERRORS, NONE)
+
+#define MYNA_CNT_NONE	MYNA_NUM_COUNTERS
+
+#define ALIAS_NAME(text, first, second)		{ .name = #text },
 static const struct rdma_stat_desc vendor_names[] = {
 	MYNA_COUNTERS(DESCRIPTION)
+	ALIASES(ALIAS_NAME)
+};
+
+#define ALIAS_PARTS(text, first, second)	{ MYNA_CNT_##first, MYNA_CNT_##second },
+static const u8 alias_parts[][2] = {
+	ALIASES(ALIAS_PARTS)
 };
 
 /* Without the vendor commands: fields of QUERY_Q_COUNTER, under the names that mlx5_ib shows */
@@ -55,9 +79,18 @@ static int read_vendor(struct myna_ib_dev *dev, u32 set, struct rdma_hw_stats *s
 
 	myna_cmd_header(in, MYNA_CMD_OP_QUERY_COUNTERS, 0, set);
 	err = myna_cmd_exec(dev, in, sizeof(in), out, sizeof(out));
-	for (int i = 0; i < stats->num_counters && !err; i++)
+	if (err)
+		return err;
+
+	for (int i = 0; i < MYNA_NUM_COUNTERS; i++)
 		stats->value[i] = be64_to_cpu(values[i]);
-	return err;
+	for (int i = 0; i < ARRAY_SIZE(alias_parts); i++) {
+		const u8 *parts = alias_parts[i];
+
+		stats->value[MYNA_NUM_COUNTERS + i] = stats->value[parts[0]] +
+			(parts[1] == MYNA_CNT_NONE ? 0 : stats->value[parts[1]]);
+	}
+	return 0;
 }
 
 static int read_standard(struct myna_ib_dev *dev, u32 set, struct rdma_hw_stats *stats)
@@ -115,6 +148,7 @@ static int bind_in_rts(struct myna_ib_dev *dev, const struct myna_ib_qp *qp)
 	u32 in[MLX5_ST_SZ_DW(rts2rts_qp_in)] = {};
 
 	myna_cmd_header(in, MLX5_CMD_OP_RTS2RTS_QP, 0, qp->qpn);
+	myna_cmd_set_owner(in, qp->devx);
 	MLX5_SET(rts2rts_qp_in, in, opt_param_mask, MLX5_QP_OPTPAR_COUNTER_SET_ID);
 	MLX5_SET(rts2rts_qp_in, in, qpc.counter_set_id, qp->counter_set);
 	return myna_cmd_run(dev, in, sizeof(in), NULL);

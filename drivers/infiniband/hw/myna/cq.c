@@ -198,6 +198,7 @@ int myna_modify_cq(struct ib_cq *ibcq, u16 count, u16 period)
 		return -EINVAL;
 
 	myna_cmd_header(in, MLX5_CMD_OP_MODIFY_CQ, 0, to_myna_cq(ibcq)->bus.cqn);
+	myna_cmd_set_owner(in, to_myna_cq(ibcq)->devx);
 	select_fields(in, MLX5_CQ_MODIFY_PERIOD | MLX5_CQ_MODIFY_COUNT);
 	MLX5_SET(modify_cq_in, in, cq_context.cq_period, period);
 	MLX5_SET(modify_cq_in, in, cq_context.cq_max_count, count);
@@ -216,6 +217,7 @@ static int swap_rings(struct myna_ib_cq *cq, struct myna_ib_buf *buf, u32 size)
 		return -ENOMEM;
 
 	myna_cmd_header(in, MLX5_CMD_OP_MODIFY_CQ, MLX5_CQ_OPMOD_RESIZE, cq->bus.cqn);
+	myna_cmd_set_owner(in, cq->devx);
 	select_fields(in, MLX5_MODIFY_CQ_MASK_LOG_SIZE | MLX5_MODIFY_CQ_MASK_PG_OFFSET |
 			  MLX5_MODIFY_CQ_MASK_PG_SIZE);
 	describe_ring(MLX5_ADDR_OF(modify_cq_in, in, cq_context), cq, buf, size);

@@ -67,19 +67,20 @@ static void describe(const struct myna_ib_qp *qp, const struct ib_qp_attr *attr,
 }
 
 /* Returns true if the adapter has let go. Only if @listening can the drain's event be seen. */
-bool myna_dct_end(struct myna_ib_dev *dev, u32 dctn, struct myna_ib_listener *listener,
-		  bool listening)
+bool myna_dct_end(struct myna_ib_dev *dev, const struct myna_ib_ucontext *owner, u32 dctn,
+		  struct myna_ib_listener *listener, bool listening)
 {
 	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
 
 	/* Firmware lets the requests in progress end, and only then takes the destroy. */
 	myna_cmd_header(in, MLX5_CMD_OP_DRAIN_DCT, 0, dctn);
+	myna_cmd_set_owner(in, owner);
 	if (!myna_cmd_teardown(dev, in, sizeof(in)) &&
 	    !wait_for_completion_timeout(listener->drained, dev->drain_timeout) && listening)
 		ibdev_warn_ratelimited(&dev->ibdev, "DCT %u did not drain in time\n", dctn);
 
 	myna_unlisten(dev, MYNA_IB_DCTS, dctn, listener);
-	return myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_DCT, dctn);
+	return myna_cmd_destroy_for(dev, owner, MLX5_CMD_OP_DESTROY_DCT, dctn);
 }
 
 /* The library learns the number only now. */
@@ -104,7 +105,8 @@ static int create(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, struct i
 
 	myna_cmd_header(in, MYNA_CMD_OP_CREATE_DCT, 0, qp->dct.first_number);
 	myna_cmd_header(base, MLX5_CMD_OP_CREATE_DCT, 0, 0);
-	myna_cmd_set_owner(dev->caps.vendor ? in : base, to_myna_pd(qp->ibqp.pd)->devx);
+	qp->devx = to_myna_pd(qp->ibqp.pd)->devx;
+	myna_cmd_set_owner(dev->caps.vendor ? in : base, qp->devx);
 	describe(qp, attr, MLX5_ADDR_OF(create_dct_in, base, dct_context_entry));
 	if (dev->caps.vendor)
 		err = myna_cmd_run(dev, in, sizeof(in), &qp->qpn);
@@ -119,7 +121,7 @@ static int create(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, struct i
 	if (!err)
 		err = reply(qp, udata);
 	if (err) {
-		myna_dct_end(dev, qp->qpn, &qp->listener, listening);
+		myna_dct_end(dev, qp->devx, qp->qpn, &qp->listener, listening);
 		return err;
 	}
 
@@ -137,7 +139,7 @@ int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int ma
 
 	lockdep_assert_held(&qp->mutex);
 	if (qp->state == IB_QPS_RESET && mask == INIT_ATTRS && attr->qp_state == IB_QPS_INIT)
-		qp->set.access = attr->qp_access_flags & MYNA_REMOTE_ACCESS;
+		qp->set.access = attr->qp_access_flags;
 	else if (qp->state == IB_QPS_INIT && mask == RTR_ATTRS && attr->qp_state == IB_QPS_RTR)
 		err = create(qp, attr, udata);
 	else
@@ -159,6 +161,6 @@ void myna_dct_destroy(struct myna_ib_qp *qp)
 	qp->in_adapter = false;
 	mutex_unlock(&qp->mutex);
 
-	if (!in_adapter || myna_dct_end(dev, qp->qpn, &qp->listener, true))
+	if (!in_adapter || myna_dct_end(dev, qp->devx, qp->qpn, &qp->listener, true))
 		ida_free(&dev->dct_ids, qp->dct.first_number);
 }

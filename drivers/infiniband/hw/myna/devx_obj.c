@@ -147,7 +147,7 @@ static void destroy_in_adapter(struct myna_ib_devx_obj *obj)
 	struct myna_ib_dev *dev = dev_of(obj);
 
 	if (type->kind == MYNA_IB_DCT) {
-		myna_dct_end(dev, obj->id, &obj->listener, true);
+		myna_dct_end(dev, NULL, obj->id, &obj->listener, true);
 		return;
 	}
 

@@ -8,7 +8,6 @@
  */
 #include "verbs.h"
 
-#define LOG_MTU_BASE		7	/* a context's mtu counts from 256 bytes at 1 */
 #define LOG_MAX_MESSAGE		31
 
 /* Each function has a context of the adapter's in @from, and the dump in @dump. */
@@ -106,7 +105,7 @@ static void dump_qpc(const struct myna_ib_qp *qp, const void *from, void *dump)
 	if (!myna_qp_is_datagram(qp))
 		MLX5_SET(qpc, dump, log_msg_max, LOG_MAX_MESSAGE);
 	else if (mtu)
-		MLX5_SET(qpc, dump, log_msg_max, LOG_MTU_BASE + mtu);
+		MLX5_SET(qpc, dump, log_msg_max, MYNA_MTU_LOG_BASE + mtu);
 	MLX5_SET(qpc, dump, pm_state, MLX5_QPC_PM_STATE_MIGRATED);
 	MLX5_SET(qpc, dump, rlky, myna_qp_is_privileged(qp));
 	MLX5_SET(qpc, dump, counter_set_id, counter_set(qp));

@@ -129,13 +129,13 @@ static void adapter_event(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eq
 	bool up = eqe->sub_type == MLX5_PORT_CHANGE_SUBTYPE_ACTIVE;
 
 	trace_myna_ib_event(dev, eqn, eqe->type, eqe->sub_type);
-	if (eqe->type == MLX5_EVENT_TYPE_PORT_CHANGE) {
+	if (eqe->type == MLX5_EVENT_TYPE_PORT_CHANGE && !READ_ONCE(dev->fatal)) {
 		myna_fire_taps(dev, &dev->port_taps, eqe);
 		myna_dev_event(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 	} else if (eqe->type == MLX5_EVENT_TYPE_INTERNAL_ERROR) {
 		/* An adapter that can still report this flushes its own queues. */
 		ibdev_err_ratelimited(&dev->ibdev, "the adapter reports a fatal error\n");
-		myna_dev_event(dev, IB_EVENT_DEVICE_FATAL);
+		myna_dev_report_fatal(dev);
 	}
 }
 

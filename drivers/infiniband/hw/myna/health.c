@@ -25,6 +25,14 @@ void myna_dev_event(struct myna_ib_dev *dev, enum ib_event_type type)
 	ib_device_put(&dev->ibdev);
 }
 
+/* The port is down for good, which ib_core's cache learns only from a port event. Any context. */
+void myna_dev_report_fatal(struct myna_ib_dev *dev)
+{
+	WRITE_ONCE(dev->fatal, true);
+	myna_dev_event(dev, IB_EVENT_DEVICE_FATAL);
+	myna_dev_event(dev, IB_EVENT_PORT_ERR);
+}
+
 static bool try_halt(struct myna_ib_dev *dev, bool fatal_anyway)
 {
 	bool halted;
@@ -39,7 +47,7 @@ static bool try_halt(struct myna_ib_dev *dev, bool fatal_anyway)
 	}
 	if (!dev->failed && (halted || fatal_anyway)) {
 		WRITE_ONCE(dev->failed, true);
-		myna_dev_event(dev, IB_EVENT_DEVICE_FATAL);
+		myna_dev_report_fatal(dev);
 	}
 	mutex_unlock(&dev->health_mutex);
 	return halted;

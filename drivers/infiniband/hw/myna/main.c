@@ -3,30 +3,6 @@
 #include <linux/module.h>
 #include "verbs.h"
 
-static ssize_t hca_type_show(struct device *device, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "myna\n");
-}
-static DEVICE_ATTR_RO(hca_type);
-
-static ssize_t board_id_show(struct device *device, struct device_attribute *attr, char *buf)
-{
-	struct myna_ib_dev *dev = rdma_device_to_drv_device(device, struct myna_ib_dev, ibdev);
-
-	return sysfs_emit(buf, "%s\n", dev->bus->board_id);
-}
-static DEVICE_ATTR_RO(board_id);
-
-static struct attribute *myna_attrs[] = {
-	&dev_attr_hca_type.attr,
-	&dev_attr_board_id.attr,
-	NULL
-};
-
-static const struct attribute_group myna_attr_group = {
-	.attrs = myna_attrs,
-};
-
 static void myna_get_dev_fw_str(struct ib_device *ibdev, char *str)
 {
 	u64 version = to_myna_dev(ibdev)->attr.fw_ver;
@@ -93,6 +69,7 @@ static const struct ib_device_ops myna_ops = {
 	.mmap = myna_mmap,
 	.mmap_free = myna_mmap_free,
 	.modify_cq = myna_modify_cq,
+	.modify_device = myna_modify_device,
 	.modify_qp = myna_modify_qp,
 	.modify_srq = myna_modify_srq,
 	.poll_cq = myna_poll_cq,
@@ -125,6 +102,10 @@ static const struct ib_device_ops myna_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_xrcd, myna_ib_xrcd, ibxrcd),
 };
 
+static const struct ib_device_ops myna_pma_ops = {
+	.process_mad = myna_process_mad,
+};
+
 static const struct uapi_definition myna_uapi[] = {
 	UAPI_DEF_CHAIN(myna_context_defs),
 	UAPI_DEF_CHAIN(myna_devx_defs),
@@ -151,6 +132,8 @@ static int register_device(struct myna_ib_dev *dev)
 	ib_set_device_ops(ibdev, &myna_ops);
 	if (dev->caps.counter_sets)
 		ib_set_device_ops(ibdev, &myna_counter_ops);
+	if (dev->caps.port_traffic)
+		ib_set_device_ops(ibdev, &myna_pma_ops);
 	ib_set_device_ops(ibdev, &myna_restrack_ops);
 
 	return ib_device_set_netdev(ibdev, bus->netdev, MYNA_PORT) ?:
@@ -227,12 +210,63 @@ static struct auxiliary_driver myna_driver = {
 	.remove = myna_remove,
 };
 
-/* Open MPI chooses UCX by itself only if the name of the device's driver starts with "mlx". */
-static int register_driver(struct auxiliary_driver *driver)
+static void tell_name(struct ib_device *ibdev, const char *name)
 {
-	return __auxiliary_driver_register(driver, THIS_MODULE, "mlx5_myna");
+	struct myna_bus *bus = to_myna_dev(ibdev)->bus;
+
+	if (bus->ops->set_name)
+		bus->ops->set_name(bus, name);
 }
-module_driver(myna_driver, register_driver, auxiliary_driver_unregister);
+
+static int name_given(struct ib_device *ibdev)
+{
+	if (ibdev->ops.owner != THIS_MODULE)
+		return -EOPNOTSUPP;
+
+	tell_name(ibdev, dev_name(&ibdev->dev));
+	return 0;
+}
+
+static void name_changed(struct ib_device *ibdev, void *unused)
+{
+	tell_name(ibdev, dev_name(&ibdev->dev));
+}
+
+static void name_taken_away(struct ib_device *ibdev, void *unused)
+{
+	tell_name(ibdev, NULL);
+}
+
+/* ib_core tells only its clients when a device is renamed. */
+static struct ib_client name_client = {
+	.name = "myna_names",
+	.add = name_given,
+	.rename = name_changed,
+	.remove = name_taken_away,
+};
+
+static int __init myna_ib_init(void)
+{
+	int err = ib_register_client(&name_client);
+
+	if (err)
+		return err;
+
+	/* Open MPI chooses UCX by itself only if the name of the driver starts with "mlx". */
+	err = __auxiliary_driver_register(&myna_driver, THIS_MODULE, "mlx5_myna");
+	if (err)
+		ib_unregister_client(&name_client);
+	return err;
+}
+
+static void __exit myna_ib_exit(void)
+{
+	auxiliary_driver_unregister(&myna_driver);
+	ib_unregister_client(&name_client);
+}
+
+module_init(myna_ib_init);
+module_exit(myna_ib_exit);
 
 MODULE_DESCRIPTION("RDMA provider for myna adapters");
 MODULE_LICENSE("GPL");

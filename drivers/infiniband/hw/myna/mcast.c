@@ -25,6 +25,7 @@ static struct membership *find(struct myna_ib_qp *qp, const union ib_gid *gid)
 static void group_command(u32 *in, u16 opcode, struct ib_qp *ibqp, const union ib_gid *gid)
 {
 	myna_cmd_header(in, opcode, 0, to_myna_qp(ibqp)->qpn);
+	myna_cmd_set_owner(in, to_myna_qp(ibqp)->devx);
 	memcpy(MLX5_ADDR_OF(attach_to_mcg_in, in, multicast_gid), gid, sizeof(*gid));
 }
 

@@ -97,7 +97,8 @@ static void free_mapping(struct ib_ucontext *context, struct myna_ib_mapping *ma
 	if (mapping->buf.pages) {
 		myna_buf_release(dev, &mapping->buf);
 	} else {
-		myna_cmd_destroy(dev, MLX5_CMD_OP_DEALLOC_UAR, mapping->uarn);
+		myna_cmd_destroy_for(dev, to_myna_context(context), MLX5_CMD_OP_DEALLOC_UAR,
+				     mapping->uarn);
 		atomic_dec(uar_count(context));
 	}
 	kfree(mapping);

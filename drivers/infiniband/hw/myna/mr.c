@@ -59,6 +59,15 @@ static bool destroy_key(struct ib_device *ibdev, u32 key)
 	return myna_cmd_destroy(to_myna_dev(ibdev), MLX5_CMD_OP_DESTROY_MKEY, key >> 8);
 }
 
+/* Bring the device's count up to date with the pages that @mr has now. */
+static void count_pages(struct myna_ib_mr *mr)
+{
+	size_t pages = mr->buf.umem ? ib_umem_num_pages(mr->buf.umem) : 0;
+
+	atomic_long_add(pages - mr->counted, &to_myna_dev(mr->ibmr.device)->region_pages);
+	mr->counted = pages;
+}
+
 /* Fill in a create_mkey_in, whose page list is already there. Returns its context. */
 static void *describe_region(const struct region *region, void *in)
 {
@@ -140,6 +149,7 @@ static void free_mr(struct myna_ib_mr *mr)
 	if (mr->pages)
 		ib_dma_unmap_single(ibdev, mr->pages_dma, list_size(mr), DMA_TO_DEVICE);
 	myna_buf_release(to_myna_dev(ibdev), &mr->buf);
+	atomic_long_sub(mr->counted, &to_myna_dev(ibdev)->region_pages);
 	kfree(mr->pages);
 	kfree(mr);
 }
@@ -163,6 +173,7 @@ static struct ib_mr *finish_mr(struct myna_ib_mr *mr, int err)
 		return ERR_PTR(err);
 	}
 
+	count_pages(mr);
 	mr->ibmr.rkey = mr->ibmr.lkey;
 	return &mr->ibmr;
 }
@@ -195,7 +206,9 @@ static int pin_region(struct myna_ib_buf *buf, u64 addr, struct region *region)
 
 	region->buf = buf;
 	region->first_byte = like_start ? region->start : addr;
-	return myna_buf_pin(dev, buf, addr, region->length, region->first_byte, region->access);
+	/* A region may be empty, but ib_core cannot pin nothing. */
+	return myna_buf_pin(dev, buf, addr, region->length ?: 1, region->first_byte,
+			    region->access);
 }
 
 struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
@@ -219,7 +232,19 @@ struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova
 	return finish_mr(mr, pin_region(&mr->buf, start, &region) ?: create_region(mr, &region));
 }
 
-/* A failure changes nothing. Only with the vendor commands does the key keep its value. */
+/* Whether a UMR WQE can take a key from the access flags @from to @to */
+static bool umr_can_change(const struct myna_ib_dev *dev, int from, int to)
+{
+	int fixed = IB_ZERO_BASED | IB_ACCESS_RELAXED_ORDERING |
+		    (dev->caps.umr_atomic ? 0 : IB_ACCESS_REMOTE_ATOMIC);
+
+	return !((from ^ to) & fixed);
+}
+
+/*
+ * A refusal changes nothing. Without the vendor commands, the key keeps its value only
+ * if the region keeps its pages.
+ */
 struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata)
 {
@@ -233,7 +258,7 @@ struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 		.pd = pd,
 		.buf = &mr->buf,
 		.first_byte = mr->first_byte,
-		.length = moves ? length : umem->length,
+		.length = moves ? length : ibmr->length,
 		.access = flags & IB_MR_REREG_ACCESS ? access : mr->access,
 	};
 	int err = 0;
@@ -245,11 +270,17 @@ struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 		if (!moves && umem->owning_mm != current->mm)
 			return ERR_PTR(-EINVAL);
 		err = pin_region(&fresh, moves ? start : umem->address, &region);
+	} else if (!dev->caps.vendor && umr_can_change(dev, mr->access, region.access)) {
+		err = myna_change_rights(ibmr, pd, region.access);
+		if (!err)
+			mr->access = region.access;
+		return ERR_PTR(err);
 	}
 	if (!err)
 		err = create_region(mr, &region);
 	if (!err && fresh.umem) {
 		swap(mr->buf, fresh);
+		count_pages(mr);
 		if (mr->stuck)
 			fresh = (struct myna_ib_buf){};
 	}
@@ -360,10 +391,19 @@ int myna_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsign
 
 int myna_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
+	struct myna_ib_dev *dev = to_myna_dev(ibmr->device);
+	u32 in[MLX5_ST_SZ_DW(destroy_mkey_in)] = {};
 	struct myna_ib_mr *mr = to_myna_mr(ibmr);
+	int err;
+
+	myna_cmd_header(in, MLX5_CMD_OP_DESTROY_MKEY, 0, ibmr->lkey >> 8);
+	err = myna_cmd_teardown(dev, in, sizeof(in));
+	/* A window is bound. When a context closes, ib_core comes back after the windows. */
+	if (err == -EBUSY && mr->access & IB_ACCESS_MW_BIND)
+		return err;
 
 	/* Pages that a key may still reach stay pinned and mapped. */
-	if (!destroy_key(ibmr->device, ibmr->lkey) || mr->stuck)
+	if (!myna_cmd_released(dev, in, err) || mr->stuck)
 		mr->buf = (struct myna_ib_buf){};
 	free_mr(mr);
 	return 0;

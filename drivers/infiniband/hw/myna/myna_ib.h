@@ -80,6 +80,8 @@ enum myna_ib_table {
 struct myna_ib_caps {
 	u32 max_gids;
 	u32 max_rd_atomic;	/* that a QP may be given, as perftest copies its peer's */
+	u32 max_ring;		/* entries in a QP's send or receive ring */
+	u32 null_lkey;		/* for ibv_alloc_null_mr(), if @null_key */
 	u32 max_send_wqe;	/* bytes */
 	u32 max_recv_wqe;
 	u32 port_flags;		/* RDMA_CORE_PORT_*, which give the GID types */
@@ -99,6 +101,8 @@ struct myna_ib_caps {
 	bool page_rights;	/* a key's page list carries access bits */
 	bool umr_atomic;	/* a fast registration can grant atomics */
 	bool relaxed_write;
+	bool null_key;
+	bool port_traffic;	/* QUERY_VPORT_COUNTER */
 	bool counter_sets;
 	bool transport_counters;
 	bool rts_counters;	/* RTS2RTS_QP can change the counter set */
@@ -114,6 +118,7 @@ struct myna_ib_dev {
 	struct myna_ib_caps caps;
 	struct myna_ib_placeholders *placeholders;
 	u32 port_counters;		/* the counter set of QPs that are bound to none */
+	atomic_long_t region_pages;	/* that users' regions pin */
 	atomic_t commands;		/* in flight */
 	struct ida dct_ids;		/* see dct.c */
 	u32 next_dct_id;		/* only a hint, so it has no lock */
@@ -134,7 +139,8 @@ struct myna_ib_dev {
 	struct tasklet_struct flusher;	/* wakes the kernel's CQs once the adapter is halted */
 	spinlock_t cqs_lock;		/* protects @kernel_cqs */
 	struct list_head kernel_cqs;
-	bool failed;			/* consumers have had IB_EVENT_DEVICE_FATAL */
+	bool fatal;			/* consumers have had IB_EVENT_DEVICE_FATAL */
+	bool failed;			/* and the adapter gets only commands that destroy */
 	bool halted;
 	bool removing;
 };
@@ -153,6 +159,7 @@ static inline bool myna_is_halted(const struct myna_ib_dev *dev)
 
 /* health.c */
 void myna_dev_event(struct myna_ib_dev *dev, enum ib_event_type type);
+void myna_dev_report_fatal(struct myna_ib_dev *dev);
 bool myna_dev_halt(struct myna_ib_dev *dev);
 void myna_dev_fail(struct myna_ib_dev *dev);
 
@@ -164,6 +171,7 @@ int myna_cmd_run(struct myna_ib_dev *dev, void *in, u32 inlen, u32 *id);
 int myna_cmd_alloc(struct myna_ib_dev *dev, u16 opcode, u32 *id);
 void *myna_cmd_query(struct myna_ib_dev *dev, u16 opcode, u16 op_mod, u32 id, u32 outlen);
 int myna_cmd_teardown(struct myna_ib_dev *dev, void *in, u32 inlen);
+bool myna_cmd_released(struct myna_ib_dev *dev, const void *in, int err);
 bool myna_cmd_undo(struct myna_ib_dev *dev, void *in, u32 inlen);
 bool myna_cmd_destroy(struct myna_ib_dev *dev, u16 opcode, u32 id);
 int myna_cmd_create_cq(struct myna_ib_dev *dev, struct myna_bus_cq *cq, void *in, u32 inlen,

@@ -35,7 +35,8 @@ int myna_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	int err = myna_devx_withdraw(pd->devx, MYNA_IB_PD, pd->pdn);
 
 	if (!err)
-		myna_cmd_destroy(to_myna_dev(ibpd->device), MLX5_CMD_OP_DEALLOC_PD, pd->pdn);
+		myna_cmd_destroy_for(to_myna_dev(ibpd->device), pd->devx, MLX5_CMD_OP_DEALLOC_PD,
+				     pd->pdn);
 	return err;
 }
 

@@ -15,7 +15,7 @@ static bool port_is_up(const struct myna_ib_dev *dev)
 {
 	const struct net_device *netdev = dev->bus->netdev;
 
-	return netif_running(netdev) && netif_carrier_ok(netdev) && !READ_ONCE(dev->failed);
+	return netif_running(netdev) && netif_carrier_ok(netdev) && !READ_ONCE(dev->fatal);
 }
 
 /* An event that came in mid-registration was dropped, and ib_core's cache may be behind. */
@@ -58,6 +58,8 @@ int myna_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr
 	if (port_is_up(dev)) {
 		attr->state = IB_PORT_ACTIVE;
 		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
+	} else if (READ_ONCE(dev->fatal)) {
+		attr->phys_state = IB_PORT_PHYS_STATE_LINK_ERROR_RECOVERY;
 	} else if (netif_running(netdev)) {
 		attr->phys_state = IB_PORT_PHYS_STATE_POLLING;
 	}

@@ -26,6 +26,8 @@ static int service_type(enum ib_qp_type type, const struct mlx5_ib_create_qp *re
 		return MLX5_QP_ST_UD;
 	case IB_QPT_GSI:
 		return req ? -EOPNOTSUPP : MLX5_QP_ST_QP1;
+	case MYNA_QPT_UMR:
+		return req ? -EOPNOTSUPP : MLX5_QP_ST_REG_UMR;
 	case IB_QPT_XRC_INI:
 		return req ? MLX5_QP_ST_XRC : -EOPNOTSUPP;
 	case IB_QPT_XRC_TGT:
@@ -51,7 +53,7 @@ static size_t wq_bytes(const struct myna_ib_wq *wq)
 
 static bool valid_user_size(const struct myna_ib_dev *dev, u32 size, const struct ib_cq *cq)
 {
-	return !size || (cq && is_power_of_2(size) && size <= dev->attr.max_qp_wr);
+	return !size || (cq && is_power_of_2(size) && size <= dev->caps.max_ring);
 }
 
 static int take_user_rings(struct myna_ib_qp *qp, const struct mlx5_ib_create_qp *req,
@@ -62,7 +64,8 @@ static int take_user_rings(struct myna_ib_qp *qp, const struct mlx5_ib_create_qp
 	if (!(req->flags & MLX5_QP_FLAG_UAR_PAGE_INDEX))
 		return -EOPNOTSUPP;
 	if (!valid_user_size(dev, req->sq_wqe_count, qp->ibqp.send_cq) ||
-	    !valid_user_size(dev, req->rq_wqe_count, qp->ibqp.recv_cq))
+	    !valid_user_size(dev, req->rq_wqe_count, qp->ibqp.recv_cq) ||
+	    (req->sq_wqe_count && qp->cap.max_send_sge > dev->attr.max_send_sge))
 		return -EINVAL;
 
 	if (req->rq_wqe_count) {
@@ -94,14 +97,14 @@ static int size_kernel_rings(struct myna_ib_qp *qp)
 	struct ib_qp_cap *cap = &qp->cap;
 	u32 wqe_size, span;
 
-	if (cap->max_send_wr > dev->attr.max_qp_wr || cap->max_send_sge > dev->attr.max_send_sge ||
+	if (cap->max_send_wr > dev->caps.max_ring || cap->max_send_sge > dev->attr.max_send_sge ||
 	    cap->max_inline_data > dev->caps.max_send_wqe)
 		return -EINVAL;
 
 	wqe_size = myna_max_send_wqe(qp->st, cap);
 	span = DIV_ROUND_UP(wqe_size, MLX5_SEND_WQE_BB);
-	/* max_qp_wr counts blocks, but consumers take it for requests and ask for that many. */
-	cap->max_send_wr = clamp_t(u32, cap->max_send_wr, 1, dev->attr.max_qp_wr / span);
+	/* Consumers ask for max_qp_wr requests, however long those are. */
+	cap->max_send_wr = clamp_t(u32, cap->max_send_wr, 1, dev->caps.max_ring / span);
 	qp->sq.max_wr = cap->max_send_wr;
 	qp->sq.size = roundup_pow_of_two(qp->sq.max_wr * span);
 	if (wqe_size > dev->caps.max_send_wqe)
@@ -112,7 +115,7 @@ static int size_kernel_rings(struct myna_ib_qp *qp)
 		cap->max_recv_sge = 0;
 		return 0;
 	}
-	if (cap->max_recv_wr > dev->attr.max_qp_wr || cap->max_recv_sge > dev->attr.max_recv_sge)
+	if (cap->max_recv_wr > dev->caps.max_ring || cap->max_recv_sge > dev->attr.max_recv_sge)
 		return -EINVAL;
 
 	/* The send queue follows, and must start on a whole block. */
@@ -303,7 +306,8 @@ static int create_in_adapter(struct myna_ib_qp *qp, const struct ib_qp_init_attr
 		return -ENOMEM;
 
 	if (qp->uar && qp->st != MLX5_QP_ST_XRC)
-		myna_cmd_set_owner(in, to_myna_pd(qp->ibqp.pd)->devx);
+		qp->devx = to_myna_pd(qp->ibqp.pd)->devx;
+	myna_cmd_set_owner(in, qp->devx);
 	qpc = MLX5_ADDR_OF(create_qp_in, in, qpc);
 	name_resources(qp, init, qpc);
 	describe_rings(qp, qpc);
@@ -446,7 +450,7 @@ int myna_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	/* restrack can still query the QP, until after this function returns. */
 	mutex_lock(&qp->mutex);
 	if (qp->state != IB_QPS_RESET)
-		myna_cmd_destroy(dev, MLX5_CMD_OP_2RST_QP, qp->qpn);
+		myna_cmd_destroy_for(dev, qp->devx, MLX5_CMD_OP_2RST_QP, qp->qpn);
 	qp->in_adapter = false;
 	mutex_unlock(&qp->mutex);
 
@@ -458,7 +462,7 @@ int myna_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 		leave_cq(&qp->rq, ibqp->recv_cq);
 	}
 
-	destroyed = myna_cmd_destroy(dev, MLX5_CMD_OP_DESTROY_QP, qp->qpn);
+	destroyed = myna_cmd_destroy_for(dev, qp->devx, MLX5_CMD_OP_DESTROY_QP, qp->qpn);
 	release_parts(qp, !destroyed);
 	return 0;
 }

@@ -5,7 +5,6 @@
 #define MAX_RETRIES	7
 #define MAX_TIMER	31
 #define LOG_ACK_EVERY	8	/* packets */
-#define LOG_MTU_BASE	7
 
 #define OPT(name)	MLX5_QP_OPTPAR_##name
 #define RIGHTS		(OPT(RRE) | OPT(RWE) | OPT(RAE))
@@ -29,9 +28,9 @@ int myna_qp_check_attr(const struct myna_ib_dev *dev, const struct ib_qp_attr *a
 
 	if ((mask & IB_QP_PORT && attr->port_num != MYNA_PORT) ||
 	    (mask & IB_QP_PATH_MTU && attr->path_mtu < IB_MTU_256) ||
-	    (mask & IB_QP_AV && !(rdma_ah_get_ah_flags(&attr->ah_attr) & IB_AH_GRH)) ||
+	    (mask & IB_QP_AV && myna_check_address(&attr->ah_attr)) ||
 	    exceeds(mask, IB_QP_STATE, attr->qp_state, IB_QPS_ERR) ||
-	    exceeds(mask, IB_QP_PATH_MTU, attr->path_mtu, myna_active_mtu(dev)) ||
+	    exceeds(mask, IB_QP_PATH_MTU, attr->path_mtu, IB_MTU_4096) ||
 	    exceeds(mask, IB_QP_PKEY_INDEX, attr->pkey_index, 0) ||
 	    exceeds(mask, IB_QP_DEST_QPN, attr->dest_qp_num, MYNA_24BIT) ||
 	    exceeds(mask, IB_QP_TIMEOUT, attr->timeout, MAX_TIMER) ||
@@ -50,7 +49,7 @@ static void note_settings(struct myna_ib_qp_settings *set, const struct ib_qp_at
 	if (mask & IB_QP_DEST_QPN)
 		set->remote_qpn = attr->dest_qp_num;
 	if (mask & IB_QP_ACCESS_FLAGS)
-		set->access = attr->qp_access_flags & MYNA_REMOTE_ACCESS;
+		set->access = attr->qp_access_flags;
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
 		set->max_rd_atomic = attr->max_rd_atomic;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
@@ -117,9 +116,9 @@ static void encode(const struct myna_ib_qp *qp, const struct myna_ib_qp_settings
 
 	myna_qp_name_owners(qp, qpc);
 	MLX5_SET(qpc, qpc, log_ack_req_freq, LOG_ACK_EVERY);
-	if (myna_qp_is_datagram(qp)) {
+	if (myna_qp_is_datagram(qp) || qp->st == MLX5_QP_ST_REG_UMR) {
 		MLX5_SET(qpc, qpc, mtu, datagram_mtu(dev, qp));
-		MLX5_SET(qpc, qpc, log_msg_max, LOG_MTU_BASE + MLX5_GET(qpc, qpc, mtu));
+		MLX5_SET(qpc, qpc, log_msg_max, MYNA_MTU_LOG_BASE + MLX5_GET(qpc, qpc, mtu));
 	} else if (mask & IB_QP_PATH_MTU) {
 		MLX5_SET(qpc, qpc, mtu, attr->path_mtu);
 		MLX5_SET(qpc, qpc, log_msg_max, dev->caps.log_max_msg);
@@ -216,6 +215,9 @@ static u32 optional_for(u16 opcode, u8 st)
 static bool transition_allowed(const struct myna_ib_qp *qp, enum ib_qp_state from,
 			       enum ib_qp_state to, int mask)
 {
+	/* Only umr.c has such a QP, and the core has no rules for its type. */
+	if (qp->st == MLX5_QP_ST_REG_UMR)
+		return true;
 	if (qp->st != MLX5_QP_ST_DCI)
 		return ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask);
 
@@ -272,7 +274,7 @@ static int stop(struct myna_ib_qp *qp, enum ib_qp_state to)
 {
 	struct myna_ib_dev *dev = to_myna_dev(qp->ibqp.device);
 
-	if (!myna_cmd_destroy(dev, transition_opcode(qp->state, to), qp->qpn))
+	if (!myna_cmd_destroy_for(dev, qp->devx, transition_opcode(qp->state, to), qp->qpn))
 		return -EIO;
 
 	WRITE_ONCE(qp->state, to);
@@ -303,6 +305,9 @@ static int advance(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mas
 	}
 
 	myna_cmd_header(in, opcode, op_mod, qp->qpn);
+	/* The vendor commands are for the driver alone. */
+	if (opcode != MYNA_CMD_OP_RTS2SQD_QP && opcode != MYNA_CMD_OP_SQD2SQD_QP)
+		myna_cmd_set_owner(in, qp->devx);
 	MLX5_SET(rts2rts_qp_in, in, opt_param_mask,
 		 optional_fields(mask) & optional_for(opcode, qp->st));
 	encode(qp, &set, attr, mask, qpc);

@@ -181,8 +181,8 @@ int myna_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 
 	/* Leave the table first: the adapter may reuse the SRQ number at once. */
 	myna_unlisten(dev, MYNA_IB_SRQS, srq->srqn, &srq->listener);
-	if (myna_cmd_destroy(dev, is_xrc(srq) ? MLX5_CMD_OP_DESTROY_XRC_SRQ :
-						MLX5_CMD_OP_DESTROY_RMP, srq->srqn))
+	if (myna_cmd_destroy_for(dev, srq->devx, is_xrc(srq) ? MLX5_CMD_OP_DESTROY_XRC_SRQ :
+				 MLX5_CMD_OP_DESTROY_RMP, srq->srqn))
 		release_ring(srq);
 	kvfree(srq->wr_ids);
 	return 0;
@@ -193,6 +193,7 @@ static int arm_rmp(struct myna_ib_srq *srq, u16 limit)
 	u32 in[MLX5_ST_SZ_DW(modify_rmp_in)] = {};
 
 	myna_cmd_header(in, MLX5_CMD_OP_MODIFY_RMP, 0, srq->srqn);
+	myna_cmd_set_owner(in, srq->devx);
 	MLX5_SET(modify_rmp_in, in, rmp_state, MLX5_RMPC_STATE_RDY);
 	MLX5_SET(modify_rmp_in, in, bitmask.lwm, 1);
 	MLX5_SET(modify_rmp_in, in, ctx.state, MLX5_RMPC_STATE_RDY);

@@ -77,6 +77,7 @@ struct myna_ib_ah {
 	struct ib_ah ibah;
 	struct mlx5_av av;
 	u8 traffic_class;	/* as given: @av's has an ECN bit too */
+	u8 sl;			/* as given: @av has room for 3 bits */
 };
 
 enum myna_ib_mr_kind {
@@ -92,6 +93,7 @@ struct myna_ib_mr {
 	struct myna_ib_buf buf;
 	int access;
 	u32 first_byte;		/* its offset in the first page */
+	size_t counted;		/* in the device's region_pages */
 	bool stuck;		/* an earlier key over @buf could not be destroyed */
 	/* Of a fast-registered one */
 	__be64 *pages;
@@ -168,6 +170,7 @@ struct myna_ib_qp_settings {
 struct myna_ib_qp {
 	struct ib_qp ibqp;
 	struct myna_ib_listener listener;
+	struct myna_ib_ucontext *devx;	/* its owner in the adapter, if any */
 	struct myna_ib_mapping *uar;
 	struct myna_ib_buf buf;
 	struct myna_ib_record record;
@@ -246,6 +249,17 @@ struct myna_ib_placeholders {
 static inline void myna_cmd_set_owner(void *in, const struct myna_ib_ucontext *context)
 {
 	MLX5_SET(myna_obj_in, in, uid, context ? context->uid : 0);
+}
+
+/* As mlx5_ib does, the driver changes and destroys an object in its owner's name. */
+static inline bool myna_cmd_destroy_for(struct myna_ib_dev *dev,
+					const struct myna_ib_ucontext *owner, u16 opcode, u32 id)
+{
+	u32 in[MLX5_ST_SZ_DW(myna_obj_in)] = {};
+
+	myna_cmd_header(in, opcode, 0, id);
+	myna_cmd_set_owner(in, owner);
+	return myna_cmd_undo(dev, in, sizeof(in));
 }
 
 /* Whether the driver, and not a user's library, posts to the QP */
@@ -337,6 +351,7 @@ int myna_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 int myna_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata);
 
 /* ah.c */
+int myna_check_address(const struct rdma_ah_attr *attr);
 int myna_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata);
 int myna_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
 int myna_destroy_ah(struct ib_ah *ibah, u32 flags);
@@ -401,9 +416,22 @@ int myna_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 int myna_dct_reserve(struct myna_ib_qp *qp);
 int myna_dct_modify(struct myna_ib_qp *qp, const struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
-bool myna_dct_end(struct myna_ib_dev *dev, u32 dctn, struct myna_ib_listener *listener,
-		  bool listening);
+bool myna_dct_end(struct myna_ib_dev *dev, const struct myna_ib_ucontext *owner, u32 dctn,
+		  struct myna_ib_listener *listener, bool listening);
 void myna_dct_destroy(struct myna_ib_qp *qp);
+
+/* umr.c */
+#define MYNA_QPT_UMR	IB_QPT_RESERVED1
+#define MYNA_WR_RIGHTS	IB_WR_RESERVED1
+
+struct myna_ib_rights_wr {
+	struct ib_send_wr wr;
+	u32 key;
+	u32 pdn;
+	int access;
+};
+
+int myna_change_rights(struct ib_mr *mr, struct ib_pd *pd, int access);
 
 /* wr.c */
 u32 myna_max_send_wqe(u8 st, const struct ib_qp_cap *cap);
@@ -420,6 +448,15 @@ int myna_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 /* counters.c */
 extern const struct ib_device_ops myna_counter_ops;
 int myna_qp_sync_counters(struct myna_ib_qp *qp);
+
+/* pma.c */
+int myna_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
+		     const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
+		     size_t *out_size, u16 *pkey_index);
+
+/* sysfs.c */
+extern const struct attribute_group myna_attr_group;
+int myna_modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *change);
 
 /* dump.c. Each fills in a zeroed context of the dump format. */
 int myna_dump_qp(struct myna_ib_qp *qp, void *dump);

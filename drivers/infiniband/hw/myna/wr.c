@@ -15,14 +15,17 @@ enum {
 	ATOMIC = BIT(4),
 	IMMEDIATE = BIT(5),
 	MAY_INLINE = BIT(6),
+	ON_UMR = BIT(7),
 };
 
 #define UMR_HEAD	offsetofend(struct myna_umr_wqe, mkey)
 
+#define RIGHTS_MASK	(MLX5_MKEY_MASK_LR | MLX5_MKEY_MASK_LW | MLX5_MKEY_MASK_RR | \
+			 MLX5_MKEY_MASK_RW)
+
 /* What a fast registration sets in its key */
 #define REG_MASK	(MLX5_MKEY_MASK_FREE | MLX5_MKEY_MASK_KEY | MLX5_MKEY_MASK_START_ADDR | \
-			 MLX5_MKEY_MASK_LEN | MLX5_MKEY_MASK_PAGE_SIZE | MLX5_MKEY_MASK_LR | \
-			 MLX5_MKEY_MASK_LW | MLX5_MKEY_MASK_RR | MLX5_MKEY_MASK_RW | \
+			 MLX5_MKEY_MASK_LEN | MLX5_MKEY_MASK_PAGE_SIZE | RIGHTS_MASK | \
 			 MLX5_MKEY_MASK_EN_RINVAL | MLX5_MKEY_MASK_SMALL_FENCE)
 
 #define SEND_LIKE	(ON_RC | ON_UC | ON_UD | MAY_INLINE)
@@ -48,12 +51,15 @@ static const struct operation {
 		MLX5_OPCODE_ATOMIC_MASKED_FA, IB_WC_MASKED_FETCH_ADD, ON_RC | ATOMIC },
 	[IB_WR_LOCAL_INV] = { MLX5_OPCODE_UMR, IB_WC_LOCAL_INV, ON_RC | ON_UC },
 	[IB_WR_REG_MR] = { MLX5_OPCODE_UMR, IB_WC_REG_MR, ON_RC | ON_UC },
+	[MYNA_WR_RIGHTS] = { MLX5_OPCODE_UMR, IB_WC_REG_MR, ON_UMR },
 };
 
 static u8 type_trait(u8 st)
 {
 	if (st == MLX5_QP_ST_RC)
 		return ON_RC;
+	if (st == MLX5_QP_ST_REG_UMR)
+		return ON_UMR;
 	return st == MLX5_QP_ST_UC ? ON_UC : ON_UD;
 }
 
@@ -176,6 +182,22 @@ static void *put_invalidation(struct myna_umr_wqe *wqe, u32 key)
 	return (void *)wqe + UMR_HEAD;
 }
 
+static void *put_rights(struct myna_umr_wqe *wqe, const struct myna_ib_qp *qp,
+			const struct myna_ib_rights_wr *rights)
+{
+	bool atomic = to_myna_dev(qp->ibqp.device)->caps.umr_atomic;
+
+	memset((void *)wqe + sizeof(wqe->ctrl), 0, UMR_HEAD - sizeof(wqe->ctrl));
+	wqe->ctrl.umr_mkey = cpu_to_be32(rights->key);
+	wqe->umr.flags = MLX5_UMR_CHECK_FREE | MLX5_UMR_INLINE;
+	wqe->umr.mkey_mask = cpu_to_be64(MLX5_MKEY_MASK_PD | RIGHTS_MASK |
+					 (atomic ? MLX5_MKEY_MASK_A : 0));
+	wqe->mkey.flags = permissions(rights->access);
+	wqe->mkey.qpn_mkey7_0 = cpu_to_be32(MYNA_24BIT << 8 | (rights->key & U8_MAX));
+	wqe->mkey.flags_pd = cpu_to_be32(rights->pdn);
+	return (void *)wqe + UMR_HEAD;
+}
+
 static void *put_registration(struct myna_umr_wqe *wqe, const struct myna_ib_qp *qp,
 			      const struct ib_reg_wr *reg)
 {
@@ -284,6 +306,8 @@ static int build_send(const struct myna_ib_qp *qp, const struct ib_send_wr *wr, 
 		end = put_invalidation(wqe, wr->ex.invalidate_rkey);
 	} else if (wr->opcode == IB_WR_REG_MR) {
 		end = put_registration(wqe, qp, reg_wr(wr));
+	} else if (wr->opcode == MYNA_WR_RIGHTS) {
+		end = put_rights(wqe, qp, container_of(wr, struct myna_ib_rights_wr, wr));
 	} else {
 		end = put_transfer(ctrl, qp, wr, op->traits);
 	}

@@ -45,6 +45,8 @@ static void describe(struct myna_bus *bus, struct mlx5_core_dev *mdev)
 	bus->description = "myna driver on a ConnectX function";
 	bus->board_id = "myna-mlx5";
 	bus->fw_ver = (u64)fw_rev_maj(mdev) << 32 | (u32)fw_rev_min(mdev) << 16 | fw_rev_sub(mdev);
+	bus->fw_pages = &mdev->priv.fw_pages;
+	bus->hw_rev = mdev->pdev->revision;
 	if (mlx5_core_query_vendor_id(mdev, &bus->vendor_id))
 		bus->vendor_id = MELLANOX_OUI;
 	bus->part_id = mdev->pdev->device;

@@ -24,6 +24,9 @@ struct card_options {
 	bool direct_copy;
 	bool vendor_commands;
 	size_t memory_limit;	/* for the objects of one function */
+	double loss;		/* the share of frames that a link loses */
+	u64 delay;		/* of a link, in nanoseconds */
+	u64 rate;		/* of a link, in bits per second; 0 for no limit */
 };
 
 extern struct card_options card_options;
@@ -34,10 +37,22 @@ struct card_watch {
 	int fd;
 };
 
-/* A port of the switch: a function, or the tap */
+/* The way from the switch to one port; see link.c. */
+struct card_link {
+	struct list_head frames;	/* on their way, in order */
+	u32 num_frames;
+	u64 busy_until;			/* with sending the last of them */
+	struct myna_task task;
+	bool down;			/* it passes nothing, in either direction */
+};
+
+/* A port of the switch: a function, or else something that takes frames by @send */
 struct card_port {
 	struct list_head node;
+	const char *name;
 	struct card_function *fn;
+	void (*send)(struct card_port *port, const u8 *frame, u32 len);
+	struct card_link link;
 };
 
 #define CARD_RECENT_MAPS	256
@@ -120,7 +135,7 @@ __printf(1, 2) void card_log(const char *format, ...);
 /* loop.c. Those that return int return 0 or a negative errno, as all below do. */
 int card_loop_init(void);
 int card_watch_add(struct card_watch *watch);
-void card_watch_output(struct card_watch *watch, bool output);
+void card_watch_for(struct card_watch *watch, bool input, bool output);
 void card_watch_close(struct card_watch *watch);
 void card_loop_turn(bool may_sleep);
 
@@ -135,6 +150,7 @@ void card_firmware_reset(struct card_function *fn);
 void card_function_reset(struct card_function *fn);
 
 /* socket.c */
+int card_listen_at(struct card_watch *listener, const char *path);
 int card_listen(struct card_function *fn, const char *path);
 int card_connect(struct card_function *fn, int fd);
 bool card_client_resume(struct myna_task *task);
@@ -174,10 +190,26 @@ void card_switch_remove(struct card_port *port);
 void card_switch_forget(const struct card_port *port);
 struct card_port *card_switch_find(const u8 *mac);
 void card_switch_forward(struct card_port *from, u8 *frame, u32 len, u32 domain);
+void card_switch_deliver(struct card_port *to, u8 *frame, u32 len);
 u8 *card_switch_reserve(void);
 void card_switch_queue(struct card_port *from, u32 len);
 bool card_switch_congested(void);
 void card_switch_settle(void);
+
+/* link.c */
+void card_link_init(struct card_link *link);
+void card_link_cleanup(struct card_link *link);
+void card_link_carry(struct card_link *link, const u8 *frame, u32 len);
+int card_control_open(const char *path);
+
+static inline bool card_links_impaired(void)
+{
+	return card_options.loss || card_options.delay || card_options.rate;
+}
+
+/* wire.c */
+int card_wire_open(const char *path);
+void card_wires_close(void);
 
 /* roce.c */
 #define CARD_MAX_ROCE_FRAME	(ETH_HLEN + MYNA_VLAN_SIZE + MYNA_IPV6_SIZE + MYNA_UDP_SIZE + \
@@ -188,7 +220,6 @@ void card_roce_end_batch(struct card_function *fn);
 
 /* tap.c */
 int card_tap_open(const char *name);
-void card_tap_send(const u8 *frame, u32 len);
 
 /* record.c */
 int card_pcap_open(const char *path);

@@ -57,6 +57,7 @@ struct card_function *card_function_new(const char *name, unsigned int index, co
 	fn->listener.fd = -1;
 	fn->client.watch.fd = -1;
 	fn->port.fn = fn;
+	fn->port.name = name;
 	myna_task_init(&fn->client.task, card_client_resume);
 	memset(fn->vectors, -1, sizeof(fn->vectors));
 	INIT_LIST_HEAD(&fn->dma.files);

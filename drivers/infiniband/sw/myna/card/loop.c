@@ -20,9 +20,12 @@ int card_watch_add(struct card_watch *watch)
 }
 
 /* Wait for room to write in place of data to read, or the reverse. */
-void card_watch_output(struct card_watch *watch, bool output)
+void card_watch_for(struct card_watch *watch, bool input, bool output)
 {
-	struct epoll_event event = { .events = output ? EPOLLOUT : EPOLLIN, .data.ptr = watch };
+	struct epoll_event event = {
+		.events = (input ? EPOLLIN : 0) | (output ? EPOLLOUT : 0),
+		.data.ptr = watch,
+	};
 
 	epoll_ctl(epoll, EPOLL_CTL_MOD, watch->fd, &event);
 }

@@ -17,6 +17,11 @@ static const char usage[] =
 "The guests drive the cards with their own mlx5 driver.\n"
 "\n"
 "  --tap IF              join the switch to the tap interface IF\n"
+"  --wire SOCKET         add a port for a guest's ordinary NIC, by QEMU's stream netdev\n"
+"  --loss PERCENT        lose this share of the frames between ports\n"
+"  --delay MS            delay them\n"
+"  --rate MBIT           limit what each port receives, in Mbit/s\n"
+"  --control FIFO        obey the lines 'down SOCKET' and 'up SOCKET' from there\n"
 "  --pcap FILE           record every frame; implies --no-direct-copy\n"
 "  --record FILE         record every command, and the WQEs of kernel QPs\n"
 "  --no-direct-copy      send packets even between this server's own cards\n"
@@ -31,10 +36,18 @@ static const char usage[] =
 "    -device '{\"driver\":\"vfio-user-pci\",\n"
 "              \"socket\":{\"type\":\"unix\",\"path\":\"SOCKET\"}}' ...\n";
 
-enum { TAP = 256, PCAP, RECORD, NO_DIRECT_COPY, NO_VENDOR_COMMANDS, MEMORY };
+enum {
+	TAP = 256, WIRE, LOSS, DELAY, RATE, CONTROL, PCAP, RECORD, NO_DIRECT_COPY,
+	NO_VENDOR_COMMANDS, MEMORY
+};
 
 static const struct option long_options[] = {
 	{ "tap", required_argument, NULL, TAP },
+	{ "wire", required_argument, NULL, WIRE },
+	{ "loss", required_argument, NULL, LOSS },
+	{ "delay", required_argument, NULL, DELAY },
+	{ "rate", required_argument, NULL, RATE },
+	{ "control", required_argument, NULL, CONTROL },
 	{ "pcap", required_argument, NULL, PCAP },
 	{ "record", required_argument, NULL, RECORD },
 	{ "no-direct-copy", no_argument, NULL, NO_DIRECT_COPY },
@@ -46,7 +59,8 @@ static const struct option long_options[] = {
 };
 
 static struct card_function *functions[MAX_FUNCTIONS];
-static const char *tap_name, *pcap_path, *record_path;
+static const char *wires[MAX_FUNCTIONS], *tap_name, *control_path, *pcap_path, *record_path;
+static int num_wires;
 static bool stopping;
 
 static __noreturn void misused(const char *why)
@@ -67,14 +81,51 @@ static size_t parse_mebibytes(const char *text)
 	return (size_t)value << 20;
 }
 
+static double parse_number(const char *text, double least, double most, const char *rule)
+{
+	char *end;
+	double value = strtod(text, &end);
+
+	if (!*text || *end || !(value >= least && value <= most))
+		misused(rule);
+	return value;
+}
+
+static void parse_link_option(int option, const char *text)
+{
+	if (option == LOSS)
+		card_options.loss = parse_number(text, 0, 100, "--loss takes 0 to 100") / 100;
+	else if (option == DELAY)
+		card_options.delay = parse_number(text, 0, 1e4, "--delay takes 0 to 10000") * 1e6;
+	else
+		card_options.rate = parse_number(text, 1e-3, 1e6,
+						 "--rate takes 0.001 to 1000000") * 1e6;
+	card_options.direct_copy = false;
+}
+
 static void parse_options(int argc, char **argv)
 {
 	for (;;) {
-		switch (getopt_long(argc, argv, "hV", long_options, NULL)) {
+		int option = getopt_long(argc, argv, "hV", long_options, NULL);
+
+		switch (option) {
 		case TAP:
 			if (tap_name)
 				misused("the switch takes one tap");
 			tap_name = optarg;
+			break;
+		case WIRE:
+			if (num_wires == MAX_FUNCTIONS)
+				misused("a server takes at most 256 wires");
+			wires[num_wires++] = optarg;
+			break;
+		case LOSS:
+		case DELAY:
+		case RATE:
+			parse_link_option(option, optarg);
+			break;
+		case CONTROL:
+			control_path = optarg;
 			break;
 		case PCAP:
 			pcap_path = optarg;
@@ -140,6 +191,7 @@ static void remove_functions(void)
 			unlink(functions[i]->name);
 		card_function_free(functions[i]);
 	}
+	card_wires_close();
 	card_record_flush();
 }
 
@@ -178,16 +230,21 @@ static void raise_file_limit(void)
 int main(int argc, char **argv)
 {
 	parse_options(argc, argv);
-	if (optind == argc)
+	if (optind == argc && !num_wires)
 		misused("name at least one socket");
 	if (argc - optind > MAX_FUNCTIONS)
 		misused("a server takes at most 256 sockets");
 
 	raise_file_limit();
+	srand48(myna_now());
 	must(card_loop_init() ?: card_dma_init() ?: catch_signals(), "starting");
 	atexit(remove_functions);
 	if (tap_name)
 		must(card_tap_open(tap_name), tap_name);
+	if (control_path)
+		must(card_control_open(control_path), control_path);
+	for (int i = 0; i < num_wires; i++)
+		must(card_wire_open(wires[i]), wires[i]);
 
 	for (int i = 0; optind + i < argc; i++) {
 		const char *path = argv[optind + i];

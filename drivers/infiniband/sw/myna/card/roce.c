@@ -69,9 +69,12 @@ struct myna_engine *myna_env_local_peer(struct myna_engine *eng, const struct my
 {
 	const struct myna_gid *source = &eng->gids[path->gid_index];
 	struct card_port *port = card_switch_find(path->dmac);
+	struct card_function *own = card_function_of(eng);
 	int index;
 
-	if (!port || !port->fn || !source->present || !passes_roce(card_function_of(eng)))
+	if (!port || !port->fn || !source->present || !passes_roce(own))
+		return NULL;
+	if (port->fn != own && (port->link.down || own->port.link.down))
 		return NULL;
 
 	index = find_gid(port->fn, &path->dgid, path->dmac, vlan_of(source), source->v1);
@@ -151,6 +154,10 @@ u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32
 		myna_count(&eng->counters, DROP_NO_ROUTE, 1);
 		return NULL;
 	}
+	/* A payload that fits passes with any headers: a port's path MTU has no room for DC's. */
+	if (size > card_function_of(eng)->hca.eth.mtu + MYNA_MAX_HEADERS - MYNA_GRH_SIZE)
+		return ERR_PTR(-EMSGSIZE);
+
 	outgoing.frame = card_switch_reserve();
 	if (!outgoing.frame) {
 		myna_count(&eng->counters, DROP_TX, 1);

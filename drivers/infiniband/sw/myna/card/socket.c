@@ -62,7 +62,7 @@ static int send_reply(struct card_client *client)
 	}
 	if (client->stalled != !!client->out_len) {
 		client->stalled = client->out_len;
-		card_watch_output(&client->watch, client->stalled);
+		card_watch_for(&client->watch, !client->stalled, client->stalled);
 	}
 	return 0;
 }
@@ -217,7 +217,8 @@ static bool is_stale(const struct sockaddr_un *addr)
 	return stale;
 }
 
-int card_listen(struct card_function *fn, const char *path)
+/* @listener has its handler. It keeps its descriptor only if the socket is there to remove. */
+int card_listen_at(struct card_watch *listener, const char *path)
 {
 	struct sockaddr_un addr = { .sun_family = AF_UNIX };
 	int fd, err;
@@ -240,6 +241,12 @@ int card_listen(struct card_function *fn, const char *path)
 		close(fd);
 		return err;
 	}
-	fn->listener = (struct card_watch){ listener_ready, fd };
-	return listen(fd, 1) ? -errno : card_watch_add(&fn->listener);
+	listener->fd = fd;
+	return listen(fd, 1) ? -errno : card_watch_add(listener);
+}
+
+int card_listen(struct card_function *fn, const char *path)
+{
+	fn->listener.ready = listener_ready;
+	return card_listen_at(&fn->listener, path);
 }

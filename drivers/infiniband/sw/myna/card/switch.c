@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The learning switch that joins the functions and the tap.
+ * The learning switch that joins the functions, the wires and the tap.
  *
  * The transport must not be entered from within itself, so the RoCE frames that it
  * sends wait in a queue until card_switch_settle(). All others pass at once.
@@ -28,6 +28,7 @@ static u32 queue_head, queue_tail;
 
 void card_switch_add(struct card_port *port)
 {
+	card_link_init(&port->link);
 	list_add_tail(&port->node, &card_ports);
 }
 
@@ -42,6 +43,7 @@ void card_switch_remove(struct card_port *port)
 {
 	card_switch_settle();
 	card_switch_forget(port);
+	card_link_cleanup(&port->link);
 	list_del(&port->node);
 }
 
@@ -73,21 +75,43 @@ static void learn(struct card_port *port, const u8 *mac)
 	memcpy(station->mac, mac, ETH_ALEN);
 }
 
-/* A function hears its own frames: that is how it reaches its own QPs. */
-static void output(struct card_port *to, struct card_port *from, const struct myna_frame *frame,
-		   u32 domain)
+static void deliver(struct card_port *to, const struct myna_frame *frame)
 {
 	struct card_function *fn = to->fn;
 
-	if (!fn) {
-		if (to != from)
-			card_tap_send(frame->data, frame->len);
-	} else if (fn->hca.eth.up && !card_roce_receive(fn, frame)) {
-		if (to != from)
-			myna_eth_receive(&fn->hca.eth, frame, 0);
-		else if (domain)
-			myna_eth_receive(&fn->hca.eth, frame, domain);
-	}
+	if (!fn)
+		to->send(to, frame->data, frame->len);
+	else if (fn->hca.eth.up && !card_roce_receive(fn, frame))
+		myna_eth_receive(&fn->hca.eth, frame, 0);
+}
+
+/* A frame has come to the end of a link that took its time. */
+void card_switch_deliver(struct card_port *to, u8 *data, u32 len)
+{
+	struct myna_frame frame;
+
+	if (myna_frame_parse(&frame, data, len))
+		deliver(to, &frame);
+}
+
+/* A function hears its own frames: that is how it reaches its own QPs. */
+static void loop_back(struct card_function *fn, const struct myna_frame *frame, u32 domain)
+{
+	if (fn && fn->hca.eth.up && !card_roce_receive(fn, frame) && domain)
+		myna_eth_receive(&fn->hca.eth, frame, domain);
+}
+
+static void output(struct card_port *to, struct card_port *from, const struct myna_frame *frame,
+		   u32 domain)
+{
+	if (to == from)
+		loop_back(to->fn, frame, domain);
+	else if (to->link.down || from->link.down)
+		return;
+	else if (card_links_impaired())
+		card_link_carry(&to->link, frame->data, frame->len);
+	else
+		deliver(to, frame);
 }
 
 /* @domain is the transport domain of the send queue that @data comes from, or 0. */

@@ -10,14 +10,15 @@
 #define FRAMES_PER_TURN	64
 
 static struct card_watch tap = { .fd = -1 };
-static struct card_port uplink;
 
 /* A frame that the interface does not take is lost, as on a cable that is unplugged. */
-void card_tap_send(const u8 *frame, u32 len)
+static void tap_send(struct card_port *port, const u8 *frame, u32 len)
 {
 	if (tap.fd >= 0 && write(tap.fd, frame, len) < 0 && errno == EBADFD)
-		card_switch_forget(&uplink);
+		card_switch_forget(port);
 }
+
+static struct card_port uplink = { .send = tap_send };
 
 static void tap_ready(struct card_watch *watch)
 {
@@ -51,6 +52,7 @@ int card_tap_open(const char *name)
 	if (tap.fd < 0 || ioctl(tap.fd, TUNSETIFF, &request) || ioctl(tap.fd, TUNSETOFFLOAD, 0))
 		return -errno;
 
+	uplink.name = name;
 	card_switch_add(&uplink);
 	return card_watch_add(&tap);
 }

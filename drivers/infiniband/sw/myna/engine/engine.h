@@ -99,6 +99,18 @@ struct myna_counter_set {
 	u64 __percpu *values;
 };
 
+/* RoCE traffic through the port in one direction, from the BTH on. Index 1 is multicast. */
+struct myna_tally {
+	u64 packets[2];
+	u64 bytes[2];
+};
+
+/* A card counts what it loops back, so direct copies count here too, by their payload. */
+struct myna_port_traffic {
+	struct myna_tally sent;
+	struct myna_tally received;
+};
+
 struct myna_gid {
 	union ib_gid gid;
 	u8 mac[ETH_ALEN];
@@ -141,6 +153,7 @@ struct myna_engine {
 	struct myna_gid gids[MYNA_MAX_GIDS];
 	struct myna_scope scope;
 	struct myna_counter_set counters;
+	struct myna_port_traffic __percpu *traffic;
 	struct myna_faults faults;
 	u32 gsi_qpn;		/* the QP that packets for QP 1 go to, or 0 */
 	bool failed;
@@ -173,6 +186,13 @@ struct myna_engine {
 };
 
 #define myna_count(set, name, n)	this_cpu_add((set)->values[MYNA_CNT_##name], n)
+
+static inline void myna_tally_add(struct myna_tally __percpu *tally, bool multicast, u32 packets,
+				  u32 bytes)
+{
+	this_cpu_add(tally->packets[multicast], packets);
+	this_cpu_add(tally->bytes[multicast], bytes);
+}
 
 static inline void *myna_find(struct myna_engine *eng, enum myna_kind kind, u32 id)
 {
@@ -231,6 +251,7 @@ enum myna_activity {
 };
 
 enum myna_activity myna_uar_scan(struct myna_uar *uar, u64 now, bool all);
+void myna_uar_take_arms(struct myna_uar *uar);
 
 /**
  * struct myna_rx - received packets that share their addresses, such as one GRO batch

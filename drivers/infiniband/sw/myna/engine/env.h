@@ -78,7 +78,8 @@ void myna_task_resume(struct myna_task *task);
  *
  * Context: bottom halves off, under rcu_read_lock(). A QP's locks may be held, so the
  * environment must not deliver the packet from within these calls.
- * Return: the room, or NULL after counting the drop.
+ * Return: the room; NULL after counting the drop; or ERR_PTR(-EMSGSIZE) if the packet is
+ * too long for the interface.
  */
 u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32 psn, u32 size);
 void myna_env_tx_commit(struct myna_engine *eng);

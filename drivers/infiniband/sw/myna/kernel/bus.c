@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An adapter as a device: its side of the bus, its identity, and its place in sysfs. */
+/* An adapter as a device: its side of the bus, and its identity. */
 #include <linux/idr.h>
 #include <linux/kmod.h>
 #include <linux/rtnetlink.h>
@@ -8,7 +8,6 @@
 
 /* A ConnectX-5's, since perftest and UCX choose their features by these */
 #define COMPATIBLE_OUI		0x02c9
-#define COMPATIBLE_PCI_VENDOR	0x15b3
 #define COMPATIBLE_PART		0x1017
 
 #define FIRMWARE_VERSION	0x100000000ULL	/* 1.0.0 */
@@ -21,11 +20,6 @@ static DEFINE_IDA(nic_ids);
 static struct myna_nic *to_nic(struct myna_bus *bus)
 {
 	return container_of(bus, struct myna_nic, bus);
-}
-
-static struct myna_nic *dev_to_nic(struct device *dev)
-{
-	return container_of(dev, struct myna_nic, bus.adev.dev);
 }
 
 static bool bus_halt(struct myna_bus *bus)
@@ -47,7 +41,7 @@ static void bus_stop(struct myna_bus *bus)
 	struct myna_nic *nic = to_nic(bus);
 
 	bus_halt(bus);
-	myna_nic_leave(nic, NULL);
+	myna_group_leave(nic, NULL);
 	myna_eqs_free(nic);
 	myna_clock_destroy(nic);
 }
@@ -139,49 +133,13 @@ static const struct myna_bus_ops bus_ops = {
 	.map_uar = bus_map_uar,
 	.map_clock = bus_map_clock,
 	.clock_info = bus_clock_info,
+	.set_name = myna_debugfs_set_name,
 	.unplug = bus_unplug,
 };
 
-static ssize_t vendor_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "0x%04x\n",
-			  dev_to_nic(dev)->bus.vendor_id ? COMPATIBLE_PCI_VENDOR : 0);
-}
-static DEVICE_ATTR_RO(vendor);
-
-static ssize_t device_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	return sysfs_emit(buf, "0x%04x\n", dev_to_nic(dev)->bus.part_id);
-}
-static DEVICE_ATTR_RO(device);
-
-static struct attribute *nic_attrs[] = {
-	&dev_attr_vendor.attr,
-	&dev_attr_device.attr,
-	NULL
-};
-ATTRIBUTE_GROUPS(nic);
-
-/* Tools look for an adapter's interface in net/, as under a PCI function. */
-void myna_nic_show_netdev(struct myna_nic *nic)
-{
-	struct net_device *netdev = nic->bus.netdev;
-
-	ASSERT_RTNL();
-	if (!nic->net_dir)
-		return;
-
-	if (*nic->ifname)
-		sysfs_remove_link(nic->net_dir, nic->ifname);
-	strscpy(nic->ifname, netdev->name, sizeof(nic->ifname));
-	if (netdev->reg_state != NETREG_REGISTERED ||
-	    sysfs_create_link(nic->net_dir, &netdev->dev.kobj, nic->ifname))
-		*nic->ifname = '\0';
-}
-
 static void release_nic(struct device *dev)
 {
-	kvfree(dev_to_nic(dev));
+	kvfree(myna_nic_of_dev(dev));
 }
 
 /* Undone by myna_nic_pull() and then myna_nic_put() */
@@ -202,11 +160,13 @@ struct myna_nic *myna_nic_alloc(const char *name, struct net_device *netdev, boo
 	adev->id = err;
 	adev->name = MYNA_BUS_NAME;
 	adev->dev.parent = root;
-	adev->dev.groups = nic_groups;
+	adev->dev.groups = myna_nic_groups;
+	set_dev_node(&adev->dev, dev_to_node(&netdev->dev));
 	adev->dev.release = release_nic;
 	init_rwsem(&nic->halt_lock);
 	init_waitqueue_head(&nic->halt_wait);
 	INIT_LIST_HEAD(&nic->memberships);
+	INIT_LIST_HEAD(&nic->listeners);
 	nic->bus.ops = &bus_ops;
 	nic->bus.parent = &adev->dev;
 	nic->bus.description = "myna software RoCE adapter";

@@ -143,19 +143,20 @@ static int objects_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(objects);
 
-void myna_debugfs_add(struct myna_nic *nic)
+/* The folder has the RDMA device's name, and is there only while that is taken. */
+void myna_debugfs_set_name(struct myna_bus *bus, const char *name)
 {
-	nic->debugfs = debugfs_create_dir(nic->bus.name, root);
+	struct myna_nic *nic = container_of(bus, struct myna_nic, bus);
+
+	debugfs_remove(nic->debugfs);
+	nic->debugfs = NULL;
+	if (!name)
+		return;
+
+	nic->debugfs = debugfs_create_dir(name, root);
 	for (int i = 0; i < ARRAY_SIZE(files); i++)
 		debugfs_create_file(files[i].name, 0200, nic->debugfs, nic, &fault_fops);
 	debugfs_create_file("objects", 0400, nic->debugfs, nic, &objects_fops);
-}
-
-void myna_debugfs_remove(struct myna_nic *nic)
-{
-	debugfs_remove(nic->debugfs);
-	/* Removal must not meet a fault that was meant for an application. */
-	atomic_set(&nic->eng.faults.commands, 0);
 }
 
 void myna_debugfs_init(void)

@@ -53,9 +53,11 @@ static void remove_nic(struct work_struct *work)
 	rtnl_lock();
 	list_del(&nic->node);
 	myna_vlan_unwatch(nic);
+	myna_groups_abandon(nic);
 	rtnl_unlock();
 
-	myna_debugfs_remove(nic);
+	/* Removal must not meet a fault that was meant for an application. */
+	atomic_set(&nic->eng.faults.commands, 0);
 	myna_nic_pull(nic);
 	myna_backlog_cleanup(nic);
 	mutex_unlock(&link_mutex);
@@ -71,7 +73,7 @@ void myna_nic_unplug(struct myna_nic *nic)
 
 static int check_netdev(struct net_device *netdev)
 {
-	if (netdev->type != ARPHRD_ETHER) {
+	if (netdev->type != ARPHRD_ETHER && netdev->type != ARPHRD_LOOPBACK) {
 		pr_err_ratelimited("%s is not an Ethernet interface\n", netdev->name);
 		return -EINVAL;
 	}
@@ -84,6 +86,9 @@ static int check_netdev(struct net_device *netdev)
 		pr_err_ratelimited("%s already has an adapter\n", netdev->name);
 		return -EEXIST;
 	}
+	if (netdev->type == ARPHRD_LOOPBACK)
+		pr_info_ratelimited("rdma_cm cannot use %s; it can use a dummy interface\n",
+				    netdev->name);
 	return netdev->reg_state == NETREG_REGISTERED ? 0 : -ENODEV;
 }
 
@@ -104,6 +109,7 @@ static int enlist(struct myna_nic *nic, struct net **net)
 		nic->up = link_up(netdev);
 		list_add_tail(&nic->node, &nics);
 		myna_vlan_watch(nic);
+		myna_groups_follow(nic);
 		myna_warn_of_rivals(netdev);
 	}
 	rtnl_unlock();
@@ -137,8 +143,6 @@ static int add_nic(const char *name, struct net_device *netdev)
 
 	if (err)
 		myna_nic_unplug(nic);
-	else
-		myna_debugfs_add(nic);
 	return err;
 }
 
@@ -166,10 +170,18 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
 	struct myna_nic *nic;
 
-	/* A VLAN may have come anywhere above an adapter. */
-	if (event == NETDEV_CHANGEUPPER || event == NETDEV_REGISTER)
-		list_for_each_entry(nic, &nics, node)
+	/* A VLAN may have come or gone anywhere above an adapter. */
+	list_for_each_entry(nic, &nics, node) {
+		struct net_device *base = nic->bus.netdev;
+
+		if ((event == NETDEV_CHANGEUPPER || event == NETDEV_REGISTER) &&
+		    (netdev == base || netdev_has_upper_dev(base, netdev))) {
 			myna_vlan_watch(nic);
+			myna_groups_follow(nic);
+		} else if (event == NETDEV_UNREGISTER) {
+			myna_groups_forget(nic, netdev);
+		}
+	}
 
 	nic = find_nic(netdev);
 	if (!nic)

@@ -46,6 +46,7 @@ struct myna_nic {
 	/* Guarded by the RTNL */
 	struct list_head node;
 	struct list_head memberships;
+	struct list_head listeners;	/* the interfaces on which each membership is joined */
 	struct kobject *net_dir;
 	char ifname[IFNAMSIZ];	/* of the link in @net_dir */
 	bool up;
@@ -82,6 +83,11 @@ static inline struct myna_nic *myna_nic_of(struct myna_engine *eng)
 	return container_of(eng, struct myna_nic, eng);
 }
 
+static inline struct myna_nic *myna_nic_of_dev(struct device *dev)
+{
+	return container_of(dev, struct myna_nic, bus.adev.dev);
+}
+
 /* main.c */
 extern struct workqueue_struct *myna_wq;
 extern bool myna_local_copy;
@@ -93,7 +99,6 @@ int myna_bus_init(void);
 void myna_bus_exit(void);
 struct myna_nic *myna_nic_alloc(const char *name, struct net_device *netdev, bool neutral);
 int myna_nic_plug(struct myna_nic *nic);
-void myna_nic_show_netdev(struct myna_nic *nic);
 void myna_nic_pull(struct myna_nic *nic);
 void myna_nic_put(struct myna_nic *nic);
 
@@ -101,7 +106,17 @@ void myna_nic_put(struct myna_nic *nic);
 int myna_nic_exec(struct myna_nic *nic, const void *in, u32 inlen, void *out, u32 outlen);
 int myna_nic_run(struct myna_nic *nic, const void *in, u32 inlen, u32 *id);
 int myna_nic_command(struct myna_bus *bus, void *in, u32 inlen, void *out, u32 outlen);
-void myna_nic_leave(struct myna_nic *nic, const void *in);
+
+/* mcast.c. The last three need the RTNL. */
+int myna_group_join(struct myna_nic *nic, const void *in);
+void myna_group_leave(struct myna_nic *nic, const void *in);
+void myna_groups_follow(struct myna_nic *nic);
+void myna_groups_forget(struct myna_nic *nic, const struct net_device *netdev);
+void myna_groups_abandon(struct myna_nic *nic);
+
+/* sysfs.c */
+extern const struct attribute_group *myna_nic_groups[];
+void myna_nic_show_netdev(struct myna_nic *nic);
 
 /* eq.c */
 int myna_eqs_create(struct myna_nic *nic);
@@ -183,7 +198,6 @@ void myna_uars_scan(u64 now);
 /* debugfs.c */
 void myna_debugfs_init(void);
 void myna_debugfs_exit(void);
-void myna_debugfs_add(struct myna_nic *nic);
-void myna_debugfs_remove(struct myna_nic *nic);
+void myna_debugfs_set_name(struct myna_bus *bus, const char *name);
 
 #endif

@@ -99,7 +99,7 @@ static int send_ipv6(const struct batch *batch, struct sk_buff *skb)
 	memcpy(&ip->daddr, &batch->path.dgid, sizeof(ip->daddr));
 	if (skb->ip_summed == CHECKSUM_PARTIAL)
 		udp->check = ~udp_v6_check(ntohs(udp->len), &ip->saddr, &ip->daddr, 0);
-	/* The core's rule for the port's MTU leaves no room for a DC header beside IPv6. */
+	/* See fits(). */
 	skb->ignore_df = 1;
 	return ip6_local_out(batch->addr->net, NULL, skb);
 }
@@ -108,7 +108,6 @@ static void send_batch(struct batch *batch)
 {
 	struct myna_nic *nic = myna_nic_of(batch->eng);
 	struct sk_buff *skb = batch->skb;
-	struct dst_entry *dst;
 	int err;
 
 	batch->skb = NULL;
@@ -117,14 +116,6 @@ static void send_batch(struct batch *batch)
 		return;
 	}
 
-	dst = myna_route(batch->addr, &batch->path);
-	if (IS_ERR(dst)) {
-		myna_count(&batch->eng->counters, DROP_NO_ROUTE, batch->count);
-		kfree_skb(skb);
-		return;
-	}
-
-	skb_dst_set(skb, dst);
 	skb->priority = rt_tos2priority(batch->path.tclass);
 	myna_vlan_prioritize(nic, skb, batch->path.sl);
 	/* Another namespace's owner could hold its packets in a qdisc, and so stall every QP. */
@@ -172,28 +163,52 @@ static bool may_join(const struct batch *batch, const struct myna_engine *eng,
 	       batch->eng == eng && myna_same_path(&batch->path, path) && READ_ONCE(myna_gso);
 }
 
-static bool start_batch(struct batch *batch, struct myna_engine *eng,
-			const struct myna_path *path, u32 psn)
+/*
+ * The core's rule for the port's MTU leaves IPv6 no room for a DC header, so that may fragment.
+ * The route's MTU does not count: anyone's ICMP message can lower it, and must fail no QP.
+ */
+static bool fits(const struct dst_entry *dst, const struct myna_path *path, u32 size)
 {
+	u32 mtu = READ_ONCE(dst->dev->mtu);
+
+	size += sizeof(struct udphdr);
+	if (myna_gid_is_ipv4(&path->dgid))
+		return size + sizeof(struct iphdr) <= mtu;
+	return size + sizeof(struct ipv6hdr) <= mtu + MYNA_MAX_HEADERS;
+}
+
+/* No later packet of a batch is longer than the first, which has @size bytes. */
+static int start_batch(struct batch *batch, struct myna_engine *eng, const struct myna_path *path,
+		       u32 psn, u32 size)
+{
+	struct dst_entry *dst;
+
 	batch->addr = myna_addr_at(eng, path->gid_index);
-	if (!batch->addr) {
+	dst = batch->addr ? myna_route(batch->addr, path) : NULL;
+	if (IS_ERR_OR_NULL(dst)) {
 		myna_count(&eng->counters, DROP_NO_ROUTE, 1);
-		return false;
+		return -ENETUNREACH;
+	}
+	if (!fits(dst, path, size)) {
+		dst_release(dst);
+		return -EMSGSIZE;
 	}
 
 	batch->skb = alloc_skb(HEADROOM, GFP_ATOMIC | __GFP_NOWARN);
 	if (!batch->skb) {
+		dst_release(dst);
 		myna_count(&eng->counters, DROP_TX, 1);
-		return false;
+		return -ENOMEM;
 	}
 
+	skb_dst_set(batch->skb, dst);
 	skb_reserve(batch->skb, HEADROOM);
 	batch->eng = eng;
 	batch->path = *path;
 	batch->first_psn = psn;
 	batch->count = 0;
 	myna_icrc_prefix(&batch->prefix, &batch->addr->gid, &path->dgid, path->sport, IP_DF);
-	return true;
+	return 0;
 }
 
 static struct page_frag *room_of(struct batch *batch)
@@ -230,11 +245,13 @@ static bool make_room(struct batch *batch, u32 size)
 u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32 psn, u32 size)
 {
 	struct batch *batch = this_cpu_ptr(&batches);
+	int err;
 
 	if (batch->skb && !(batch->count && may_join(batch, eng, path, psn, size)))
 		send_batch(batch);
-	if (!batch->skb && !start_batch(batch, eng, path, psn))
-		return NULL;
+	err = batch->skb ? 0 : start_batch(batch, eng, path, psn, size);
+	if (err)
+		return err == -EMSGSIZE ? ERR_PTR(err) : NULL;
 	if (!make_room(batch, size)) {
 		myna_count(&eng->counters, DROP_TX, 1);
 		return NULL;

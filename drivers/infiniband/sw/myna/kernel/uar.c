@@ -57,6 +57,16 @@ bool myna_uar_page_mapped_once(struct uar_page *db)
 	       refcount_read(&list_first_entry(&db->views, struct view, node)->vmas) == 1;
 }
 
+/* A program that arms a CQ for any entry may at once arm it again, for solicited ones only. */
+static void take_arms(struct myna_uar *uar)
+{
+	local_bh_disable();
+	rcu_read_lock();
+	myna_uar_take_arms(uar);
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
 static vm_fault_t doorbell_fault(struct vm_fault *vmf)
 {
 	struct view *view = vmf->vma->vm_private_data;
@@ -68,6 +78,8 @@ static vm_fault_t doorbell_fault(struct vm_fault *vmf)
 	mutex_lock(&db->mutex);
 	if (db->uar)
 		myna_uar_page_wake(db);
+	if (db->uar && !db->is_clock && offset_in_page(vmf->real_address) == MYNA_UAR_CQ)
+		take_arms(db->uar);
 	result = vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(db->page));
 	mutex_unlock(&db->mutex);
 

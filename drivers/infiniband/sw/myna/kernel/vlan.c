@@ -70,7 +70,7 @@ void myna_vlan_watch(struct myna_nic *nic)
 	WRITE_ONCE(nic->tagger.dev, netdev);
 	if (nf_register_net_hook(dev_net(netdev), &nic->tagger)) {
 		WRITE_ONCE(nic->tagger.dev, NULL);
-		pr_warn("%s: service levels will not reach VLAN tags\n", nic->bus.name);
+		pr_warn("%s: service levels will not reach VLAN tags\n", netdev->name);
 	}
 }
 

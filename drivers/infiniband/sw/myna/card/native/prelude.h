@@ -50,6 +50,8 @@
 #define sizeof_field(t, member)	sizeof((*(typeof(t) *)0).member)
 #define container_of(p, t, m)	((typeof(t) *)((uintptr_t)(p) - offsetof(t, m)))
 #define struct_size(p, m, n)	({ typeof(p) s_; sizeof(*s_) + sizeof((*s_).m[0]) * (size_t)(n); })
+#define ERR_PTR(err)		((void *)(intptr_t)(err))
+#define IS_ERR_OR_NULL(p)	unlikely((uintptr_t)(p) + 4095 <= 4095)
 
 #define xchg(p, value)		__atomic_exchange_n(p, value, __ATOMIC_SEQ_CST)
 #define cmpxchg			__sync_val_compare_and_swap

@@ -149,7 +149,7 @@ static void to_tir(struct steering *steering, u32 tirn, u32 tag)
 		return;
 
 	/* Despite their names, these bits allow what they name. */
-	if (tir->domain == steering->domain &&
+	if (tir->domain && tir->domain == steering->domain &&
 	    !(tir->loopback & (myna_mac_is_multicast(frame->data) ?
 			       MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST :
 			       MLX5_TIRC_SELF_LB_BLOCK_BLOCK_UNICAST)))

@@ -20,7 +20,9 @@ static void general_caps(void *cap)
 	MLX5_SET(cmd_hca_cap, cap, dct, 1);
 	MLX5_SET(cmd_hca_cap, cap, atomic, 1);
 	MLX5_SET(cmd_hca_cap, cap, imaicl, 1);	/* memory windows */
+	MLX5_SET(cmd_hca_cap, cap, dump_fill_mkey, 1);
 	MLX5_SET(cmd_hca_cap, cap, cqe_version, 1);
+	MLX5_SET(cmd_hca_cap, cap, vport_counters, 1);
 	MLX5_SET(cmd_hca_cap, cap, out_of_seq_cnt, 1);
 	MLX5_SET(cmd_hca_cap, cap, rts2rts_qp_counters_set_id, 1);
 	MLX5_SET(cmd_hca_cap, cap, umr_extended_translation_offset, 1);

@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The command table, and the dispatch of commands. */
 #include "fw.h"
+#include "table.h"
 
 static int do_nothing(struct myna_cmd *cmd)
 {
 	return 0;
 }
 
-#define NOTHING		MYNA_NAMES_NOTHING
-#define LIST		MYNA_CMD_LIST
-#define ALWAYS		MYNA_CMD_AFTER_FATAL
-#define USER		MYNA_CMD_USER
-#define SHARED		MYNA_CMD_SHARED
-#define SIZE(layout)	MLX5_ST_SZ_BYTES(layout)
 #define PLAIN		SIZE(myna_obj_out)
 /* Kernels differ in what they reserve after the context in a reply. */
 #define UP_TO(layout, field) (MLX5_BYTE_OFF(layout, field) + MLX5_FLD_SZ_BYTES(layout, field))
@@ -52,6 +47,8 @@ static const struct myna_command commands[] = {
 	QUERY(QUERY_MKEY, myna_mkey_query, MYNA_MKEY, UP_TO(query_mkey_out, memory_key_mkey_entry),
 	      USER),
 	DESTROY(DESTROY_MKEY, MYNA_MKEY, USER),
+	STANDARD(QUERY_SPECIAL_CONTEXTS, myna_special_keys_query, NOTHING,
+		 query_special_contexts_in, UP_TO(query_special_contexts_out, resd_lkey), 0),
 
 	CREATE(CREATE_CQ, myna_cq_create, create_cq_in, USER | LIST),
 	MODIFY(MODIFY_CQ, myna_cq_modify, MYNA_CQ, modify_cq_in, USER | LIST),
@@ -81,6 +78,8 @@ static const struct myna_command commands[] = {
 	STANDARD(QUERY_Q_COUNTER, myna_counters_query, NOTHING, query_q_counter_in,
 		 SIZE(query_q_counter_out), ALWAYS),
 	DESTROY(DEALLOC_Q_COUNTER, MYNA_COUNTER_SET, 0),
+	STANDARD(QUERY_VPORT_COUNTER, myna_traffic_query, NOTHING, query_vport_counter_in,
+		 SIZE(query_vport_counter_out), ALWAYS),
 	CREATE(CREATE_UCTX, myna_uctx_create, create_uctx_in, 0),
 	DESTROY(DESTROY_UCTX, MYNA_UCTX, 0),
 	CREATE(CREATE_UMEM, myna_umem_create, create_umem_in, USER | LIST),
@@ -122,14 +121,19 @@ static const struct myna_command *find_row(const struct myna_command *row, u16 o
 static int identify_sender(struct myna_cmd *cmd, const struct myna_command *row)
 {
 	u16 uid = MLX5_GET(myna_obj_in, cmd->in, uid);
+	const struct myna_uctx *uctx;
 
 	cmd->shared = uid == MLX5_SHARED_RESOURCE_UID && row->flags & MYNA_CMD_SHARED;
 	cmd->uid = cmd->shared ? 0 : uid;
 	if (!cmd->uid)
 		return 0;
-	if (!myna_find(cmd->eng, MYNA_UCTX, uid))
+
+	uctx = myna_find(cmd->eng, MYNA_UCTX, uid);
+	if (!uctx)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	return row->flags & MYNA_CMD_USER ? 0 : MLX5_CMD_STAT_BAD_OP_ERR;
+	if (row->flags & MYNA_CMD_USER || (row->flags & MYNA_CMD_RAW && uctx->raw))
+		return 0;
+	return MLX5_CMD_STAT_BAD_OP_ERR;
 }
 
 /* A library that has room for less than the whole reply gets the start of it. */

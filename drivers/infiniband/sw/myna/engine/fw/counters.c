@@ -102,6 +102,47 @@ int myna_counters_query(struct myna_cmd *cmd)
 	return 0;
 }
 
+static void add_traffic(void *counter, u64 packets, u64 octets)
+{
+	MLX5_SET64(traffic_counter, counter, packets,
+		   MLX5_GET64(traffic_counter, counter, packets) + packets);
+	MLX5_SET64(traffic_counter, counter, octets,
+		   MLX5_GET64(traffic_counter, counter, octets) + octets);
+}
+
+#define VPORT(name)	MLX5_ADDR_OF(query_vport_counter_out, cmd->out, name)
+
+static void add_tally(void *unicast, void *multicast, const struct myna_tally *tally)
+{
+	add_traffic(unicast, READ_ONCE(tally->packets[0]), READ_ONCE(tally->bytes[0]));
+	add_traffic(multicast, READ_ONCE(tally->packets[1]), READ_ONCE(tally->bytes[1]));
+}
+
+/* The port's RoCE traffic, whichever counter sets its QPs are in */
+int myna_traffic_query(struct myna_cmd *cmd)
+{
+	const struct myna_counter_set *port = &cmd->eng->counters;
+	int cpu;
+
+	if (MLX5_GET(query_vport_counter_in, cmd->in, other_vport) ||
+	    MLX5_GET(query_vport_counter_in, cmd->in, clear))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	for_each_possible_cpu(cpu) {
+		const struct myna_port_traffic *traffic = per_cpu_ptr(cmd->eng->traffic, cpu);
+
+		add_tally(VPORT(transmitted_ib_unicast), VPORT(transmitted_ib_multicast),
+			 &traffic->sent);
+		add_tally(VPORT(received_ib_unicast), VPORT(received_ib_multicast),
+			 &traffic->received);
+	}
+	add_traffic(VPORT(transmit_errors),
+		    total(port, MYNA_CNT_DROP_TX) + total(port, MYNA_CNT_DROP_NO_ROUTE), 0);
+	add_traffic(VPORT(received_errors),
+		    total(port, MYNA_CNT_ICRC_ERRORS) + total(port, MYNA_CNT_DROP_MALFORMED), 0);
+	return 0;
+}
+
 int myna_counters_query_vendor(struct myna_cmd *cmd)
 {
 	__be64 *out = MLX5_ADDR_OF(myna_counters_out, cmd->out, value);

@@ -32,6 +32,7 @@ enum {
 	MYNA_CMD_VENDOR = BIT(2),
 	MYNA_CMD_USER = BIT(3),		/* a uid may send it, for objects of its own */
 	MYNA_CMD_SHARED = BIT(4),	/* it may carry MLX5_SHARED_RESOURCE_UID */
+	MYNA_CMD_RAW = BIT(5),		/* as MYNA_CMD_USER, if the uid may send raw frames */
 };
 
 #define MYNA_NAMES_NOTHING	MYNA_NUM_KINDS
@@ -64,6 +65,11 @@ struct myna_extension {
 	const struct myna_command *commands;
 	bool (*caps)(struct myna_engine *eng, u16 group, void *cap);
 	void (*reset)(struct myna_engine *eng);
+};
+
+struct myna_uctx {
+	struct myna_obj obj;
+	bool raw;	/* the driver vouches for CAP_NET_RAW */
 };
 
 /* A place in a umem, which a command gives instead of DMA addresses if @valid */
@@ -155,8 +161,10 @@ int myna_qp_query_vendor(struct myna_cmd *cmd);
 int myna_rmp_create(struct myna_cmd *cmd);
 int myna_rmp_modify(struct myna_cmd *cmd);
 int myna_rmp_query(struct myna_cmd *cmd);
+int myna_special_keys_query(struct myna_cmd *cmd);
 int myna_srq_destroy(struct myna_cmd *cmd);
 int myna_srq_query_vendor(struct myna_cmd *cmd);
+int myna_traffic_query(struct myna_cmd *cmd);
 int myna_uar_create(struct myna_cmd *cmd);
 int myna_uctx_create(struct myna_cmd *cmd);
 int myna_umem_create(struct myna_cmd *cmd);

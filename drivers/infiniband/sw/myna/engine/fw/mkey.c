@@ -5,7 +5,7 @@
 /* A key's page list is allocated whole: 1 GiB of it covers 512 GiB in pages of 4 KiB. */
 #define MAX_OCTWORDS	BIT(26)
 
-/* A window that is bound to the key finds its parent gone, and grants nothing more. */
+/* Any window that is still bound to the key finds its parent gone, and grants nothing more. */
 static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 {
 	struct myna_mkey *mkey = container_of(obj, struct myna_mkey, obj);
@@ -15,13 +15,14 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 	myna_mkey_close(mkey);
 	spin_unlock_bh(&mkey->lock);
 
+	myna_obj_put(mkey->parent);
 	myna_obj_put(mkey->pd);
 	kvfree(mkey->pages);
 	kvfree(mkey->entries);
 	kfree_rcu(mkey, obj.rcu);
 }
 
-/* Lower indices could make MYNA_LKEY_END or MYNA_REPEAT_OP. */
+/* Lower indices could make MYNA_LKEY_END, MYNA_NULL_LKEY or MYNA_REPEAT_OP. */
 static const struct myna_obj_type mkey_type = {
 	MYNA_MKEY, (MYNA_REPEAT_OP >> 8) + 1, MYNA_24BIT, BIT(MYNA_LOG_MAX_MKEY), destroy,
 };
@@ -200,6 +201,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 	read_context(mkey, mkc);
 	if (vendor) {
 		mkey->bindable &= MLX5_GET(myna_create_mkey_in, cmd->in, bind_enable);
+		mkey->held_by_windows = true;
 		mkey->map.offset = MLX5_GET(myna_create_mkey_in, cmd->in, first_byte_offset);
 	}
 
@@ -234,6 +236,12 @@ int myna_mkey_create(struct myna_cmd *cmd)
 int myna_mkey_create_vendor(struct myna_cmd *cmd)
 {
 	return create(cmd, MLX5_ADDR_OF(myna_create_mkey_in, cmd->in, base), true);
+}
+
+int myna_special_keys_query(struct myna_cmd *cmd)
+{
+	MLX5_SET(query_special_contexts_out, cmd->out, dump_fill_mkey, MYNA_NULL_LKEY);
+	return 0;
 }
 
 int myna_mkey_query(struct myna_cmd *cmd)

@@ -8,16 +8,25 @@ void myna_tables_init(struct myna_engine *eng)
 		xa_init_flags(&eng->tables[kind].xa, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 }
 
-void myna_tables_empty(struct myna_engine *eng)
+static void destroy_unused(struct myna_engine *eng, enum myna_kind kind)
 {
 	struct myna_obj *obj;
 	unsigned long id;
 
+	xa_for_each(&eng->tables[kind].xa, id, obj) {
+		myna_obj_destroy(eng, kind, obj);
+		cond_resched();
+	}
+}
+
+void myna_tables_empty(struct myna_engine *eng)
+{
 	for (int kind = 0; kind < MYNA_NUM_KINDS; kind++) {
-		xa_for_each(&eng->tables[kind].xa, id, obj) {
-			WARN_ON_ONCE(myna_obj_destroy(eng, kind, obj));
-			cond_resched();
-		}
+		destroy_unused(eng, kind);
+		/* A region may have come before a window that held it. */
+		if (kind == MYNA_MKEY)
+			destroy_unused(eng, kind);
+		WARN_ON_ONCE(eng->tables[kind].count);
 		xa_destroy(&eng->tables[kind].xa);
 	}
 }
@@ -90,8 +99,10 @@ int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj 
 {
 	struct myna_obj *old = myna_find(cmd->eng, kind, MLX5_GET(myna_obj_in, cmd->in, id));
 
-	if (!old || old->uid || atomic_read(&old->users))
+	if (!old || old->uid)
 		return MLX5_CMD_STAT_BAD_RES_ERR;
+	if (atomic_cmpxchg(&old->users, 0, -1))
+		return MLX5_CMD_STAT_RES_BUSY;
 
 	obj->id = old->id;
 	/* The entry exists, so this allocates nothing and cannot fail. */
@@ -106,7 +117,7 @@ int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_o
 {
 	struct myna_table *table = &eng->tables[kind];
 
-	/* A UMR can take a reference to a PD without the command mutex. */
+	/* A UMR can take a reference to a PD or a region without the command mutex. */
 	if (atomic_cmpxchg(&obj->users, 0, -1))
 		return MLX5_CMD_STAT_RES_BUSY;
 

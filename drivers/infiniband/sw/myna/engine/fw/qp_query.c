@@ -127,6 +127,8 @@ static enum myna_wait waiting_for(const struct myna_qp *qp)
 
 	if (!myna_qp_sends(qp))
 		return MYNA_WAIT_NONE;
+	if (sq->stalled)
+		return MYNA_WAIT_LINK;
 	if (!sq->wait && sq->una != sq->max)
 		return sq->paused ?: MYNA_WAIT_ACK;
 	return sq->wait;

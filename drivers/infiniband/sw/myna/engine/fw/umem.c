@@ -27,14 +27,20 @@ static const struct myna_obj_type umem_type = {
 
 int myna_uctx_create(struct myna_cmd *cmd)
 {
-	struct myna_obj *uctx;
+	u32 rights = MLX5_GET(create_uctx_in, cmd->in, uctx.cap);
+	struct myna_uctx *uctx;
 	int status;
 
-	if (MLX5_GET(create_uctx_in, cmd->in, uctx.cap))
+	/* Only the card has Ethernet queues. */
+	if (rights & ~(cmd->eng->extension ? MLX5_UCTX_CAP_RAW_TX : 0))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	uctx = kzalloc(sizeof(*uctx), GFP_KERNEL_ACCOUNT);
-	status = uctx ? myna_obj_add(cmd, &uctx_type, uctx) : MLX5_CMD_STAT_NO_RES_ERR;
+	if (!uctx)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	uctx->raw = rights;
+	status = myna_obj_add(cmd, &uctx_type, &uctx->obj);
 	if (status)
 		kfree(uctx);
 	return status;

@@ -4,7 +4,7 @@
 
 /* Memory that has been granted, and stays so until revoke() */
 struct grant {
-	struct myna_mkey *region;
+	struct myna_mkey *region;	/* NULL for MYNA_NULL_LKEY */
 	struct myna_mkey *outer;	/* the indirect keys on the way there, if any */
 	struct myna_mkey *inner;
 	u64 offset;		/* into the region's pages, or a DMA address */
@@ -181,7 +181,7 @@ static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, 
 
 	cause = get_key(buf->owner, key, addr, *len, buf->access, &mkey);
 	if (cause)
-		return cause;
+		return key == MYNA_NULL_LKEY && !(buf->access & MYNA_PERM_REMOTE) ? 0 : cause;
 	if (unlikely(myna_mkey_is_indirect(mkey))) {
 		/* With no pointer to the caller's variables, those can stay in registers. */
 		struct grant found = {};
@@ -198,6 +198,15 @@ static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, 
 	return 0;
 }
 
+/* Nothing reads the sink, so all owners can share it. */
+static u8 *null_piece(bool write, u32 *len)
+{
+	static u8 zeroes[MYNA_MAX_MTU], sink[MYNA_MAX_MTU];
+
+	*len = min_t(u32, *len, MYNA_MAX_MTU);
+	return write ? sink : zeroes;
+}
+
 /* The next contiguous piece of a grant, or NULL. @len is the limit, and becomes its length. */
 static __always_inline u8 *next_piece(const struct myna_buf *buf, struct grant *grant, u32 *len)
 {
@@ -206,6 +215,8 @@ static __always_inline u8 *next_piece(const struct myna_buf *buf, struct grant *
 	u64 addr = grant->offset;
 	u8 *piece;
 
+	if (unlikely(!mkey))
+		return null_piece(write, len);
 	if (mkey->mode == MLX5_MKC_ACCESS_MODE_MTT) {
 		u64 page_size = BIT_ULL(mkey->map.page_shift);
 		u64 within = addr & (page_size - 1);

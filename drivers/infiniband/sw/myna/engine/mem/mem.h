@@ -56,6 +56,7 @@ struct myna_mkey {
 	u8 mode;		/* MLX5_MKC_ACCESS_MODE_* */
 	bool umr_en;
 	bool bindable;
+	bool held_by_windows;	/* it cannot be destroyed while one is bound, as a ConnectX's can */
 	struct myna_mapping map;
 	u64 *pages;
 	u32 max_pages;
@@ -66,8 +67,12 @@ struct myna_mkey {
 
 	spinlock_t lock;	/* closing and opening, and the fields below */
 	struct myna_obj *pd;
+	struct myna_obj *parent;	/* of a bound window, if that region is @held_by_windows */
 	bool dead;
 };
+
+/* The lkey of ibv_alloc_null_mr(): it reads as zeroes, and what is written to it is dropped. */
+#define MYNA_NULL_LKEY		0x200
 
 /* A page address carries flags in these bits. */
 #define MYNA_MTT_FLAGS		GENMASK_ULL(5, 0)

@@ -59,6 +59,13 @@ static int check_invalidation(const struct myna_owner *owner, const struct myna_
 	return map->qpn == MYNA_ANY_QPN || map->qpn == owner->qpn ? 0 : MYNA_CAUSE_KEY_OWNER;
 }
 
+static void close_and_unbind(struct myna_mkey *mkey)
+{
+	myna_mkey_close(mkey);
+	myna_obj_put(mkey->parent);
+	mkey->parent = NULL;
+}
+
 /* A peer's SEND with invalidate. A key that is already free stays so. */
 int myna_invalidate(const struct myna_owner *owner, u32 key)
 {
@@ -76,7 +83,7 @@ int myna_invalidate(const struct myna_owner *owner, u32 key)
 	if (!cause && myna_mkey_is_open(mkey))
 		cause = check_invalidation(owner, &mkey->map, key);
 	if (!cause)
-		myna_mkey_close(mkey);
+		close_and_unbind(mkey);
 	spin_unlock(&mkey->lock);
 	return cause;
 }
@@ -132,8 +139,10 @@ static int plan_window(struct umr *umr)
 	struct myna_mapping *next = &umr->next;
 
 	next->access &= MYNA_PERM_REMOTE;
+	/* A type 2 bind of no bytes differs from an invalidation only in that it brings a tag. */
 	if (!umr->valid)
-		return 0;
+		return next->en_rinval && MLX5_GET(mkc, &wqe->mkey, mkey_7_0) ?
+		       MYNA_CAUSE_KEY_RANGE : 0;
 	if (!wqe->umr.xlt_octowords || !(wqe->umr.flags & MLX5_UMR_INLINE) ||
 	    wqe->umr.xlt_offset || umr->list_room < sizeof(wqe->list) ||
 	    next->len != be32_to_cpu(wqe->list.byte_count) ||
@@ -241,6 +250,34 @@ static int load_entries(struct umr *umr)
 	return 0;
 }
 
+/* The window is closed. The region that was checked may have gone or been replaced since. */
+static int hold_parent(struct umr *umr)
+{
+	const struct myna_mapping *next = &umr->next;
+	struct myna_mkey *parent;
+	int cause;
+
+	parent = myna_find(umr->owner->eng, MYNA_MKEY, next->parent >> 8);
+	if (parent && !parent->held_by_windows)
+		return 0;
+	if (!parent || !atomic_inc_unless_negative(&parent->obj.users))
+		return MYNA_CAUSE_KEY_UNKNOWN;
+
+	cause = myna_check_parent(umr->owner, next->parent, next->offset, next->len, next->access);
+	if (cause)
+		myna_obj_put(&parent->obj);
+	else
+		umr->mkey->parent = &parent->obj;
+	return cause;
+}
+
+static int load(struct umr *umr)
+{
+	if (umr->window)
+		return umr->valid ? hold_parent(umr) : 0;
+	return umr->new_pages ? load_pages(umr) : umr->new_entries ? load_entries(umr) : 0;
+}
+
 static int commit(struct umr *umr)
 {
 	struct myna_obj *pd = myna_obj_get(umr->owner->eng, MYNA_PD, umr->next.pdn);
@@ -250,8 +287,8 @@ static int commit(struct umr *umr)
 	if (!pd)
 		return MYNA_CAUSE_KEY_OWNER;
 
-	myna_mkey_close(mkey);
-	cause = umr->new_pages ? load_pages(umr) : umr->new_entries ? load_entries(umr) : 0;
+	close_and_unbind(mkey);
+	cause = load(umr);
 	if (!cause) {
 		swap(mkey->pd, pd);
 		mkey->map = umr->next;

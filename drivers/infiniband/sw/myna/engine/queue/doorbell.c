@@ -178,6 +178,18 @@ static bool sweep(struct myna_uar *uar, u32 count)
 	return rung;
 }
 
+/* Take every arm now, since the next one on the same CQ will overwrite its record. */
+void myna_uar_take_arms(struct myna_uar *uar)
+{
+	struct myna_dbr *watch;
+
+	spin_lock(&uar->lock);
+	list_for_each_entry(watch, &uar->records, node)
+		if (!watch->task)
+			answer_cold(uar, watch);
+	spin_unlock(&uar->lock);
+}
+
 /* Wake the queues that have rung. Without @all, a queue may be left for a later scan. */
 enum myna_activity myna_uar_scan(struct myna_uar *uar, u64 now, bool all)
 {

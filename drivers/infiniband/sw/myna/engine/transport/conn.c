@@ -17,7 +17,7 @@ void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_
 
 static u8 receive_status(u8 nak, u8 cause)
 {
-	if (cause == MYNA_CAUSE_TOO_LONG)
+	if (cause == MYNA_CAUSE_TOO_LONG || cause == MYNA_CAUSE_LINK_MTU)
 		return MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR;
 	if (nak == MYNA_NAK_OPERATION)
 		return MLX5_CQE_SYNDROME_LOCAL_PROT_ERR;

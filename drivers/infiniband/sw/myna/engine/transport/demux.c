@@ -142,6 +142,7 @@ void myna_rx_packet(struct myna_rx *rx, u8 *packet, u32 size)
 	int drop;
 
 	rx->size = size;
+	myna_tally_add(&rx->eng->traffic->received, myna_gid_is_multicast(rx->to), 1, size);
 	drop = myna_wire_parse(&pkt, packet, size);
 	if (drop) {
 		count_received(&rx->eng->counters, rx);

@@ -90,9 +90,12 @@ static struct myna_verdict do_write(struct myna_conn *conn, const struct myna_ow
 	    (last ? pkt->len != total - offset : pkt->len >= total - offset))
 		return nak(MYNA_NAK_INVALID, MYNA_CAUSE_BAD_LENGTH);
 
-	/* Check the whole range before any byte is written or a receive is taken. */
+	/* Check the whole range before any byte is written. */
 	if (pkt->flags & MYNA_PKT_FIRST && (!last || pkt->flags & MYNA_PKT_IMM)) {
 		cause = myna_check(&to, total);
+		/* The receive then reports the error. A DCT's receives are for all its peers. */
+		if (cause && pkt->flags & MYNA_PKT_IMM && !conn->qp->dct)
+			myna_recv_take(conn, pkt->srqn);
 		if (cause)
 			return nak(MYNA_NAK_ACCESS, cause);
 	}

@@ -51,17 +51,31 @@ static bool from_stranger(const struct myna_qp *qp, const struct myna_pkt *pkt)
 	       myna_qp_accepts(qp, pkt);
 }
 
+static void count_copy(const struct myna_local *local, const struct myna_pkt *pkt)
+{
+	struct myna_engine *from = local->sender->eng, *to = local->rx.eng;
+	struct myna_qp *qp = local->sender;
+	u32 len = pkt->len;
+
+	if (pkt->flags & MYNA_PKT_READ) {
+		len = pkt->dma_len;
+		swap(from, to);
+	}
+	myna_count(qp->counters, LOCAL_COPIES, 1);
+	myna_count(qp->counters, LOCAL_BYTES, len);
+	myna_tally_add(&from->traffic->sent, false, myna_packets(len, qp->log_mtu), len);
+	myna_tally_add(&to->traffic->received, false, myna_packets(len, qp->log_mtu), len);
+}
+
 /* Hand over a request, and take its answer. Returns as myna_transmit() does. */
 int myna_local_deliver(struct myna_local *local, struct myna_pkt *pkt)
 {
-	struct myna_counter_set *counters = local->sender->counters;
 	struct myna_rx *rx = &local->rx;
 	struct myna_qp *qp;
 	int cause = 0;
 
 	lockdep_assert_held(&local->sender->sq.lock);
-	myna_count(counters, LOCAL_COPIES, 1);
-	myna_count(counters, LOCAL_BYTES, pkt->flags & MYNA_PKT_READ ? pkt->dma_len : pkt->len);
+	count_copy(local, pkt);
 	trace_myna_rx(pkt);
 
 	qp = myna_rx_find_qp(rx, pkt->dqpn);

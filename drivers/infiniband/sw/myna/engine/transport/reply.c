@@ -15,7 +15,7 @@ static void init_reply(struct myna_conn *conn, struct myna_pkt *pkt, u8 op, u32 
 	}
 }
 
-/* Returns 0, or the cause for which the payload could not be read. */
+/* Returns as myna_transmit() does. */
 static int send_reply(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
 	rx->budget--;
@@ -104,7 +104,8 @@ static bool send_data(struct myna_conn *conn, struct myna_rx *rx, struct myna_re
 			return true;
 		WRITE_ONCE(conn->nresponses, 0);
 		conn->epsn = rsp->psn;
-		myna_conn_fail(conn, MYNA_NAK_ACCESS, cause);
+		myna_conn_fail(conn, cause == MYNA_CAUSE_LINK_MTU ? MYNA_NAK_OPERATION :
+								    MYNA_NAK_ACCESS, cause);
 		return false;
 	}
 

@@ -107,8 +107,11 @@ static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_tur
 		return;
 	}
 
-	if (idle)
+	/* On one host each request is answered at once, so all of a turn find the QP idle. */
+	if (idle && !turn->timed) {
 		myna_timers_restart(qp);
+		turn->timed = true;
+	}
 	if (myna_before(sq->max, sq->nxt))
 		sq->max = sq->nxt;
 	if (myna_swqe_fetches(wqe) && !again)

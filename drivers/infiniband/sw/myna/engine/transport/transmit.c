@@ -2,7 +2,7 @@
 /* Packets on their way to the wire. */
 #include "qp.h"
 
-/* Returns 0, or the cause for which the payload could not be read. */
+/* Returns 0, MYNA_CAUSE_LINK_MTU, or the cause for which the payload could not be read. */
 int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 		  const struct myna_path *path, const struct myna_pkt *pkt)
 {
@@ -18,8 +18,8 @@ int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 	}
 
 	packet = myna_env_tx_begin(eng, path, pkt->psn, size);
-	if (!packet)
-		return 0;
+	if (IS_ERR_OR_NULL(packet))
+		return packet ? MYNA_CAUSE_LINK_MTU : 0;
 
 	payload = myna_buf_flat(myna_wire_build(pkt, packet));
 	cause = pkt->len ? myna_copy(&payload, &pkt->data, pkt->len) : 0;
@@ -30,6 +30,7 @@ int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 	trace_myna_tx(pkt);
 	myna_count(counters, TX_PACKETS, 1);
 	myna_count(counters, TX_BYTES, size);
+	myna_tally_add(&eng->traffic->sent, myna_gid_is_multicast(&path->dgid), 1, size);
 	return 0;
 }
 

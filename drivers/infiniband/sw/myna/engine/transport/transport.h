@@ -19,7 +19,6 @@
 #define MYNA_MAX_WINDOW		4096	/* PSNs in flight, and packets held or kept */
 #define MYNA_MAX_WINDOW_BYTES	(8 << 20)
 #define MYNA_SHADOW_WQEBBS	256
-#define MYNA_MTU_LOG_BASE	7	/* added to the code of an MTU */
 
 /* A send WQE that has been copied and checked. Offsets are into the copy. */
 struct myna_swqe {

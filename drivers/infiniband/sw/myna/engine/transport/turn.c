@@ -52,15 +52,9 @@ void myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *
 		cause = myna_transmit(qp->eng, qp->counters, &turn->path, pkt);
 	}
 	if (cause) {
-		myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_LOCAL_PROT_ERR, cause);
+		myna_swqe_fail(wqe, cause == MYNA_CAUSE_LINK_MTU ?
+			       MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR :
+			       MLX5_CQE_SYNDROME_LOCAL_PROT_ERR, cause);
 		myna_retire(qp);
 	}
-}
-
-/* Whether the interface takes a packet of the WQE. If not, the QP will wait for its turn. */
-bool myna_turn_may_emit(struct myna_qp *qp, const struct myna_swqe *wqe, struct myna_turn *turn)
-{
-	myna_turn_route(qp, wqe, turn);
-	turn->stalled = !turn->direct && !turn->last && !myna_link_open(qp);
-	return !turn->stalled;
 }

@@ -15,14 +15,24 @@ struct myna_turn {
 	bool last;		/* the QP is being destroyed, and cannot wait for the interface */
 	u8 session;		/* of a DCI, that @path is for */
 	bool direct;		/* @path leads to this host */
+	bool timed;		/* the timers have been restarted, from this turn's time */
 	struct myna_local local;
 };
 
 /* turn.c */
 void myna_turn_route(struct myna_qp *qp, const struct myna_swqe *wqe, struct myna_turn *turn);
-bool myna_turn_may_emit(struct myna_qp *qp, const struct myna_swqe *wqe, struct myna_turn *turn);
 void myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *pkt,
 		    struct myna_turn *turn);
+
+/* Whether the interface takes a packet of the WQE. If not, the QP will wait for its turn. */
+static inline bool myna_turn_may_emit(struct myna_qp *qp, const struct myna_swqe *wqe,
+				      struct myna_turn *turn)
+{
+	if (!turn->routed || turn->session != wqe->session)
+		myna_turn_route(qp, wqe, turn);
+	turn->stalled = !turn->direct && !turn->last && !myna_link_open(qp);
+	return !turn->stalled;
+}
 
 /* resend.c */
 void myna_count_resend(struct myna_qp *qp);

@@ -42,6 +42,18 @@ static const struct rule {
 	[MLX5_OPCODE_ATOMIC_MASKED_FA] = { MYNA_PKT_ATOMIC, ON(RC) | ON(DC), MYNA_OP_MASKED_ADD },
 };
 
+/*
+ * The top bit of a byte count marks inline data, and libmlx5 does not keep an SGE of 2 GiB
+ * or more from setting it. No library posts inline data of no bytes, or beyond INLINE_SIZE.
+ */
+static bool is_huge_sge(struct myna_qp *qp, const struct mlx5_wqe_data_seg *sge)
+{
+	u32 len = be32_to_cpu(sge->byte_count) & ~MLX5_INLINE_SEG;
+
+	return len ? len > INLINE_SIZE :
+		     !!myna_find(qp->eng, MYNA_MKEY, be32_to_cpu(sge->lkey) >> 8);
+}
+
 /* From @pos to @end are inline bytes, SGEs, or both: UCX inlines a header before its payload. */
 static int parse_data(struct myna_qp *qp, struct myna_swqe *wqe, u32 pos, u32 end)
 {
@@ -53,6 +65,8 @@ static int parse_data(struct myna_qp *qp, struct myna_swqe *wqe, u32 pos, u32 en
 		wqe->inline_len = first & INLINE_SIZE;
 		wqe->inlined = pos + sizeof(first);
 		pos = ALIGN(wqe->inlined + wqe->inline_len, MLX5_SEND_WQE_DS);
+		if (is_huge_sge(qp, sge))
+			return MYNA_CAUSE_TOO_LONG;
 		if (myna_swqe_fetches(wqe) || pos > end)
 			return MYNA_CAUSE_BAD_WQE;
 	}

@@ -11,7 +11,7 @@ static void general_caps(void *cap)
 {
 	MLX5_SET(cmd_hca_cap, cap, eth_net_offloads, 1);
 	MLX5_SET(cmd_hca_cap, cap, nic_flow_table, 1);
-	MLX5_SET(cmd_hca_cap, cap, vport_counters, 1);
+	MLX5_SET(cmd_hca_cap, cap, uctx_cap, MLX5_UCTX_CAP_RAW_TX);
 	MLX5_SET(cmd_hca_cap, cap, modify_rq_counter_set_id, 1);
 
 	MLX5_SET(cmd_hca_cap, cap, log_max_transport_domain, MYNA_LOG_MAX_ETH_OBJECTS);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The card's command table, and the states that a function passes through as it starts. */
 #include "card.h"
+#include "fw/table.h"
 
 #define DEFAULT_PORT_MTU	(ETH_FRAME_LEN + MYNA_VLAN_SIZE + ETH_FCS_LEN)
 #define ISSI			1	/* the revision of the command interface that has RMPs */
@@ -69,6 +70,14 @@ static int query_pages(struct myna_cmd *cmd)
 	return names_itself(cmd);
 }
 
+/* Linux 6.1 sends this even to give no page. */
+static int manage_pages(struct myna_cmd *cmd)
+{
+	if (MLX5_GET(manage_pages_in, cmd->in, input_num_entries))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	return names_itself(cmd);
+}
+
 /*
  * When a program closes its device with queues left, mlx5_ib frees its UARs before those
  * queues. So a UAR can go first, and its queues then have no doorbell.
@@ -90,11 +99,6 @@ static int free_uar(struct myna_cmd *cmd)
 	return myna_obj_destroy(cmd->eng, MYNA_UAR, &uar->obj);
 }
 
-#define NOTHING		MYNA_NAMES_NOTHING
-#define LIST		MYNA_CMD_LIST
-#define ALWAYS		MYNA_CMD_AFTER_FATAL
-#define SIZE(layout)	MLX5_ST_SZ_BYTES(layout)
-#define USER		MYNA_CMD_USER
 /* @name is what a command's layouts are called, before "_in" and "_out". */
 #define ROW(op, name, run, names, flags) \
 	{ MLX5_CMD_OP_##op, names, flags, SIZE(name##_in), SIZE(name##_out), run }
@@ -105,6 +109,7 @@ static const struct myna_command commands[] = {
 	ROW(QUERY_ISSI, query_issi, query_issi, NOTHING, 0),
 	ROW(SET_ISSI, set_issi, set_issi, NOTHING, 0),
 	ROW(QUERY_PAGES, query_pages, query_pages, NOTHING, 0),
+	ROW(MANAGE_PAGES, manage_pages, manage_pages, NOTHING, 0),
 	ROW(SET_HCA_CAP, set_hca_cap, myna_hca_set_caps, NOTHING, 0),
 	ROW(INIT_HCA, init_hca, start, NOTHING, 0),
 	ROW(TEARDOWN_HCA, teardown_hca, tear_down, NOTHING, ALWAYS),
@@ -118,27 +123,27 @@ static const struct myna_command commands[] = {
 	ROW(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey, myna_vport_query_pkey, NOTHING, 0),
 	ROW(MAD_IFC, mad_ifc, myna_mad_refuse, NOTHING, 0),
 
-	ROW(CREATE_SQ, create_sq, myna_eth_sq_create, NOTHING, LIST),
-	ROW(MODIFY_SQ, modify_sq, myna_eth_sq_modify, MYNA_ETH_SQ, 0),
-	ROW(QUERY_SQ, query_sq, myna_eth_sq_query, MYNA_ETH_SQ, ALWAYS),
-	ROW(DESTROY_SQ, destroy_sq, NULL, MYNA_ETH_SQ, ALWAYS),
-	ROW(CREATE_RQ, create_rq, myna_eth_rq_create, NOTHING, LIST),
-	ROW(MODIFY_RQ, modify_rq, myna_eth_rq_modify, MYNA_ETH_RQ, 0),
-	ROW(QUERY_RQ, query_rq, myna_eth_rq_query, MYNA_ETH_RQ, ALWAYS),
-	ROW(DESTROY_RQ, destroy_rq, NULL, MYNA_ETH_RQ, ALWAYS),
+	ROW(CREATE_SQ, create_sq, myna_eth_sq_create, NOTHING, RAW | LIST),
+	ROW(MODIFY_SQ, modify_sq, myna_eth_sq_modify, MYNA_ETH_SQ, RAW),
+	ROW(QUERY_SQ, query_sq, myna_eth_sq_query, MYNA_ETH_SQ, RAW | ALWAYS),
+	ROW(DESTROY_SQ, destroy_sq, NULL, MYNA_ETH_SQ, RAW | ALWAYS),
+	ROW(CREATE_RQ, create_rq, myna_eth_rq_create, NOTHING, RAW | LIST),
+	ROW(MODIFY_RQ, modify_rq, myna_eth_rq_modify, MYNA_ETH_RQ, RAW),
+	ROW(QUERY_RQ, query_rq, myna_eth_rq_query, MYNA_ETH_RQ, RAW | ALWAYS),
+	ROW(DESTROY_RQ, destroy_rq, NULL, MYNA_ETH_RQ, RAW | ALWAYS),
 
 	ROW(ALLOC_TRANSPORT_DOMAIN, alloc_transport_domain, myna_transport_domain_create, NOTHING,
 	    USER),
 	ROW(DEALLOC_TRANSPORT_DOMAIN, dealloc_transport_domain, NULL, MYNA_TRANSPORT_DOMAIN,
 	    USER | ALWAYS),
-	ROW(CREATE_TIS, create_tis, myna_tis_create, NOTHING, 0),
-	ROW(DESTROY_TIS, destroy_tis, NULL, MYNA_TIS, ALWAYS),
-	ROW(CREATE_TIR, create_tir, myna_tir_create, NOTHING, 0),
-	ROW(MODIFY_TIR, modify_tir, myna_tir_modify, MYNA_TIR, 0),
-	ROW(DESTROY_TIR, destroy_tir, NULL, MYNA_TIR, ALWAYS),
-	ROW(CREATE_RQT, create_rqt, myna_rqt_create, NOTHING, LIST),
-	ROW(MODIFY_RQT, modify_rqt, myna_rqt_modify, MYNA_RQT, LIST),
-	ROW(DESTROY_RQT, destroy_rqt, NULL, MYNA_RQT, ALWAYS),
+	ROW(CREATE_TIS, create_tis, myna_tis_create, NOTHING, RAW),
+	ROW(DESTROY_TIS, destroy_tis, NULL, MYNA_TIS, RAW | ALWAYS),
+	ROW(CREATE_TIR, create_tir, myna_tir_create, NOTHING, RAW),
+	ROW(MODIFY_TIR, modify_tir, myna_tir_modify, MYNA_TIR, RAW),
+	ROW(DESTROY_TIR, destroy_tir, NULL, MYNA_TIR, RAW | ALWAYS),
+	ROW(CREATE_RQT, create_rqt, myna_rqt_create, NOTHING, RAW | LIST),
+	ROW(MODIFY_RQT, modify_rqt, myna_rqt_modify, MYNA_RQT, RAW | LIST),
+	ROW(DESTROY_RQT, destroy_rqt, NULL, MYNA_RQT, RAW | ALWAYS),
 
 	ROW(CREATE_FLOW_TABLE, create_flow_table, myna_flow_table_create, NOTHING, 0),
 	ROW(MODIFY_FLOW_TABLE, modify_flow_table, myna_flow_table_modify, NOTHING, 0),
@@ -164,6 +169,7 @@ static void reset_port(struct myna_engine *eng)
 	hca->eth.sent = (struct myna_port_counters){};
 	memcpy(hca->node_desc, description, sizeof(description));
 	memset(eng->counters.values, 0, MYNA_NUM_COUNTERS * sizeof(*eng->counters.values));
+	*eng->traffic = (struct myna_port_traffic){};
 }
 
 static const struct myna_extension extension = { commands, myna_hca_add_caps, reset_port };
@@ -177,6 +183,7 @@ static enum myna_hca_state state_needed(u16 opcode)
 	case MLX5_CMD_OP_QUERY_ISSI:
 	case MLX5_CMD_OP_SET_ISSI:
 	case MLX5_CMD_OP_QUERY_PAGES:
+	case MLX5_CMD_OP_MANAGE_PAGES:
 	case MLX5_CMD_OP_QUERY_HCA_CAP:
 	case MLX5_CMD_OP_SET_HCA_CAP:
 	case MLX5_CMD_OP_INIT_HCA:

@@ -46,7 +46,7 @@ int myna_tis_create(struct myna_cmd *cmd)
 
 	if (MLX5_GET(create_tis_in, cmd->in, ctx.tls_en))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	if (!myna_find(cmd->eng, MYNA_TRANSPORT_DOMAIN, tis.domain))
+	if (!myna_cmd_find(cmd, MYNA_TRANSPORT_DOMAIN, tis.domain))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 	return myna_plain_add(cmd, &tis_type, &tis, sizeof(tis));
 }
@@ -83,8 +83,9 @@ int myna_tir_create(struct myna_cmd *cmd)
 
 	tir.target = tir.indirect ? MLX5_GET(tirc, tirc, indirect_table) :
 				    MLX5_GET(tirc, tirc, inline_rqn);
-	if (!myna_find(cmd->eng, MYNA_TRANSPORT_DOMAIN, tir.domain) ||
-	    !myna_find(cmd->eng, tir.indirect ? MYNA_RQT : MYNA_ETH_RQ, tir.target))
+	/* DEVX programs leave the domain at 0, which is in no sender's. */
+	if ((tir.domain && !myna_cmd_find(cmd, MYNA_TRANSPORT_DOMAIN, tir.domain)) ||
+	    !myna_cmd_find(cmd, tir.indirect ? MYNA_RQT : MYNA_ETH_RQ, tir.target))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	return load_hash(&tir, tirc) ?: myna_plain_add(cmd, &tir_type, &tir, sizeof(tir));
@@ -120,7 +121,7 @@ static int load_rqns(struct myna_cmd *cmd, struct myna_rqt *rqt, const void *rqt
 		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
 
 	for (u32 i = 0; i < size; i++)
-		if (!myna_find(cmd->eng, MYNA_ETH_RQ, be32_to_cpu(list[i])))
+		if (!myna_cmd_find(cmd, MYNA_ETH_RQ, be32_to_cpu(list[i])))
 			return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	for (u32 i = 0; i < size; i++)

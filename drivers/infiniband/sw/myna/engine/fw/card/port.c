@@ -100,22 +100,15 @@ int myna_vport_query_counters(struct myna_cmd *cmd)
 {
 	const struct myna_eth *eth = &myna_hca_of(cmd)->eth;
 
-	if (names_other_vport(cmd) || MLX5_GET(query_vport_counter_in, cmd->in, clear))
-		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-
 	PUT(received_errors, eth->received.too_long);
-	PUT(received_ib_unicast, eth->received.roce[MYNA_UNICAST]);
-	PUT(received_ib_multicast, eth->received.roce[MYNA_MULTICAST]);
 	PUT(received_eth_unicast, eth->received.eth[MYNA_UNICAST]);
 	PUT(received_eth_multicast, eth->received.eth[MYNA_MULTICAST]);
 	PUT(received_eth_broadcast, eth->received.eth[MYNA_BROADCAST]);
 	PUT(transmit_errors, eth->sent.too_long);
-	PUT(transmitted_ib_unicast, eth->sent.roce[MYNA_UNICAST]);
-	PUT(transmitted_ib_multicast, eth->sent.roce[MYNA_MULTICAST]);
 	PUT(transmitted_eth_unicast, eth->sent.eth[MYNA_UNICAST]);
 	PUT(transmitted_eth_multicast, eth->sent.eth[MYNA_MULTICAST]);
 	PUT(transmitted_eth_broadcast, eth->sent.eth[MYNA_BROADCAST]);
-	return 0;
+	return myna_traffic_query(cmd);
 }
 
 /* RoCE has one partition. */

@@ -45,7 +45,7 @@ static int load_wq(struct myna_cmd *cmd, struct myna_wq *wq, const void *ctx, u3
 
 	wq->eth = &myna_hca_of(cmd)->eth;
 	wq->owner = (struct myna_owner){
-		.eng = cmd->eng, .pd = MLX5_GET(wq, ctx, pd), .privileged = true,
+		.eng = cmd->eng, .pd = MLX5_GET(wq, ctx, pd), .privileged = !cmd->uid,
 	};
 	wq->dbr = dbr + word * sizeof(__be32);
 	wq->log_size = MLX5_GET(wq, ctx, log_wq_sz);
@@ -55,8 +55,8 @@ static int load_wq(struct myna_cmd *cmd, struct myna_wq *wq, const void *ctx, u3
 	    wq->log_size > MYNA_LOG_MAX_WQ_SIZE || !IS_ALIGNED(dbr, sizeof(__be32)))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
-	wq->cq = myna_obj_get(cmd->eng, MYNA_CQ, cqn);
-	if (!wq->cq)
+	wq->cq = myna_cmd_get(cmd, MYNA_CQ, cqn);
+	if (!wq->cq || (cmd->uid && !myna_cmd_find(cmd, MYNA_PD, wq->owner.pd)))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	layout.bytes = BIT(wq->log_size + wq->log_stride);
@@ -92,7 +92,7 @@ static int change_state(struct myna_wq *wq, u8 from, u8 to)
 
 static int load_sq(struct myna_cmd *cmd, struct myna_eth_sq *sq, const void *sqc)
 {
-	struct myna_tis *tis = myna_find(cmd->eng, MYNA_TIS, MLX5_GET(sqc, sqc, tis_num_0));
+	struct myna_tis *tis = myna_cmd_find(cmd, MYNA_TIS, MLX5_GET(sqc, sqc, tis_num_0));
 	const void *wq = MLX5_ADDR_OF(sqc, sqc, wq);
 	u32 num_tises = MLX5_GET(sqc, sqc, tis_lst_sz);
 
@@ -102,7 +102,7 @@ static int load_sq(struct myna_cmd *cmd, struct myna_eth_sq *sq, const void *sqc
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	sq->uarn = MLX5_GET(wq, wq, uar_page);
-	if (!myna_find(cmd->eng, MYNA_UAR, sq->uarn) || (num_tises && !tis))
+	if (!myna_cmd_find(cmd, MYNA_UAR, sq->uarn) || (num_tises && !tis))
 		return MLX5_CMD_STAT_BAD_RES_ERR;
 
 	sq->domain = num_tises ? tis->domain : 0;
