@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Installation and packaging.
 
-.PHONY: check-kernel install uninstall deb optional-card
+.PHONY: check-kernel install uninstall deb optional-card install-lab uninstall-lab deb-lab
 
 modules: check-kernel
 check-kernel:
@@ -19,3 +19,12 @@ uninstall: ## remove them
 
 deb: tool optional-card ## build a DKMS package, in build/
 	@scripts/packaging/build-deb
+
+install-lab: tool card ## install myna-lab, with myna and myna-card; PREFIX=/usr/local, DESTDIR=
+	@scripts/packaging/install-lab add
+
+uninstall-lab: ## remove it
+	@scripts/packaging/install-lab remove
+
+deb-lab: tool card ## build its package, in build/
+	@scripts/packaging/build-lab-deb

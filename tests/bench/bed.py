@@ -11,6 +11,7 @@ from rows import LINK_MBIT, Job
 
 DEVICE = "bench0"
 NQN = "nqn.2000-01.test:myna-bench"
+HOST_ID = "6d796e61-0000-4000-8000-000000000002"
 PARAMETERS = "/sys/module/myna_nic/parameters"
 CARD_DRIVERS = {"card": ("mlx5_ib", "mlx5_0"), "pci": ("myna_ib", "myna0")}
 QPERF_PORT = 19765
@@ -184,7 +185,7 @@ class Bed:
             echo 4420 >addr_trsvcid
             ln -s {subsystem} subsystems/""", f"rm {port}/subsystems/{NQN}")
         self.change(self.client, "modprobe nvme-rdma && nvme connect -t rdma -s 4420"
-                    f" -a {server.address} -n {NQN} -q {NQN}-host --queue-size 32",
+                    f" -a {server.address} -n {NQN} -q {NQN}-host -I {HOST_ID} --queue-size 32",
                     f"nvme disconnect -n {NQN}")
 
     def nvme_disk(self) -> str:

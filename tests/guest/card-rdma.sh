@@ -9,13 +9,14 @@
 takes_path() {
 	local before frames
 
-	before=$(statistic root tx_vport_rdma_unicast_packets)
+	before=$(statistic root tx_packets_phy)
 	perftest peer root ib_write_bw -n 20
-	frames=$(($(statistic root tx_vport_rdma_unicast_packets) - before))
+	frames=$(($(statistic root tx_packets_phy) - before))
 	if [ -n "${PACKETS:-}" ]; then
 		[ $frames -ge 1280 ]
 	else
-		same 0 $frames
+		# perftest's own TCP connection sends a few.
+		[ $frames -lt 200 ]
 	fi
 }
 

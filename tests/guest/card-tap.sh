@@ -31,23 +31,22 @@ rc() {
 }
 
 # lossy COMMAND...: 1% each way at the second guest, which must have dropped in both directions.
-# Each packet goes singly, so that a drop takes one and not a batch.
+# Each packet goes singly, so that a drop takes one and not a batch. Unlike a filter, netem
+# hides its drops from the sender, as a network would; rxe stalls for good if it sees one.
 lossy() {
-	local direction status=0
+	local status=0
 
 	on peer ethtool -K eth0 gro off
 	[ "$type" != myna ] || on peer sh -c 'echo 0 >/sys/module/myna_nic/parameters/gso'
-	on peer tc qdisc add dev eth0 clsact
-	for direction in ingress egress; do
-		on peer tc filter add dev eth0 $direction basic match 'cmp(u16 at 22 layer 1 eq 4791)' \
-			action pass random netrand drop 100
-	done
+	on peer tc qdisc add dev eth0 root netem loss 1%
+	on peer tc qdisc add dev eth0 ingress
+	on peer tc filter add dev eth0 ingress basic match 'cmp(u16 at 22 layer 1 eq 4791)' \
+		action pass random netrand drop 100
 	"$@" &
 	wait $! || status=$?
-	for direction in ingress egress; do
-		says 'dropped [1-9]' on peer tc -s filter show dev eth0 $direction || status=$?
-	done
-	on peer tc qdisc delete dev eth0 clsact
+	same 2 "$(on peer tc -s qdisc show dev eth0 | grep -c 'dropped [1-9]')" || status=$?
+	on peer tc qdisc delete dev eth0 root
+	on peer tc qdisc delete dev eth0 ingress
 	return $status
 }
 

@@ -3,13 +3,18 @@
 
 TEST += link rc dc rxe cm smoke@6.1
 TEST_LONG += transports cycles pyverbs networks teardown faults storage ucx mpi rc@6.1
-TEST_LONG += paths
+TEST_LONG += paths tools sockets
 TEST_DEBUG += smoke teardown faults
+PROGRAMS += build/tests/sockets
 PROGRAMS += build/tests/mpi build/tests/ucp build/tests/faults build/tests/add-link build/rdma-core
 
 build/tests/mpi: tests/guest/mpi.c
 	@mkdir -p $(@D)
 	mpicc -O2 -Wall -Werror -o $@ $<
+
+build/tests/sockets: tests/guest/sockets.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -Wall -Werror -o $@ $< -lmnl
 
 build/tests/ucp: tests/guest/ucp.c
 	@mkdir -p $(@D)
@@ -36,7 +41,7 @@ build/tests/add-link: tests/guest/add-link.c
 # Debian ships rdma-core's tests gzipped. Compiling them here spares the emulated CPU.
 build/rdma-core:
 	rm -rf $@.part && mkdir -p $@.part
-	bash -c '. scripts/lib.sh; is_debian12 || UNPACKED=; \
+	bash -c '. scripts/lib.sh; uses_apt || UNPACKED=; \
 		cp -r "$$UNPACKED/usr/share/doc/rdma-core/tests" $@.part'
 	find $@.part -name '*.gz' -exec gunzip {} +
 	/usr/bin/python3 -m compileall -q $@.part

@@ -22,6 +22,7 @@ offloaded() {
 
 	before=$(on peer cat "$file")
 	"$@"
+	[ -z "${UNCOUNTED:-}" ] || return 0
 	[ "$(on peer cat "$file")" -gt "$before" ] || { echo "the adapter did no $kind" && false; }
 }
 

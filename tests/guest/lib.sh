@@ -279,7 +279,7 @@ cleanup() {
 	done
 	ip -all netns delete
 	[ "$GUESTS" = 1 ] || ip address flush eth0 scope global
-	[[ $GUESTS == 1 || ${GUEST:-0} != 0 ]] || on peer bash -c '. tests/guest/lib.sh && cleanup'
+	[[ $GUESTS == 1 || $MYNA_HOST != 1 ]] || on peer bash -c '. tests/guest/lib.sh && cleanup'
 	[ ! -d /sys/module/rdma_rxe ] || rmmod rdma_rxe
 	[ ! -d /sys/module/myna_nic ] || unload_myna || bail "myna does not unload"
 	DEV=() NETDEV=() ADDR=()

@@ -37,13 +37,34 @@ bad_links() {
 	load_myna
 	cable root veth0 root veth1
 	refused 'No such device' '' x type myna netdev nosuch
-	refused 'error: ' 'myna.*lo.*Ethernet' x type myna netdev lo
+	modprobe tun
+	ip tuntap add tun0 mode tun
+	refused 'error: ' 'myna.*tun0.*Ethernet' x type myna netdev tun0
 	ip link add veth0.7 link veth0 type vlan id 7
 	refused 'error: ' 'myna.*veth0.7 is a VLAN' x type myna netdev veth0.7
 	rdma link add myna0 type myna netdev veth0
 	refused 'File exists' 'myna.*veth0' x type myna netdev veth0
 	refused 'error: ' '' myna0 type myna netdev veth1
 	rdma link add myna1 type myna netdev veth1
+}
+
+on_loopback() {
+	ip link set lo up
+	NETDEV[root]=lo ADDR[root]=127.0.0.1
+	adapter root myna
+	for copy in 1 0; do
+		param local_copy $copy
+		pingpong root root ibv_rc_pingpong -n 10 -c
+		pingpong root root ibv_ud_pingpong -n 10 -c
+	done
+	logged 'rdma_cm cannot use lo.*dummy'
+	says 'rdma_cm cannot use lo' build/myna doctor
+	rdma link delete "${DEV[root]}"
+
+	ip link add dummy0 up type dummy
+	address root dummy0 10.0.0.1/24
+	adapter root myna
+	compare_data root root
 }
 
 port_taken() {
@@ -108,6 +129,7 @@ beside_mlx5() {
 
 scenario "ibv_devinfo describes the adapter" devinfo
 scenario "a missing, unsuitable or taken netdev, and a taken name, are refused" bad_links
+scenario "an adapter works on lo, and says that rdma_cm needs a dummy interface" on_loopback
 scenario "UDP 4791 taken by rxe is refused, with the reason" port_taken
 scenario "UDP 4791 is held only while a link exists" port_released
 scenario "myna_nic netdev= attaches at load" load_with_netdev

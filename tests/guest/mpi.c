@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An MPI job for two ranks that checks every value it receives. */
+/* An MPI job for pairs of ranks that checks every value it receives. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,7 @@
 #define ADDS		50
 
 static long mine[MAX_COUNT], theirs[MAX_COUNT];
-static int rank, other;
+static int rank, other, size;
 
 static long pattern(int owner, int i)
 {
@@ -44,7 +44,7 @@ static void allreduce(int count)
 {
 	MPI_Allreduce(mine, theirs, count, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
 	for (int i = 0; i < count; i++)
-		expect("allreduce", i, theirs[i], pattern(0, i) + pattern(1, i));
+		expect("allreduce", i, theirs[i], (pattern(0, i) + pattern(size - 1, i)) * size / 2);
 }
 
 static void one_sided(void)
@@ -74,13 +74,15 @@ static void one_sided(void)
 
 int main(int argc, char **argv)
 {
-	int size;
+	char host[MPI_MAX_PROCESSOR_NAME];
+	int length;
 
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
-	expect("ranks", 0, size, 2);
-	other = !rank;
+	MPI_Get_processor_name(host, &length);
+	expect("ranks without a partner", 0, size % 2, 0);
+	other = rank ^ 1;
 	for (int i = 0; i < MAX_COUNT; i++)
 		mine[i] = pattern(rank, i);
 
@@ -90,7 +92,7 @@ int main(int argc, char **argv)
 	}
 	one_sided();
 
-	printf("rank %d: all correct\n", rank);
+	printf("rank %d: all correct on %s\n", rank, host);
 	MPI_Finalize();
 	return EXIT_SUCCESS;
 }

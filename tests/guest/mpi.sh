@@ -21,9 +21,14 @@ fabric() {
 	pair peer fi_pingpong "${options[@]}" -- root fi_pingpong "${options[@]}" "${ADDR[peer]}"
 }
 
+# Debian 12's UCX gives its DEVX QPs no counter set, and mlx5_ib shows only a set of its own.
+# On a card, then, the proof of offloaded atomics is the lane that UCX logs for them.
+UNCOUNTED=$CARD
+
 must two_adapters
-check "MPI point-to-point, allreduce and one-sided, UCX's own choice" job "_mlx5/${DEV[root]}"
-check "the same over dc_mlx5" job "dc_mlx5/${DEV[root]}" -x UCX_TLS=dc_x,self
+check "MPI point-to-point, allreduce and one-sided, UCX's own choice" \
+	job "amo\([rd]c_mlx5/${DEV[root]}"
+check "the same over dc_mlx5" job "amo\(dc_mlx5/${DEV[root]}" -x UCX_TLS=dc_x,self
 check "fi_pingpong msg" fabric msg 4096
 check "fi_pingpong dgram" fabric dgram 512
 check "fi_pingpong rdm" fabric rdm 4096

@@ -361,9 +361,10 @@ gid_returns() {
 }
 
 # Status 12 is IBV_WC_RETRY_EXC_ERR.
+# traffic_fails [STATUS]: by default, for want of an answer.
 traffic_fails() {
 	within "$LIMIT" ended "$client"
-	says 'Failed status 12:' cat "$WORK/client"
+	says "Failed status ${1:-12}:" cat "$WORK/client"
 	stop_traffic
 }
 
@@ -373,7 +374,7 @@ mtu_shrinks() {
 	start_traffic a b -u 16
 	on a ip link set veth_a mtu 1500
 	on b ip link set veth_b mtu 1500
-	traffic_fails
+	traffic_fails 1
 	port_shows 'active_mtu:\s+1024'
 	compare_data a b
 }

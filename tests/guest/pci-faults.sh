@@ -80,6 +80,16 @@ flushes() {
 
 recoveries_exceed() { [ "$(dmesg | grep -c 'health recovery succeeded')" -gt "$1" ]; }
 
+# Until then, unloading mlx5_core would wait for ever.
+restart() {
+	local before
+
+	before=$(dmesg | grep -c 'health recovery succeeded')
+	card_fault 1
+	within 90 recoveries_exceed "$before"
+	works
+}
+
 must pci_host root myna_ib
 must insmod "$MYNA_MODULES/myna_ktest.ko"
 check "a failed health check gives DEVICE_FATAL, and kernel requests are flushed" \
@@ -101,4 +111,5 @@ check "a command with no reply gives DEVICE_FATAL" fatal_after lose_a_command
 say_seconds
 check "the function has not been reset" says 'UP' ip -br link show card0
 check "myna_ib works when it is loaded again" works_after_reload
+check "a restart of the function frees the lost command's slot" restart
 finish_pci

@@ -22,9 +22,9 @@ dumps() {
 	spawn peer timeout 60 "${options[@]}" -d "${DEV[peer]}" -x "$(gid_index peer)" "${ADDR[root]}"
 	client=$!
 	within "$LIMIT" says "$2" "$TOP/build/myna" qp
-	# From Linux 6.10, DC is listed only if the request asks, which iproute2 6.1 cannot.
-	if [[ $1 == RC || $KERNEL == 6.1 ]]; then
-		says 'ib_write_bw .*drv_(udp_sport [1-9]|dc_type DCT)' rdma resource show qp -dd
+	# Debian's kernels list DC only if the request asks, which iproute2 6.1 cannot.
+	if [ "$1" = RC ]; then
+		says 'ib_write_bw .*drv_udp_sport [1-9]' rdma resource show qp -dd
 		rdma -j -r resource show qp >"$WORK/saved"
 		says "$2" "$TOP/build/myna" qp -f "$WORK/saved"
 	fi

@@ -87,6 +87,8 @@ def judge(name: str, case: unittest.TestCase, must_pass: bool) -> Outcome:
         outcome = run(case)
         if outcome.kind != "fail":
             break
+    if outcome.kind == "fail" and ", in create_counter\n" in outcome.text:
+        outcome = Outcome("skip", "it uses flow counters, which are not advertised")
     if must_pass and outcome.kind == "skip":
         return Outcome("fail", f"it should pass, but skipped: {outcome.text}")
     return outcome
