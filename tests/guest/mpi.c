@@ -44,7 +44,8 @@ static void allreduce(int count)
 {
 	MPI_Allreduce(mine, theirs, count, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
 	for (int i = 0; i < count; i++)
-		expect("allreduce", i, theirs[i], (pattern(0, i) + pattern(size - 1, i)) * size / 2);
+		expect("allreduce", i, theirs[i],
+		       (pattern(0, i) + pattern(size - 1, i)) * size / 2);
 }
 
 static void one_sided(void)

@@ -24,7 +24,7 @@ smc() {
 		root "$program" smc "${ADDR[root]}" "${ADDR[peer]}"
 }
 
-bound() { on peer sh -c '[ "$(cat /sys/module/rds/refcnt)" -gt 1 ]'; }
+bound() { [ "$(on peer cat /sys/module/rds/refcnt)" -gt 1 ]; }
 
 rds() {
 	local server

@@ -181,7 +181,8 @@ static void stated_sizes(void)
 	const struct ibv_device_attr *max = &a->host->attr;
 
 	for (enum ibv_qp_type type = IBV_QPT_RC; type <= IBV_QPT_UD; type++)
-		MUST(qp_with(a, type, (struct ibv_qp_cap) { max->max_qp_wr, max->max_qp_wr, 1, 1 }));
+		MUST(qp_with(a, type,
+			     (struct ibv_qp_cap) { max->max_qp_wr, max->max_qp_wr, 1, 1 }));
 	MUST(qp_with(a, IBV_QPT_RC, (struct ibv_qp_cap) { 1, 1, max->max_sge, max->max_sge }));
 	MUST(srq_with(a, max->max_srq_wr, 1));
 	MUST(srq_with(a, 1, max->max_srq_sge));

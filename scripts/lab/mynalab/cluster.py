@@ -226,6 +226,7 @@ def attempt(options: Namespace, supplies: Supplies, last: bool) -> int | None:
         finally:
             if logs:
                 cluster.keep_logs(logs)
+    return None
 
 
 def keep_terminal(stack: ExitStack) -> None:

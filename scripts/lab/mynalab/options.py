@@ -22,7 +22,7 @@ def quantity(example: str, least: float, most: float,
     """A parser of numbers that may end in one of `units`, each given with its factor."""
     def parse(text: str) -> float:
         match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(.*)", text.lower())
-        factor = {"": 1, **units}.get(match[2]) if match else None
+        factor = {"": 1.0, **units}.get(match[2]) if match else None
         if not match or not factor or not least <= float(match[1]) * factor <= most:
             raise argparse.ArgumentTypeError(f"'{text}' is not {example}")
         return float(match[1]) * factor

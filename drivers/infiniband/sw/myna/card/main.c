@@ -98,7 +98,7 @@ static void parse_link_option(int option, const char *text)
 	else if (option == DELAY)
 		card_options.delay = parse_number(text, 0, 1e4, "--delay takes 0 to 10000") * 1e6;
 	else
-		card_options.rate = parse_number(text, 1e-3, 1e6,
+		card_options.rate = parse_number(text, 0.001, 1e6,
 						 "--rate takes 0.001 to 1000000") * 1e6;
 	card_options.direct_copy = false;
 }

@@ -132,9 +132,9 @@ int myna_traffic_query(struct myna_cmd *cmd)
 		const struct myna_port_traffic *traffic = per_cpu_ptr(cmd->eng->traffic, cpu);
 
 		add_tally(VPORT(transmitted_ib_unicast), VPORT(transmitted_ib_multicast),
-			 &traffic->sent);
+			  &traffic->sent);
 		add_tally(VPORT(received_ib_unicast), VPORT(received_ib_multicast),
-			 &traffic->received);
+			  &traffic->received);
 	}
 	add_traffic(VPORT(transmit_errors),
 		    total(port, MYNA_CNT_DROP_TX) + total(port, MYNA_CNT_DROP_NO_ROUTE), 0);

@@ -165,7 +165,7 @@ int myna_complete(struct myna_qp *qp, const struct myna_pkt *pkt)
 		myna_go_back(qp);
 
 	psn += ack;
-	/* Only a request that awaits data can hold an acknowledgement up. */
+	/* Only a request that awaits data can hold an acknowledgment up. */
 	una = sq->nreads ? implied_una(sq, sq->una, psn) : psn;
 	advance(qp, una);
 	if (!myna_qp_sends(qp))
