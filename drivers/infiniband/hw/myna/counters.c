@@ -206,6 +206,16 @@ static int move_qp(struct ib_qp *ibqp, struct rdma_counter *counter)
 	return err;
 }
 
+/* A DEVX context's QP is changed in its owner's name, so every uid may name the set. */
+int myna_counter_set_alloc(struct myna_ib_dev *dev, u32 *id)
+{
+	u32 in[MLX5_ST_SZ_DW(alloc_q_counter_in)] = {};
+
+	myna_cmd_header(in, MLX5_CMD_OP_ALLOC_Q_COUNTER, 0, 0);
+	MLX5_SET(alloc_q_counter_in, in, uid, dev->caps.devx ? MLX5_SHARED_RESOURCE_UID : 0);
+	return myna_cmd_run(dev, in, sizeof(in), id);
+}
+
 static int dealloc_counter(struct rdma_counter *counter)
 {
 	if (counter->id != NO_SET)
@@ -223,8 +233,8 @@ static int bind_qp(struct rdma_counter *counter, MYNA_COUNTER_QP_PARAMS)
 	if (counter->id != NO_SET)
 		return move_qp(ibqp, counter);
 
-	err = myna_cmd_alloc(to_myna_dev(ibqp->device), MLX5_CMD_OP_ALLOC_Q_COUNTER,
-			     &counter->id) ?: move_qp(ibqp, counter);
+	err = myna_counter_set_alloc(to_myna_dev(ibqp->device), &counter->id) ?:
+	      move_qp(ibqp, counter);
 	if (err)
 		dealloc_counter(counter);
 	return err;

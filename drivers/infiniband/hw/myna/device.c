@@ -107,14 +107,9 @@ static void remove_placeholders(struct myna_ib_placeholders *spare)
 /* With the vendor commands, set 0 is the port's. Otherwise the driver needs a set of its own. */
 static int add_port_counters(struct myna_ib_dev *dev)
 {
-	u32 in[MLX5_ST_SZ_DW(alloc_q_counter_in)] = {};
-
 	if (dev->caps.vendor || !dev->caps.counter_sets)
 		return 0;
-
-	myna_cmd_header(in, MLX5_CMD_OP_ALLOC_Q_COUNTER, 0, 0);
-	MLX5_SET(alloc_q_counter_in, in, uid, dev->caps.devx ? MLX5_SHARED_RESOURCE_UID : 0);
-	return myna_cmd_run(dev, in, sizeof(in), &dev->port_counters);
+	return myna_counter_set_alloc(dev, &dev->port_counters);
 }
 
 static void free_state(struct myna_ib_dev *dev)

@@ -447,6 +447,7 @@ int myna_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 
 /* counters.c */
 extern const struct ib_device_ops myna_counter_ops;
+int myna_counter_set_alloc(struct myna_ib_dev *dev, u32 *id);
 int myna_qp_sync_counters(struct myna_ib_qp *qp);
 
 /* pma.c */
