@@ -61,8 +61,8 @@ on_loopback() {
 	says 'rdma_cm cannot use lo' build/myna doctor
 	rdma link delete "${DEV[root]}"
 
-	ip link add dummy0 up type dummy
-	address root dummy0 10.0.0.1/24
+	ip link add stand_in up type dummy
+	address root stand_in 10.0.0.1/24
 	adapter root myna
 	compare_data root root
 }

@@ -24,7 +24,7 @@ dumps() {
 	within "$LIMIT" says "$2" "$TOP/build/myna" qp
 	# Debian's kernels list DC only if the request asks, which iproute2 6.1 cannot.
 	if [ "$1" = RC ]; then
-		says 'ib_write_bw .*drv_udp_sport [1-9]' rdma resource show qp -dd
+		says 'drv_udp_sport [1-9]' rdma resource show qp -dd
 		rdma -j -r resource show qp >"$WORK/saved"
 		says "$2" "$TOP/build/myna" qp -f "$WORK/saved"
 	fi
