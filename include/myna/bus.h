@@ -69,6 +69,9 @@ struct myna_bus_cq {
  * @free: undo @alloc.
  * @doorbell: store @value at @offset in the UAR page &myna_bus.uarn, after the
  *	caller's earlier stores to memory. Any context.
+ * @fence: wait until the adapter has stopped using the on-demand pages whose entries the
+ *	caller has cleared. It neither sleeps nor allocates. NULL if the provider cannot,
+ *	or delivers no page faults.
  * @map_uar: back the one-page @vma, which is for @entry, with a UAR page.
  * @map_clock: back the one-page, read-only @vma with the page that shows the clock.
  * @clock_info: the page with a struct mlx5_ib_clock_info, or NULL. It lasts until @stop.
@@ -92,6 +95,7 @@ struct myna_bus_ops {
 	void *(*alloc)(struct myna_bus *bus, size_t size, dma_addr_t *dma);
 	void (*free)(struct myna_bus *bus, size_t size, void *cpu, dma_addr_t dma);
 	void (*doorbell)(struct myna_bus *bus, u32 offset, __be64 value);
+	void (*fence)(struct myna_bus *bus);
 	int (*map_uar)(struct myna_bus *bus, u32 uarn, struct rdma_user_mmap_entry *entry,
 		       struct vm_area_struct *vma);
 	int (*map_clock)(struct myna_bus *bus, struct ib_ucontext *context,

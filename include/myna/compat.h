@@ -18,6 +18,7 @@
 #define HAVE_RDMA_ITER_H 1
 #endif
 #define HAVE_CREATE_CQ_BUNDLE 1
+#define HAVE_DMA_BUF_UNLOCKED 1
 #define HAVE_EVENTFD_SIGNAL_ONE 1
 #define HAVE_LINUX_UNALIGNED_H 1
 #define HAVE_MLX5_COMP_EQN_GET 1
@@ -88,11 +89,28 @@ static inline struct ib_udata *myna_cq_udata(struct uverbs_attr_bundle *attrs)
 #define myna_cqe_count		int
 #endif
 
-/* Of reg_user_mr. It is always NULL, as the driver makes no DMA handles. */
+/* Of reg_user_mr and reg_user_mr_dmabuf. It is always NULL, as the driver makes no DMA handles. */
 #ifdef HAVE_DMAH
 #define MYNA_DMAH_PARAM		struct ib_dmah *dmah,
+#define MYNA_NO_DMAH		NULL,
 #else
 #define MYNA_DMAH_PARAM
+#define MYNA_NO_DMAH
+#endif
+
+/* The last parameter of reg_user_mr_dmabuf */
+#ifdef HAVE_DMABUF_UDATA
+#define MYNA_DMABUF_CALLER	struct ib_udata *udata
+#else
+#define MYNA_DMABUF_CALLER	struct uverbs_attr_bundle *attrs
+#endif
+
+#ifdef HAVE_DMA_BUF_UNLOCKED
+#define myna_dma_buf_vmap	dma_buf_vmap_unlocked
+#define myna_dma_buf_vunmap	dma_buf_vunmap_unlocked
+#else
+#define myna_dma_buf_vmap	dma_buf_vmap
+#define myna_dma_buf_vunmap	dma_buf_vunmap
 #endif
 
 /* The last parameters of counter_bind_qp and counter_unbind_qp */

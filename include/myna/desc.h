@@ -41,6 +41,17 @@ struct myna_narrow_atomic_seg {
 	__be32 compare_mask;
 };
 
+#define MYNA_OPCODE_MMO		0x2f
+#define MYNA_OPMOD_MEMCPY	0x01
+
+/* The WQE of mlx5dv_wr_memcpy(), which has no address vector even on a DCI */
+struct myna_memcpy_wqe {
+	struct mlx5_wqe_ctrl_seg ctrl;
+	struct mlx5_wqe_data_seg scratch;	/* for a ConnectX's own use */
+	struct mlx5_wqe_data_seg src;
+	struct mlx5_wqe_data_seg dst;
+};
+
 /* In place of the first KLM: the entries that follow are to be gone through many times. */
 struct myna_repeat_block {
 	__be32 byte_count;

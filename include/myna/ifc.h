@@ -28,6 +28,7 @@ enum {
 	MYNA_CMD_OP_CREATE_DCT,			/* myna_create_dct_in, create_dct_out */
 	MYNA_CMD_OP_CREATE_MKEY,		/* myna_create_mkey_in, create_mkey_out */
 	MYNA_CMD_OP_SET_GID_INTERFACE,		/* myna_set_gid_interface_in, myna_obj_out */
+	MYNA_CMD_OP_SET_PAGE_TABLE,		/* myna_set_page_table_in, myna_obj_out */
 	MYNA_CMD_OP_END
 };
 
@@ -84,6 +85,7 @@ enum {
 	X(DEVICE_FATAL, 27, "fatal device error")				\
 	X(DMA, 28, "memory not mapped for the adapter")				\
 	X(LINK_MTU, 29, "packet of this path MTU is too long for the interface") \
+	X(NO_PAGE, 30, "on-demand address not mapped, or not writable")		\
 	/* ConnectX's code. With any other, UCX ends the process. */		\
 	X(DC_ABANDONED, 153, "DC initiator left in mid-message")
 
@@ -99,6 +101,7 @@ enum myna_wait {
 	MYNA_WAIT_RNR,
 	MYNA_WAIT_DC_BUSY,
 	MYNA_WAIT_LINK,
+	MYNA_WAIT_PAGE,
 };
 
 /* QUERY_COUNTERS reports these in order. The names are what users see. */
@@ -146,7 +149,8 @@ enum myna_wait {
 	X(DROP_INVALID, "drop_invalid_request")			\
 	X(DROP_BACKLOG, "drop_responder_busy")			\
 	X(DROP_NO_ROUTE, "drop_no_route")			\
-	X(DROP_TX, "drop_transmit")
+	X(DROP_TX, "drop_transmit")				\
+	X(PAGE_FAULTS, "page_fault_events")
 
 #define MYNA_COUNTER_ENUM(name, text) MYNA_CNT_##name,
 enum myna_counter {
@@ -173,6 +177,29 @@ struct mlx5_ifc_myna_obj_out_bits {
 	u8 id[0x18];
 	u8 reserved_at_60[0x20];
 };
+
+/* General capabilities that <linux/mlx5/mlx5_ifc.h> leaves reserved, in some kernels or all */
+struct mlx5_ifc_myna_hca_cap_bits {
+	u8 reserved_at_0[0x6b];
+	u8 log_dma_mmo_max_size[0x5];
+	u8 reserved_at_70[0xb2];
+	u8 qpc_extension[0x1];
+	u8 reserved_at_123[0x30];
+	u8 dma_mmo_sq[0x1];
+	u8 reserved_at_154[0xc];
+};
+
+/* An RTS2RTS_QP with qpc_ext set goes on after the context, and resets a DCI's stream. */
+struct mlx5_ifc_myna_reset_stream_in_bits {
+	u8 reserved_at_0[0x40];
+	u8 qpc_ext[0x1];
+	u8 reserved_at_41[0x7ff];
+	u8 opt_param_mask_95_32[0x40];
+	u8 reserved_at_880[0x10];
+	u8 dci_stream_channel_id[0x10];
+};
+
+#define MYNA_OPTPAR_32_STREAM	BIT(0)
 
 /* Move the QP or DCT that hdr.id names to a counter set, in any state. Set 0 is the port's. */
 struct mlx5_ifc_myna_bind_counters_in_bits {
@@ -236,7 +263,8 @@ struct mlx5_ifc_myna_create_mkey_in_bits {
 	struct mlx5_ifc_myna_obj_in_bits hdr;
 	u8 bind_enable[0x1];		/* a ConnectX lets a window be bound to any region */
 	u8 first_byte_offset[0x1f];	/* into the first page; a ConnectX takes start_addr's */
-	u8 reserved_at_a0[0x60];
+	u8 on_demand[0x1];		/* no list follows; see <myna/paging.h> */
+	u8 reserved_at_a1[0x5f];
 	struct mlx5_ifc_create_mkey_in_bits base;
 };
 

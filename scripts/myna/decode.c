@@ -33,7 +33,7 @@ static const char * const cq_arms[NAMES] = { [6] = "solicited", [9] = "any", [10
 
 static const char * const waits[NAMES] = {
 	NULL, "an acknowledgment", "the peer to post a receive", "a free session at the DC target",
-	"the link",
+	"the link", "a page",
 };
 
 /* As enum ibv_wc_status names them */

@@ -67,7 +67,7 @@ u32 take_wqe(struct qp *qp, u8 *wqe)
 		MLX5_OPCODE_SEND, MLX5_OPCODE_SEND_IMM, MLX5_OPCODE_SEND_INVAL,
 		MLX5_OPCODE_RDMA_WRITE, MLX5_OPCODE_RDMA_WRITE_IMM, MLX5_OPCODE_RDMA_READ,
 		MLX5_OPCODE_ATOMIC_CS, MLX5_OPCODE_ATOMIC_FA, MLX5_OPCODE_ATOMIC_MASKED_CS,
-		MLX5_OPCODE_ATOMIC_MASKED_FA, MLX5_OPCODE_NOP, MLX5_OPCODE_UMR,
+		MLX5_OPCODE_ATOMIC_MASKED_FA, MLX5_OPCODE_NOP, MLX5_OPCODE_UMR, MYNA_OPCODE_MMO,
 	};
 	static const u8 zeroes[MAX_INLINE / 2];
 	struct wr wr = { .opcode = opcodes[take8() % ARRAY_SIZE(opcodes)] };
@@ -76,7 +76,14 @@ u32 take_wqe(struct qp *qp, u8 *wqe)
 
 	if (wr.opcode == MLX5_OPCODE_UMR)
 		return take_umr(qp, wqe, shape);
+	if (wr.opcode == MYNA_OPCODE_MMO) {
+		remote = take_sge();
+		wr.sge[0] = take_sge();
+		wr.sge[0].len = remote.len;
+		return memcpy_build(qp, remote, wr.sge[0], wqe);
+	}
 
+	wr.stream = shape / 8 % 4;
 	wr.flags = shape & (MYNA_WQE_FENCE | SIGNALED);
 	wr.to = rig.peers[qp->attr.user_index];
 	wr.group = shape == U8_MAX ? &group : NULL;
@@ -158,6 +165,19 @@ static void change_world(void)
 		simple_command(rig.host, MLX5_CMD_OP_DESTROY_MKEY, take_key() >> 8);
 }
 
+static void take_pages_away(void)
+{
+	u32 offset = take8() * (MEMORY / 256);
+	u8 how = take8();
+
+	if (!rig.mr->pager)
+		return;
+
+	rig.mr->pager->least_delay = US << how / 4 % 16;
+	pager_protect(rig.mr, offset, how & 0x80 ? MEMORY - offset : 1,
+		      how % 4 == MYNA_PTE_WRITE ? MYNA_PTE_RIGHTS : how % 4);
+}
+
 static void run_until(u64 deadline)
 {
 	for (int n = MAX_EVENTS; n && sim_step(deadline); n--)
@@ -181,9 +201,11 @@ static void add_pair(unsigned int at, u8 st, u8 peer_st, bool shared)
 	attr.gid_index = at / 2 % NUM_GIDS;
 	attr.kernel = rig.trusted && at % 4;
 	attr.user_index = at;
+	attr.log_failed_streams = st == MLX5_QP_ST_DCI ? take8() % 3 : 0;
 	rig.qps[at] = qp_new(rig.host, &attr);
 
 	attr.st = peer_st;
+	attr.log_failed_streams = 0;
 	attr.recv_cq = rig.cqs[1];
 	attr.srq = shared ? rig.srqs[0] : NULL;
 	attr.target = st == MLX5_QP_ST_XRC;
@@ -208,7 +230,9 @@ static void add_keys(void)
 	struct host *host = rig.host;
 	u32 pd = host->pd;
 
-	rig.mr = mr_new(host, MEMORY, ALL_ACCESS);
+	/* A trusted input could overwrite the page table, which only the driver may. */
+	rig.mr = !rig.trusted && take8() & 1 ? mr_on_demand(host, MEMORY) :
+					       mr_new(host, MEMORY, ALL_ACCESS);
 	mr_write(rig.mr, 0, NULL, MEMORY);
 	rig.closed[0] = mr_new(host, CLOSED_MEMORY, MLX5_PERM_REMOTE_READ);
 	host->pd = simple_command(host, MLX5_CMD_OP_ALLOC_PD, 0);
@@ -268,7 +292,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	static void (*const steps[])(void) = {
 		fuzz_step, fuzz_step, fuzz_step, fuzz_step,
 		post_request, post_request, post_request, post_receive,
-		pass_time, pass_time, poll_and_arm, change_state, change_world,
+		pass_time, pass_time, poll_and_arm, change_state, change_world, take_pages_away,
 	};
 
 	input_start(data, size);

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # The scenarios that run stock programs.
 
-TEST += link rc dc rxe cm smoke@6.1
+TEST += link rc dc rxe cm odp smoke@6.1
 TEST_LONG += transports cycles pyverbs networks teardown faults storage ucx mpi rc@6.1
-TEST_LONG += paths tools sockets
-TEST_DEBUG += smoke teardown faults
+TEST_LONG += paths tools sockets odp-long
+TEST_DEBUG += smoke teardown faults odp
 PROGRAMS += build/tests/sockets
 PROGRAMS += build/tests/mpi build/tests/ucp build/tests/faults build/tests/add-link build/rdma-core
 
@@ -49,7 +49,10 @@ build/rdma-core:
 
 RELEASE := bd55851
 
-.PHONY: test-paths test-released
+.PHONY: soak-odp test-paths test-released
+soak-odp: programs ## pages taken away under traffic, on the debug kernel, for MINUTES=10
+	@KERNEL=debug scripts/lab/run-tests odp-soak
+
 test-paths: programs ## rates on slow and long paths, beside rxe and TCP; the boot rule under systemd
 	@scripts/build/packages bench systemd
 	@scripts/lab/run-tests paths-wide systemd

@@ -221,6 +221,15 @@ two_guests() {
 
 # each_path FUNCTION: call FUNCTION LABEL SERVER_HOST CLIENT_HOST for each way
 # that data can travel, given myna on hosts a and b.
+# faulting HOST COMMAND...: COMMAND succeeds, and the host's adapter has page faults.
+faulting() {
+	local before
+
+	before=$(counter "$1" page_fault_events)
+	"${@:2}"
+	[ "$(counter "$1" page_fault_events)" -gt "$before" ]
+}
+
 each_path() {
 	must param local_copy 0
 	"$1" "local_copy=0" a a

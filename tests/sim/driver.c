@@ -202,6 +202,7 @@ void driver_probe(struct host *host)
 	host->cqs = NULL;
 	host->uid = 0;
 	host->umems = NULL;
+	host->pagers = NULL;
 	host->kernel_uarn = 0;
 	host->kernel_uarn = simple_command(host, MLX5_CMD_OP_ALLOC_UAR, 0);
 	create_eq(host);
@@ -235,13 +236,15 @@ void driver_interrupt(struct host *host)
 		host->events[eqe->type % ARRAY_SIZE(host->events)]++;
 		if (eqe->type == MLX5_EVENT_TYPE_COMP)
 			completion_event(host, be32_to_cpu(eqe->data.comp.cqn));
+		else if (eqe->type == MLX5_EVENT_TYPE_PAGE_FAULT)
+			pager_event(host, eqe);
 	}
 	arm_eq(host);
 }
 
-static u32 create_mkey(struct host *host, void *in, u32 size, u8 access, const struct mem *mem)
+/* Returns the key's tag. */
+static u8 describe_mkey(struct host *host, void *ctx, u8 access)
 {
-	void *ctx = MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry);
 	u8 tag = rand64();
 
 	MLX5_SET(mkc, ctx, pd, host->pd);
@@ -252,6 +255,14 @@ static u32 create_mkey(struct host *host, void *in, u32 size, u8 access, const s
 	MLX5_SET(mkc, ctx, rr, !!(access & MLX5_PERM_REMOTE_READ));
 	MLX5_SET(mkc, ctx, rw, !!(access & MLX5_PERM_REMOTE_WRITE));
 	MLX5_SET(mkc, ctx, a, !!(access & MLX5_PERM_ATOMIC));
+	return tag;
+}
+
+static u32 create_mkey(struct host *host, void *in, u32 size, u8 access, const struct mem *mem)
+{
+	u8 tag = describe_mkey(host, MLX5_ADDR_OF(create_mkey_in, in, memory_key_mkey_entry),
+			       access);
+
 	return execute(host, MLX5_CMD_OP_CREATE_MKEY, 0, in, size, mem) << 8 | tag;
 }
 
@@ -285,6 +296,45 @@ struct mr *mr_new(struct host *host, u64 len, u8 access)
 	u32 skip = SIM_CHECKED ? below(BIT(shift)) & ~7 : 0;
 
 	return mr_register(host, pinnable_alloc(host, skip + len, shift), skip, len, access);
+}
+
+/* As mr_new(), for an on-demand key, which gets no page list */
+struct mr *mr_unlisted(struct host *host, u64 len)
+{
+	struct mr *mr = world_alloc(sizeof(*mr));
+	DECLARE_COMMAND(in, myna_create_mkey_in);
+	void *mkc = MLX5_ADDR_OF(myna_create_mkey_in, in, base.memory_key_mkey_entry);
+	u32 skip = below(PAGE_SIZE) & ~7;
+	u8 tag = describe_mkey(host, mkc, ALL_ACCESS);
+
+	*mr = (struct mr){ mem_alloc(skip + len, PAGE_SHIFT), (rand64() >> 25 << 21) + skip, len,
+			   skip };
+	MLX5_SET(mkc, mkc, access_mode_1_0, MLX5_MKC_ACCESS_MODE_MTT);
+	MLX5_SET(mkc, mkc, log_page_size, PAGE_SHIFT);
+	MLX5_SET64(mkc, mkc, start_addr, mr->iova);
+	MLX5_SET64(mkc, mkc, len, len);
+	MLX5_SET(myna_create_mkey_in, in, first_byte_offset, skip);
+	MLX5_SET(myna_create_mkey_in, in, bind_enable, 1);
+	MLX5_SET(myna_create_mkey_in, in, on_demand, 1);
+	mr->key = execute(host, MYNA_CMD_OP_CREATE_MKEY, 0, in, sizeof(in), NULL) << 8 | tag;
+	return mr;
+}
+
+void set_page_table(struct host *host, u32 key, const struct mem *table, u8 log_slots)
+{
+	DECLARE_COMMAND(in, myna_set_page_table_in);
+
+	MLX5_SET(myna_set_page_table_in, in, log_slots, log_slots);
+	execute(host, MYNA_CMD_OP_SET_PAGE_TABLE, key >> 8, in, sizeof(in), table);
+}
+
+void resume_fault(struct host *host, u32 qpn, u8 type, bool error)
+{
+	DECLARE_COMMAND(in, myna_resume_in);
+
+	MLX5_SET(myna_resume_in, in, page_fault_type, type);
+	MLX5_SET(myna_resume_in, in, error, error);
+	execute(host, MLX5_CMD_OP_PAGE_FAULT_RESUME, qpn, in, sizeof(in), NULL);
 }
 
 /* Gigabytes that cost little: one zeroed huge page, over and over */
@@ -479,6 +529,7 @@ struct qp *qp_new(struct host *host, const struct qp_attr *attr)
 	MLX5_SET(qpc, qpc, uar_page, attr->kernel ? host->kernel_uarn : host->uarn);
 	MLX5_SET(qpc, qpc, user_index, attr->user_index);
 	MLX5_SET(qpc, qpc, log_sq_size, attr->log_sq);
+	MLX5_SET(qpc, qpc, log_num_dci_errored_streams, attr->log_failed_streams);
 	MLX5_SET(qpc, qpc, log_rq_size, attr->log_rq);
 	MLX5_SET(qpc, qpc, log_rq_stride, LOG_RECV_SGE);
 	MLX5_SET(qpc, qpc, rq_type,
@@ -565,6 +616,21 @@ void qp_join(struct qp *qp, const union ib_gid *group, bool join)
 	memcpy(MLX5_ADDR_OF(attach_to_mcg_in, in, multicast_gid), group, sizeof(*group));
 	execute(qp->host, join ? MLX5_CMD_OP_ATTACH_TO_MCG : MLX5_CMD_OP_DETACH_FROM_MCG, qp->qpn,
 		in, sizeof(in), NULL);
+}
+
+/* Returns the status. Only a user's command can be so long. */
+u8 qp_reset_stream(struct qp *qp, u16 stream)
+{
+	DECLARE_COMMAND(in, myna_reset_stream_in);
+	DECLARE_COMMAND(out, myna_obj_out);
+
+	MLX5_SET(myna_obj_in, in, opcode, MLX5_CMD_OP_RTS2RTS_QP);
+	MLX5_SET(myna_obj_in, in, uid, qp->host->uid);
+	MLX5_SET(myna_obj_in, in, id, qp->qpn);
+	MLX5_SET(myna_reset_stream_in, in, qpc_ext, 1);
+	MLX5_SET64(myna_reset_stream_in, in, opt_param_mask_95_32, MYNA_OPTPAR_32_STREAM);
+	MLX5_SET(myna_reset_stream_in, in, dci_stream_channel_id, stream);
+	return command(qp->host, in, sizeof(in), out, sizeof(out));
 }
 
 u8 qp_state(struct qp *qp)

@@ -33,6 +33,25 @@ struct mr {
 	u64 len;
 	u32 skip;
 	u32 key;
+	struct pager *pager;	/* if its pages come on demand */
+};
+
+struct pager {
+	struct pager *next;
+	struct host *host;
+	struct mr *mr;
+	u8 *allowed;		/* for each page, the MYNA_PTE_* that the process has */
+	u8 *rights;		/* and those that the adapter has */
+	struct mem table;
+	u8 log_slots;
+	bool lazy;		/* a fault brings in one page only */
+	u64 least_delay;	/* of a fault */
+	u32 jitter;
+
+	struct event reclaim;
+	u32 reclaims;
+	u32 period;
+	u32 busy;
 };
 
 struct cq {
@@ -84,6 +103,7 @@ struct qp_attr {
 	struct cq *recv_cq;
 	struct rq *srq;
 	u32 user_index;
+	u8 log_failed_streams;
 
 	u8 gid_index;
 	u8 log_mtu;
@@ -127,6 +147,7 @@ struct wr {
 	const union ib_gid *group;
 	u64 key_error;		/* flips bits of the Q_Key or the DC key */
 	u32 srqn;
+	u16 stream;
 };
 
 /* A bind to @list, a fast registration of the pages listed there, or with no @len, its end */
@@ -170,6 +191,9 @@ void user_new(struct host *host);
 struct umem *umem_new(struct host *host, struct mem mem, bool writable);
 u32 indirect_new(struct host *host, const struct layout *layout);
 struct mr *mr_new(struct host *host, u64 len, u8 access);
+struct mr *mr_unlisted(struct host *host, u64 len);
+void set_page_table(struct host *host, u32 key, const struct mem *table, u8 log_slots);
+void resume_fault(struct host *host, u32 qpn, u8 type, bool error);
 struct mr *mr_huge(struct host *host, u64 len);
 u32 mkey_new(struct host *host, u8 access_mode, bool type2);
 struct cq *cq_new(struct host *host, u8 log_size, bool kernel);
@@ -181,14 +205,22 @@ void qp_move(struct qp *qp, u16 opcode);
 void qp_connect(struct qp *qp, const struct qp *peer);
 void qp_reset(struct qp *qp);
 void qp_join(struct qp *qp, const union ib_gid *group, bool join);
+u8 qp_reset_stream(struct qp *qp, u16 stream);
 u8 qp_state(struct qp *qp);
 u8 qp_wait(struct qp *qp);
+
+/* pager.c */
+struct mr *mr_on_demand(struct host *host, u64 len);
+void pager_protect(struct mr *mr, u64 offset, u64 len, u8 allowed);
+void pager_harass(struct mr *mr, u32 busy, u32 count, u32 period);
+void pager_event(struct host *host, const struct mlx5_eqe *eqe);
 
 /* queues.c */
 u32 wqe_build(const struct qp *qp, const struct wr *wr, u8 *wqe);
 u16 wqe_post(struct qp *qp, const void *wqe, u32 size);
 u16 post_send(struct qp *qp, const struct wr *wr);
 u32 umr_build(const struct qp *qp, const struct umr *umr, u8 *wqe);
+u32 memcpy_build(const struct qp *qp, struct sge to, struct sge from, u8 *wqe);
 u32 layout_build(const struct layout *layout, u8 *list);
 u32 umr_build_indirect(const struct qp *qp, u32 key, const struct layout *layout, u8 *wqe);
 void ring(struct qp *qp);

@@ -187,6 +187,7 @@ struct host *host_new(void)
 
 	sim_host = host;
 	expect_eq(myna_engine_init(&host->eng), 0);
+	host->eng.on_demand = true;
 	driver_probe(host);
 	return host;
 }
@@ -199,5 +200,6 @@ void hosts_remove(void)
 		myna_engine_cleanup(&sim_host->eng);
 		expect_eq(atomic_read(&sim_host->eng.early_bytes), 0);
 		expect_eq(atomic_read(&sim_host->eng.dc_sessions), 0);
+		expect_eq(sim_host->eng.on_demand_keys, 0);
 	}
 }

@@ -155,7 +155,7 @@ static void may_break(struct flow *flow)
 
 /*
  * Sometimes have the flow post a bad request. A QP that refuses one falls silent, so if its
- * last words are lost, the flow times out instead.
+ * last words are lost, or a response before them lacks a page, the flow times out instead.
  */
 static bool maybe_doom(struct flow *flow)
 {
@@ -163,7 +163,8 @@ static bool maybe_doom(struct flow *flow)
 		return false;
 
 	flow->doom_at = between(1, flow->quota);
-	flow->may_time_out = !model->perfect && flow->qp->attr.st != MLX5_QP_ST_DCI;
+	flow->may_time_out = (!model->perfect || model->paging) &&
+			     flow->qp->attr.st != MLX5_QP_ST_DCI;
 	may_break(flow);
 	return true;
 }
@@ -267,7 +268,8 @@ static void add_node(struct node *node)
 	host->eng.dc_limit = one_of(1, 2, MYNA_MAX_DC_SESSIONS);
 
 	node->host = host;
-	node->mr = mr_new(host, NODE_MEMORY, ALL_ACCESS);
+	node->mr = model->paging && chance(700) ? mr_on_demand(host, NODE_MEMORY) :
+						  mr_new(host, NODE_MEMORY, ALL_ACCESS);
 	node->copy = copies[host->index];
 	node->counter = node_alloc(node, sizeof(u64));
 	mr_write(node->mr, node->counter, NULL, sizeof(u64));
@@ -284,6 +286,7 @@ static void build(void)
 	model->window_len = 2 * model->max_len;
 	model->pace = one_of(US, 50 * US, 2 * MS);
 	model->nnodes = between(2, MAX_NODES);
+	model->paging = chance(300);
 	pick_network();
 	for (u32 i = 0; i < model->nnodes; i++)
 		add_node(&model->nodes[i]);
@@ -299,6 +302,16 @@ static void build(void)
 	}
 	if (chance(300))
 		add_datagrams();
+}
+
+/* Faults may outlast any ACK timeout, and pages go as often as requests come. */
+static void take_pages_away(struct node *node)
+{
+	struct pager *pager = node->mr->pager;
+
+	pager->jitter = one_of(2 * US, 100 * US, 3 * MS, pager->lazy ? MS : 150 * MS);
+	pager_harass(node->mr, min_t(u32, 2 * node->used, NODE_MEMORY), one_of(1, 30, 300),
+		     one_of(model->pace, 4 * net.latency, pager->jitter));
 }
 
 /* A host is cut off, briefly or for so long that the flows that cross may time out. */
@@ -342,6 +355,9 @@ static void mixed(void)
 	trace("MTU %lu; drop %u, duplicate %u, reorder %u, straggle %u per mille; latency %llu",
 	      BIT(model->log_mtu), net.drop, net.duplicate, net.reorder, net.straggle, net.latency);
 
+	for (u32 i = 0; i < model->nnodes; i++)
+		if (model->nodes[i].mr->pager)
+			take_pages_away(&model->nodes[i]);
 	if (!model->perfect)
 		sim_alloc_faults = one_of(0, 0, 100);
 	if (!model->perfect && chance(300)) {
@@ -369,7 +385,7 @@ static void mixed_summary(u64 seeds)
 		MYNA_CNT_LOCAL_COPIES, MYNA_CNT_RETRANSMITS, MYNA_CNT_PROBES, MYNA_CNT_TIMEOUTS,
 		MYNA_CNT_DUPLICATES, MYNA_CNT_EARLY, MYNA_CNT_RX_SEQ_NAKS, MYNA_CNT_RX_RNR_NAKS,
 		MYNA_CNT_RX_ERROR_NAKS, MYNA_CNT_RX_CNPS, MYNA_CNT_RX_HOLES, MYNA_CNT_DC_BUSY,
-		MYNA_CNT_DC_KEY_VIOLATIONS,
+		MYNA_CNT_DC_KEY_VIOLATIONS, MYNA_CNT_PAGE_FAULTS,
 	};
 	const u64 *done = tally.requests, *counted = tally.counters;
 

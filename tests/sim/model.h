@@ -121,6 +121,7 @@ struct model {
 	u32 window_len;
 	u32 pace;		/* the longest pause of an application, in ns */
 	u8 log_mtu;
+	bool paging;		/* some memory comes on demand, and is taken away at random */
 	bool perfect;		/* the network loses, copies and reorders nothing */
 };
 

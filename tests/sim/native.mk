@@ -4,4 +4,4 @@
 include drivers/infiniband/sw/myna/card/native/native.mk
 
 NATIVE_BASE := $(NATIVE_ENGINE) \
-	$(addprefix tests/sim/,platform.c world.c memory.c host.c driver.c queues.c)
+	$(addprefix tests/sim/,platform.c world.c memory.c host.c driver.c pager.c queues.c)

@@ -92,6 +92,7 @@ u32 wqe_build(const struct qp *qp, const struct wr *wr, u8 *wqe)
 	ctrl->opmod_idx_opcode = cpu_to_be32((masked ? opmod << 24 : 0) |
 					     qp->producer << 8 | wr->opcode);
 	ctrl->qpn_ds = cpu_to_be32(qp->qpn << 8 | (pos - wqe) / MLX5_SEND_WQE_DS);
+	put_unaligned_be16(wr->stream, ctrl->rsvd);
 	ctrl->fm_ce_se = wr->flags;
 	ctrl->imm = cpu_to_be32(wr->imm);
 	return pos - wqe;
@@ -137,6 +138,21 @@ u32 umr_build(const struct qp *qp, const struct umr *umr, u8 *wqe)
 	out->mkey.log2_page_size = PAGE_SHIFT;
 	append_sge(&list, &umr->list);
 	return size;
+}
+
+/* As wqe_build() */
+u32 memcpy_build(const struct qp *qp, struct sge to, struct sge from, u8 *wqe)
+{
+	struct myna_memcpy_wqe *out = (void *)wqe;
+	u8 *pos = (u8 *)&out->src;
+
+	out->ctrl.opmod_idx_opcode = cpu_to_be32(MYNA_OPMOD_MEMCPY << 24 | qp->producer << 8 |
+						 MYNA_OPCODE_MMO);
+	out->ctrl.qpn_ds = cpu_to_be32(qp->qpn << 8 | sizeof(*out) / MLX5_SEND_WQE_DS);
+	out->ctrl.fm_ce_se = SIGNALED;
+	append_sge(&pos, &from);
+	append_sge(&pos, &to);
+	return sizeof(*out);
 }
 
 /* Write the entries of an indirect key, and return how many octwords they take. */

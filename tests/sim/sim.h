@@ -110,6 +110,7 @@ struct host {
 	u32 xrcd;
 	u16 uid;			/* the DEVX user that the driver now acts for, or 0 */
 	struct umem *umems;		/* newest first */
+	struct pager *pagers;
 	struct myna_uar *uar;
 	struct cq *cqs;
 	u32 events[32];			/* how many of each type have come */

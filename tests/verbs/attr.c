@@ -229,15 +229,15 @@ static void left_out(void)
 	struct ibv_device_attr_ex caps;
 
 	OK(ibv_query_device_ex(ctx, NULL, &caps));
-	EQ(caps.odp_caps.general_caps, 0);
 	EQ(caps.tm_caps.max_num_tags, 0);
 	EQ(caps.raw_packet_caps, 0);
 	EQ(caps.orig_attr.device_cap_flags & IBV_DEVICE_MANAGED_FLOW_STEERING, 0);
 
 	REFUSED(qp_with(a, IBV_QPT_RAW_PACKET, (struct ibv_qp_cap) { 1, 1, 1, 1 }), EOPNOTSUPP);
-	/* The ib_core of Linux 6.1 refuses this itself, with EINVAL. */
-	CHECK(!ibv_reg_mr(a->pd, a->buf, PAGE, IBV_ACCESS_ON_DEMAND));
-	CHECK(errno == EOPNOTSUPP || (errno == EINVAL && on_linux_6_1()));
+	/* A PCI function has no on-demand paging. Linux 6.1 refuses that itself, with EINVAL. */
+	EQ(!!ibv_reg_mr(a->pd, a->buf, PAGE, IBV_ACCESS_ON_DEMAND), !!caps.odp_caps.general_caps);
+	CHECK(caps.odp_caps.general_caps || errno == EOPNOTSUPP ||
+	      (errno == EINVAL && on_linux_6_1()));
 	REFUSED(ibv_create_wq(ctx, &wq), EOPNOTSUPP);
 	REFUSED(ibv_create_srq_ex(ctx, &tags), EOPNOTSUPP);
 	REFUSED(ibv_create_flow(INITIATOR(.transport = UD)->qp, &flow), EOPNOTSUPP);

@@ -97,6 +97,32 @@ static void unknown_target(void)
 	RUN(rc->peer, WRITE, 8);
 }
 
+/* A stream whose target is gone fails alone. The DCI does with its second such stream. */
+static void streams(void)
+{
+	struct end *a = PAIR(.log_failed_streams = 1);
+
+	POST(a, WRITE, 100, .id = 1, .stream = 5, .qpn = 0xfffffe);
+	START(a, FETCH_ADD, 8, 200, 200, 2, .compare_add = 1, .stream = 6);
+	POST(a, WRITE, 100, .id = 3, .stream = 5);
+	START(a, WRITE, 3000, 400, 400, 4, .stream = 6);
+	EXPECT(a, 1, IBV_WC_REM_INV_REQ_ERR);
+	DONE(a, 2);
+	EXPECT(a, 3, IBV_WC_WR_FLUSH_ERR);
+	DONE(a, 4);
+	SAME(a->peer);
+	EQ(query(a).qp_state, IBV_QPS_RTS);
+
+	CHECK(mlx5dv_dci_stream_id_reset(a->qp, 6));
+	OK(mlx5dv_dci_stream_id_reset(a->qp, 5));
+	RUN(a, SEND, 100, .stream = 5);
+
+	FAILS(a, IBV_WC_REM_ACCESS_ERR, WRITE, 100, .stream = 1, .key = ~DC_KEY);
+	RUN(a, READ, 100, .stream = 2);
+	FAILS(a, IBV_WC_LOC_PROT_ERR, WRITE, 100, .stream = 2, .lkey = a->mr->lkey ^ 1);
+	EQ(query(a).qp_state, IBV_QPS_ERR);
+}
+
 /* A restarted initiator uses the same PSNs, and must not be taken for a duplicate. */
 static void restart(void)
 {
@@ -284,6 +310,7 @@ const struct test dc_tests[] = {
 	{ "order_across_targets", order_across_targets, DC },
 	{ "wrong_key", wrong_key, DC },
 	{ "unknown_target", unknown_target, DC },
+	{ "streams", streams, DC },
 	{ "restart", restart, DC },
 	{ "30_targets", targets_30, DC },
 	{ "1000_targets", targets_1000, DC | SLOW },

@@ -42,7 +42,7 @@ static void create_srq(struct end *e)
 
 static void create_qp(struct end *e)
 {
-	struct mlx5dv_qp_init_attr dv = { .comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC };
+	struct mlx5dv_qp_init_attr dv = {};
 	struct ibv_qp_init_attr_ex init = {
 		.send_cq = e->cq,
 		.recv_cq = e->cq,
@@ -61,6 +61,17 @@ static void create_qp(struct end *e)
 	if (!e->srq && !(o->transport & (DC | XRC))) {
 		init.cap.max_recv_wr = o->depth;
 		init.cap.max_recv_sge = o->sges;
+	}
+
+	if (o->with_memcpy && !o->target) {
+		init.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+		dv.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_SEND_OPS_FLAGS;
+		dv.send_ops_flags = MLX5DV_QP_EX_WITH_MEMCPY;
+	}
+	if (o->log_failed_streams && !o->target) {
+		dv.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_DCI_STREAMS;
+		dv.dc_init_attr.dci_streams.log_num_concurent = 3;
+		dv.dc_init_attr.dci_streams.log_num_errored = o->log_failed_streams;
 	}
 
 	switch (o->transport) {
@@ -85,6 +96,7 @@ static void create_qp(struct end *e)
 		break;
 	case DC:
 		init.qp_type = IBV_QPT_DRIVER;
+		dv.comp_mask |= MLX5DV_QP_INIT_ATTR_MASK_DC;
 		if (o->target) {
 			dv.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCT;
 			dv.dc_init_attr.dct_access_key = DC_KEY;
@@ -93,10 +105,9 @@ static void create_qp(struct end *e)
 			init.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 			init.send_ops_flags = DCI_OPS;
 		}
-		e->qp = MUST(mlx5dv_create_qp(e->host->ctx, &init, &dv));
-		return;
 	}
-	e->qp = MUST(ibv_create_qp_ex(e->host->ctx, &init));
+	e->qp = MUST(dv.comp_mask ? mlx5dv_create_qp(e->host->ctx, &init, &dv) :
+				    ibv_create_qp_ex(e->host->ctx, &init));
 }
 
 static void unmap(struct end *e)
@@ -115,7 +126,8 @@ void end_map(struct end *e, void *buf, size_t size)
 	e->buf = buf;
 	e->size = size;
 	e->want = MUST(malloc(size));
-	e->mr = MUST(ibv_reg_mr(e->pd, buf, size, FULL_ACCESS));
+	e->mr = MUST(ibv_reg_mr(e->pd, buf, size,
+				FULL_ACCESS | (e->opts.on_demand ? IBV_ACCESS_ON_DEMAND : 0)));
 	refill(e, 0, size);
 }
 

@@ -22,6 +22,9 @@ struct opts {
 	bool target;
 	bool use_srq;
 	bool sig_all;
+	bool on_demand;
+	bool with_memcpy;
+	u8 log_failed_streams;
 	size_t size;
 	u32 depth, sges, max_inline;
 	int cqe, vector;
@@ -58,7 +61,7 @@ struct end {
 	.transport = transport, .size = BUF_SIZE, .depth = 16, .sges = 1,	\
 	.access = REMOTE_ACCESS, .psn = 0xfffffa, .timeout = 17, .retry = 7,	\
 	.rnr_retry = RETRY_FOREVER, .rnr_timer = 12, .rd_atomic = 4,		\
-	.hop_limit = 64, __VA_ARGS__ })
+	.hop_limit = 64, .on_demand = all_on_demand, __VA_ARGS__ })
 #define INITIATOR(...)	TRACED(end_new(host(0), OPTS(__VA_ARGS__)))
 #define TARGET(...)	TRACED(end_new(host(1), OPTS(.target = true, __VA_ARGS__)))
 /* Both ends, connected. The initiator is returned; the target is its peer. */
@@ -113,6 +116,7 @@ struct op {
 	struct ibv_ah *ah;
 	u32 qpn;
 	u64 key;
+	u16 stream;
 };
 
 #define OP(...)			(&(struct op) { __VA_ARGS__ })

@@ -14,8 +14,9 @@ static const char usage[] =
 	"  -e  an endpoint: the initiator, the target (by default the same), a third host\n"
 	"  -l  include the slow cases\n"
 	"  -n  print the names of the cases and run nothing\n"
+	"  -o  register each end's buffer for on-demand paging\n"
 	"  -s  stall a QP, print its attributes as JSON, and wait\n"
-	"  -t  SECONDS for -s, life.soak and path.* (default 60)\n"
+	"  -t  SECONDS for -s, life.soak, odp.stress and path.* (default 60)\n"
 	"  -x  PATTERN of cases to leave out; may be repeated\n";
 
 static const struct topic {
@@ -28,6 +29,7 @@ static const struct topic {
 	{ "window", window_tests }, { "wqe", wqe_tests }, { "wire", wire_tests },
 	{ "attr", attr_tests }, { "dump", dump_tests }, { "trust", trust_tests },
 	{ "limit", limit_tests }, { "life", life_tests }, { "path", path_tests },
+	{ "odp", odp_tests }, { "dmabuf", dmabuf_tests },
 	{ "devx", devx_tests }, { "devx", devx_event_tests }, { "devx", devx_trust_tests },
 	{ "devx", devx_life_tests },
 };
@@ -36,6 +38,7 @@ static const char * const transport_names[] = { "rc", "uc", "ud", "xrc", "dc" };
 
 int transport = RC;
 unsigned int duration = 60;
+bool all_on_demand;
 
 static char **patterns, **excluded;
 static bool with_slow, names_only;
@@ -51,7 +54,7 @@ static bool chosen(const char *name, int flags)
 	for (char **p = patterns; *p; p++)
 		if (!strcmp(*p, name) || (by_pattern && !fnmatch(*p, name, 0)))
 			return true;
-	return by_pattern && !*patterns && !(flags & DEVX);
+	return by_pattern && !*patterns && !(flags & (DEVX | CHOSEN));
 }
 
 static const char *unmet_need(int flags)
@@ -129,7 +132,7 @@ int main(int argc, char **argv)
 	setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 0);
 	excluded = MUST(calloc(argc, sizeof(*excluded)));
 
-	while ((opt = getopt(argc, argv, "e:hlnst:x:")) != -1) {
+	while ((opt = getopt(argc, argv, "e:hlnost:x:")) != -1) {
 		switch (opt) {
 		case 'e':
 			host_add(optarg);
@@ -139,6 +142,9 @@ int main(int argc, char **argv)
 			break;
 		case 'n':
 			names_only = true;
+			break;
+		case 'o':
+			all_on_demand = true;
 			break;
 		case 's':
 			stalling = true;

@@ -79,8 +79,8 @@ static void post_dc(struct end *e, const struct op *op, const struct ibv_send_wr
 	else
 		ibv_wr_atomic_cmp_swp(qp, rkey, raddr, op->compare_add, op->swap);
 
-	mlx5dv_wr_set_dc_addr(mlx5dv_qp_ex_from_ibv_qp_ex(qp), op->ah ?: e->ah,
-			      op->qpn ?: to->qp->qp_num, op->key ?: DC_KEY);
+	mlx5dv_wr_set_dc_addr_stream(mlx5dv_qp_ex_from_ibv_qp_ex(qp), op->ah ?: e->ah,
+				     op->qpn ?: to->qp->qp_num, op->key ?: DC_KEY, op->stream);
 	if (op->flags & IBV_SEND_INLINE) {
 		for (int i = 0; i < wr->num_sge; i++) {
 			pieces[i].addr = (void *)wr->sg_list[i].addr;

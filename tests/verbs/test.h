@@ -50,6 +50,8 @@ enum {
 	DEVX	= 0x1000,
 	/* It runs as nobody, who may lock UNPRIVILEGED_MEMLOCK bytes. */
 	UNPRIVILEGED = 0x2000,
+	/* It runs only when a pattern chooses it. */
+	CHOSEN	= 0x4000,
 };
 
 #define UNPRIVILEGED_MEMLOCK	(2 * MIB)
@@ -63,12 +65,13 @@ struct test {
 extern const struct test atomic_tests[], attr_tests[], cq_tests[], data_tests[], dc_tests[],
 	dump_tests[], error_tests[], event_tests[], life_tests[], limit_tests[], memory_tests[],
 	path_tests[], srq_tests[], trust_tests[], ud_tests[], window_tests[], wire_tests[],
-	wqe_tests[];
+	wqe_tests[], odp_tests[], dmabuf_tests[];
 extern const struct test devx_tests[], devx_event_tests[], devx_life_tests[], devx_trust_tests[];
 
-/* The running case's transport, and the -t option. */
+/* The running case's transport, and the -t and -o options. */
 extern int transport;
 extern unsigned int duration;
+extern bool all_on_demand;
 
 /* check.c. Each case is a process, so a failed check just exits. */
 #define QUOTE(x)	#x

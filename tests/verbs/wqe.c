@@ -206,7 +206,37 @@ static void reg_mr(void)
 	}
 }
 
+static void post_memcpy(struct end *e, u32 lkey, size_t to, size_t from, size_t len)
+{
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(e->qp);
+
+	ibv_wr_start(qp);
+	qp->wr_id = 1;
+	qp->wr_flags = IBV_SEND_SIGNALED;
+	mlx5dv_wr_memcpy(mlx5dv_qp_ex_from_ibv_qp_ex(qp), lkey, (u64)e->buf + to, e->mr->lkey,
+			 (u64)e->buf + from, len);
+	OK(ibv_wr_complete(qp));
+}
+
+static void memcpy_wqe(void)
+{
+	struct end *a = PAIR(.with_memcpy = true, .size = MIB);
+	struct ibv_mr *closed = MUST(ibv_reg_mr(a->pd, a->buf, a->size, 0));
+
+	for (size_t len = 1; len < MIB / 2; len = 9 * len + 2) {
+		step("%zu bytes", len);
+		post_memcpy(a, a->mr->lkey, MIB / 2 + 3, 5, len);
+		EQ(DONE(a, 1).opcode, MLX5DV_WC_MEMCPY);
+		memcpy(a->want + MIB / 2 + 3, a->want + 5, len);
+		SAME(a);
+	}
+	post_memcpy(a, closed->lkey, 0, 1000, 100);
+	EXPECT(a, 1, IBV_WC_LOC_PROT_ERR);
+	SAME(a);
+}
+
 const struct test wqe_tests[] = {
+	{ "memcpy", memcpy_wqe, RC | DC | MLX5 },
 	{ "well_formed", well_formed, RC | MLX5 },
 	{ "inline_then_sge", inline_then_sge, RC | MLX5 },
 	{ "malformed", malformed, RC | UC | UD | DC | MLX5 },

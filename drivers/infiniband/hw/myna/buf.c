@@ -26,17 +26,10 @@ int myna_buf_alloc(struct myna_ib_dev *dev, struct myna_ib_buf *buf, size_t size
 }
 
 /* The pages are as large as they can be while the first byte lies at @iova modulo their size. */
-int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64 size, u64 iova,
-		 int access)
+int myna_buf_adopt(struct myna_ib_buf *buf, struct ib_umem *umem, u64 iova)
 {
-	unsigned long page_size;
-	struct ib_umem *umem;
+	unsigned long page_size = ib_umem_find_best_pgsz(umem, PAGE_SIZES, iova);
 
-	umem = myna_umem_get(&dev->ibdev, addr, size, access);
-	if (IS_ERR(umem))
-		return PTR_ERR(umem);
-
-	page_size = ib_umem_find_best_pgsz(umem, PAGE_SIZES, iova);
 	if (!page_size) {
 		ib_umem_release(umem);
 		return -EINVAL;
@@ -46,6 +39,14 @@ int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64
 	buf->page_shift = ilog2(page_size);
 	buf->npages = ib_umem_num_dma_blocks(umem, page_size);
 	return 0;
+}
+
+int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64 size, u64 iova,
+		 int access)
+{
+	struct ib_umem *umem = myna_umem_get(&dev->ibdev, addr, size, access);
+
+	return PTR_ERR_OR_ZERO(umem) ?: myna_buf_adopt(buf, umem, iova);
 }
 
 /*

@@ -71,7 +71,11 @@ static void read_general(struct myna_ib_dev *dev, const void *cap)
 	caps->devx = CAP(log_max_uctx);
 	caps->scatter_to_cqe = CAP(sctr_data_cqe);
 	caps->cq_resize = CAP(cq_resize);
-	caps->page_rights = CAP(pg);
+	/* A ConnectX's own scheme for on-demand paging is not myna's, and is not used. */
+	caps->on_demand = MYNA_HAS_ODP && CAP(pg) && caps->vendor && dev->bus->ops->fence;
+	caps->page_rights = CAP(pg) && !caps->vendor;
+	caps->log_max_streams = CAP(log_max_dci_stream_channels);
+	caps->log_max_failed_streams = CAP(log_max_dci_errored_streams);
 	caps->umr_atomic = !CAP(umr_modify_atomic_disabled);
 	caps->umr_fence = registration_fence(CAP(umr_fence));
 	caps->relaxed_write = CAP(relaxed_ordering_write);
@@ -138,6 +142,28 @@ static void read_roce(struct myna_ib_dev *dev, const void *cap)
 		caps->port_flags |= RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
 	if (MLX5_GET(roce_cap, cap, qp_ts_format) == MLX5_TIMESTAMP_FORMAT_CAP_REAL_TIME)
 		caps->ts_format = MLX5_TIMESTAMP_FORMAT_DEFAULT;
+}
+
+#define PAGED(field, flag) \
+	(MLX5_GET(odp_per_transport_service_cap, transport, field) ? IB_ODP_SUPPORT_##flag : 0)
+
+static u32 paged_verbs(const void *transport)
+{
+	return PAGED(send, SEND) | PAGED(receive, RECV) | PAGED(srq_receive, SRQ_RECV) |
+	       PAGED(write, WRITE) | PAGED(read, READ) | PAGED(atomic, ATOMIC);
+}
+
+/* libmlx5 reads DC's capabilities itself. */
+static void read_paging(struct myna_ib_dev *dev, const void *cap)
+{
+	struct ib_odp_caps *odp = &dev->attr.odp_caps;
+
+	dev->attr.kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
+	odp->general_caps = IB_ODP_SUPPORT | IB_ODP_SUPPORT_IMPLICIT;
+	odp->per_transport_caps.rc_odp_caps = paged_verbs(MLX5_ADDR_OF(myna_odp_cap, cap, rc));
+	odp->per_transport_caps.uc_odp_caps = paged_verbs(MLX5_ADDR_OF(myna_odp_cap, cap, uc));
+	odp->per_transport_caps.ud_odp_caps = paged_verbs(MLX5_ADDR_OF(myna_odp_cap, cap, ud));
+	odp->per_transport_caps.xrc_odp_caps = paged_verbs(MLX5_ADDR_OF(myna_odp_cap, cap, xrc));
 }
 
 static int read_group(struct myna_ib_dev *dev, u16 group,
@@ -219,6 +245,8 @@ int myna_caps_read(struct myna_ib_dev *dev)
 	      read_group(dev, MLX5_CAP_ROCE, read_roce);
 	if (!err && dev->caps.atomics)
 		err = read_group(dev, MLX5_CAP_ATOMIC, read_atomic);
+	if (!err && dev->caps.on_demand)
+		err = read_group(dev, MLX5_CAP_ODP, read_paging);
 	if (!err && dev->caps.null_key)
 		err = find_null_key(dev);
 	if (err)

@@ -12,7 +12,9 @@ int myna_query_device(struct ib_device *ibdev, struct ib_device_attr *attr, stru
 	if (!udata || !udata->outlen)
 		return 0;
 
-	/* Each of the reply's fields tells of an offload that myna lacks. */
+	/* Each of the reply's other fields tells of an offload that myna lacks. */
+	resp.dci_streams_caps.max_log_num_concurent = to_myna_dev(ibdev)->caps.log_max_streams;
+	resp.dci_streams_caps.max_log_num_errored = to_myna_dev(ibdev)->caps.log_max_failed_streams;
 	resp.response_length = min(udata->outlen, sizeof(resp));
 	return myna_udata_read(udata, NULL, 0, 0) ?: myna_udata_write(udata, &resp, sizeof(resp));
 }
@@ -155,6 +157,8 @@ int myna_dev_start(struct myna_ib_dev *dev, struct myna_bus *bus)
 /* No consumer's object is left. */
 void myna_dev_stop(struct myna_ib_dev *dev)
 {
+	/* A prefetch may hold the last reference to a page table, which is the bus's memory. */
+	flush_workqueue(dev->prefetch_wq);
 	remove_placeholders(dev->placeholders);
 	if (dev->port_counters)
 		myna_cmd_destroy(dev, MLX5_CMD_OP_DEALLOC_Q_COUNTER, dev->port_counters);

@@ -39,6 +39,8 @@ void myna_listener_init(struct myna_ib_listener *listener,
 	INIT_WORK(&listener->work, run_handler);
 	INIT_LIST_HEAD(&listener->taps);
 	listener->deliver = deliver;
+	for (int i = 0; MYNA_HAS_ODP && i < ARRAY_SIZE(listener->faults); i++)
+		INIT_WORK(&listener->faults[i].work, myna_odp_fault);
 }
 
 void myna_fire_taps(struct myna_ib_dev *dev, struct list_head *taps, const struct mlx5_eqe *eqe)
@@ -74,6 +76,8 @@ void myna_unlisten(struct myna_ib_dev *dev, enum myna_ib_table table, u32 id,
 	spin_lock_irq(&dev->event_lock);
 	spin_unlock_irq(&dev->event_lock);
 	cancel_work_sync(&listener->work);
+	for (int i = 0; MYNA_HAS_ODP && i < ARRAY_SIZE(listener->faults); i++)
+		cancel_work_sync(&listener->faults[i].work);
 }
 
 static struct myna_ib_listener *find(struct myna_ib_dev *dev, enum myna_ib_table table, u32 id,
@@ -124,6 +128,30 @@ static void dct_drained(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eqe 
 	complete(listener->drained);
 }
 
+static void page_fault(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eqe *eqe)
+{
+	const struct mlx5_eqe_page_fault *report = &eqe->data.page_fault;
+	u32 token = be32_to_cpu(report->rdma.pftype_token), qpn = token & MYNA_24BIT;
+	u8 type = FIELD_GET(MYNA_FAULT_TYPE, token);
+	struct myna_ib_listener *listener;
+	struct myna_ib_fault *fault;
+
+	trace_myna_ib_event(dev, eqn, eqe->type, qpn);
+	listener = xa_load(&dev->tables[MYNA_IB_QPS], qpn) ?:
+		   xa_load(&dev->tables[MYNA_IB_DCTS], qpn);
+	if (!listener)
+		return;
+
+	fault = &listener->faults[type & MYNA_FAULT_REQUESTER];
+	fault->dev = dev;
+	fault->iova = be64_to_cpu(report->rdma.rdma_va);
+	fault->len = be32_to_cpu(report->rdma.rdma_op_len);
+	fault->key = be32_to_cpu(report->rdma.r_key);
+	fault->qpn = qpn;
+	fault->type = type;
+	queue_work(dev->fault_wq, &fault->work);
+}
+
 static void adapter_event(struct myna_ib_dev *dev, u32 eqn, const struct mlx5_eqe *eqe)
 {
 	bool up = eqe->sub_type == MLX5_PORT_CHANGE_SUBTYPE_ACTIVE;
@@ -154,6 +182,8 @@ static void bus_event(struct myna_bus_client *client, u32 eqn, const struct mlx5
 		object_event(dev, eqn, eqe, route);
 	else if (eqe->type == MLX5_EVENT_TYPE_DCT_DRAINED)
 		dct_drained(dev, eqn, eqe);
+	else if (eqe->type == MLX5_EVENT_TYPE_PAGE_FAULT && dev->caps.on_demand)
+		page_fault(dev, eqn, eqe);
 	else
 		adapter_event(dev, eqn, eqe);
 	spin_unlock_irqrestore(&dev->event_lock, flags);
@@ -170,10 +200,20 @@ static void bus_failed(struct myna_bus_client *client)
 	schedule_work(&container_of(client, struct myna_ib_dev, client)->failure);
 }
 
+static void destroy_queues(struct myna_ib_dev *dev)
+{
+	struct workqueue_struct *queues[] = { dev->event_wq, dev->fault_wq, dev->prefetch_wq };
+
+	for (int i = 0; i < ARRAY_SIZE(queues); i++)
+		if (queues[i])
+			destroy_workqueue(queues[i]);
+}
+
 int myna_events_init(struct myna_ib_dev *dev)
 {
 	for (int i = 0; i < ARRAY_SIZE(dev->tables); i++)
 		xa_init(&dev->tables[i]);
+	xa_init(&dev->odp_regions);
 	spin_lock_init(&dev->event_lock);
 	INIT_LIST_HEAD(&dev->port_taps);
 	INIT_WORK(&dev->failure, handle_failure);
@@ -181,12 +221,19 @@ int myna_events_init(struct myna_ib_dev *dev)
 
 	/* Storage consumers destroy QPs, and so wait for this queue, on the reclaim path. */
 	dev->event_wq = alloc_ordered_workqueue("myna_ib_event", WQ_MEM_RECLAIM);
-	return dev->event_wq ? 0 : -ENOMEM;
+	/* Programs spin while they wait for a completion, and a fault must not wait for them. */
+	dev->fault_wq = alloc_workqueue("myna_ib_fault", WQ_UNBOUND | WQ_HIGHPRI, WQ_MAX_ACTIVE);
+	dev->prefetch_wq = alloc_workqueue("myna_ib_prefetch", WQ_UNBOUND, 0);
+	if (dev->event_wq && dev->fault_wq && dev->prefetch_wq)
+		return 0;
+
+	destroy_queues(dev);
+	return -ENOMEM;
 }
 
 /* The bus has stopped. */
 void myna_events_cleanup(struct myna_ib_dev *dev)
 {
 	cancel_work_sync(&dev->failure);
-	destroy_workqueue(dev->event_wq);
+	destroy_queues(dev);
 }

@@ -85,6 +85,7 @@ static const struct ib_device_ops myna_ops = {
 	.query_ucontext = myna_query_ucontext,
 	.reg_dm_mr = myna_reg_dm_mr,
 	.reg_user_mr = myna_reg_user_mr,
+	.reg_user_mr_dmabuf = myna_reg_dmabuf_mr,
 #ifdef HAVE_CORE_PORT_EVENTS
 	.report_port_event = myna_report_port_event,
 #endif
@@ -134,6 +135,8 @@ static int register_device(struct myna_ib_dev *dev)
 		ib_set_device_ops(ibdev, &myna_counter_ops);
 	if (dev->caps.port_traffic)
 		ib_set_device_ops(ibdev, &myna_pma_ops);
+	if (MYNA_HAS_ODP && dev->caps.on_demand)
+		ib_set_device_ops(ibdev, &myna_odp_ops);
 	ib_set_device_ops(ibdev, &myna_restrack_ops);
 
 	return ib_device_set_netdev(ibdev, bus->netdev, MYNA_PORT) ?:

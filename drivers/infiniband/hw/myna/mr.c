@@ -76,9 +76,12 @@ static void *describe_region(const struct region *region, void *in)
 	void *mkc;
 
 	mkc = start_key(in, region->pd, MLX5_MKC_ACCESS_MODE_MTT, region->access);
-	MLX5_SET(mkc, mkc, umr_en, 1);
+	MLX5_SET(mkc, mkc, umr_en, !(region->access & IB_ACCESS_ON_DEMAND));
 	MLX5_SET64(mkc, mkc, start_addr, region->start);
-	MLX5_SET64(mkc, mkc, len, region->length);
+	if (region->length == U64_MAX)
+		MLX5_SET(mkc, mkc, length64, 1);
+	else
+		MLX5_SET64(mkc, mkc, len, region->length);
 	MLX5_SET(mkc, mkc, log_page_size, buf->page_shift);
 	MLX5_SET(mkc, mkc, translations_octword_size, octwords);
 	MLX5_SET(create_mkey_in, in, translations_octword_actual_size, octwords);
@@ -120,6 +123,8 @@ static int create_region(struct myna_ib_mr *mr, const struct region *region)
 		MLX5_SET(myna_create_mkey_in, in, first_byte_offset, first_byte);
 		MLX5_SET(myna_create_mkey_in, in, bind_enable,
 			 !!(region->access & IB_ACCESS_MW_BIND));
+		MLX5_SET(myna_create_mkey_in, in, on_demand,
+			 !!(region->access & IB_ACCESS_ON_DEMAND));
 	}
 	if (vendor && old_key) {
 		myna_cmd_header(in, MYNA_CMD_OP_CREATE_MKEY, MYNA_MKEY_OPMOD_REPLACE, old_key >> 8);
@@ -148,6 +153,10 @@ static void free_mr(struct myna_ib_mr *mr)
 
 	if (mr->pages)
 		ib_dma_unmap_single(ibdev, mr->pages_dma, list_size(mr), DMA_TO_DEVICE);
+	if (MYNA_HAS_ODP && mr->odp)
+		myna_odp_detach(mr->odp);
+	if (mr->dmabuf)
+		myna_dmabuf_release(mr->dmabuf);
 	myna_buf_release(to_myna_dev(ibdev), &mr->buf);
 	atomic_long_sub(mr->counted, &to_myna_dev(ibdev)->region_pages);
 	kfree(mr->pages);
@@ -211,6 +220,27 @@ static int pin_region(struct myna_ib_buf *buf, u64 addr, struct region *region)
 			    region->access);
 }
 
+/* With address 0 and the greatest length, the region is implicit: all of the process's memory. */
+static int create_on_demand(struct myna_ib_mr *mr, u64 addr, struct region *region)
+{
+	static const struct myna_ib_buf no_pages = { .page_shift = PAGE_SHIFT };
+	int err;
+
+	if (!MYNA_HAS_ODP || !to_myna_dev(region->pd->device)->caps.on_demand)
+		return -EOPNOTSUPP;
+
+	region->buf = &no_pages;
+	region->first_byte = addr;
+	err = create_region(mr, region);
+	if (err)
+		return err;
+
+	err = myna_odp_attach(mr, region->pd, addr, region->start, region->length);
+	if (err)
+		destroy_key(region->pd->device, mr->ibmr.lkey);
+	return err;
+}
+
 struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
 			       MYNA_DMAH_PARAM struct ib_udata *udata)
 {
@@ -220,16 +250,101 @@ struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova
 		.length = length,
 		.access = access,
 	};
-	struct myna_ib_mr *mr;
+	struct myna_ib_mr *mr = new_mr(pd, MYNA_IB_MR_USER);
 
-	if (access & IB_ACCESS_ON_DEMAND)
-		return ERR_PTR(-EOPNOTSUPP);
-
-	mr = new_mr(pd, MYNA_IB_MR_USER);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
+	if (access & IB_ACCESS_ON_DEMAND)
+		return finish_mr(mr, create_on_demand(mr, start, &region));
 	return finish_mr(mr, pin_region(&mr->buf, start, &region) ?: create_region(mr, &region));
+}
+
+/* The exporter cannot move the memory while the region lasts. */
+struct ib_mr *myna_reg_dmabuf_mr(struct ib_pd *pd, u64 offset, u64 length, u64 iova, int fd,
+				 int access, MYNA_DMAH_PARAM MYNA_DMABUF_CALLER)
+{
+	struct region region = {
+		.pd = pd, .first_byte = iova, .start = iova, .length = length, .access = access,
+	};
+	struct myna_ib_mr *mr = new_mr(pd, MYNA_IB_MR_USER);
+	struct myna_ib_dmabuf *mapped;
+	struct ib_umem_dmabuf *pinned;
+	struct myna_ib_buf list = {};
+	int err;
+
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+
+	mr->ibmr.iova = iova;
+	mr->ibmr.length = length;
+	if (!ib_uses_virt_dma(pd->device)) {
+		pinned = ib_umem_dmabuf_get_pinned(pd->device, offset, length, fd, access);
+		region.buf = &mr->buf;
+		err = PTR_ERR_OR_ZERO(pinned) ?: myna_buf_adopt(&mr->buf, &pinned->umem, iova);
+		return finish_mr(mr, err ?: create_region(mr, &region));
+	}
+
+	mapped = myna_dmabuf_map(fd, offset, length, access, &list);
+	if (IS_ERR(mapped))
+		return finish_mr(mr, PTR_ERR(mapped));
+
+	mr->dmabuf = mapped;
+	region.buf = &list;
+	err = create_region(mr, &region);
+	kvfree(list.pages);
+	return finish_mr(mr, err);
+}
+
+/* Returns -EBUSY, and changes nothing, while a window is bound. */
+static int end_key(struct myna_ib_mr *mr)
+{
+	struct myna_ib_dev *dev = to_myna_dev(mr->ibmr.device);
+	u32 in[MLX5_ST_SZ_DW(destroy_mkey_in)] = {};
+	int err;
+
+	if (mr->keyless)
+		return 0;
+
+	myna_cmd_header(in, MLX5_CMD_OP_DESTROY_MKEY, 0, mr->ibmr.lkey >> 8);
+	err = MYNA_HAS_ODP && mr->odp ? myna_odp_destroy_key(mr->odp, in, sizeof(in)) :
+					myna_cmd_teardown(dev, in, sizeof(in));
+	if (err == -EBUSY && mr->access & IB_ACCESS_MW_BIND)
+		return err;
+
+	mr->stuck |= !myna_cmd_released(dev, in, err);
+	mr->keyless = true;
+	return 0;
+}
+
+/* To or from on-demand paging, or within it: ib_core puts a new MR in the old one's place. */
+static struct ib_mr *register_anew(struct myna_ib_mr *mr, bool moves, u64 addr,
+				   const struct region *region)
+{
+	struct ib_umem *umem = mr->buf.umem;
+	struct ib_mr *fresh;
+
+	if (!moves && umem) {
+		addr = umem->address;
+		if (umem->owning_mm != current->mm)
+			return ERR_PTR(-EINVAL);
+	} else if (!moves && (!MYNA_HAS_ODP || myna_odp_address(mr->odp, &addr))) {
+		return ERR_PTR(-EINVAL);
+	}
+
+	fresh = myna_reg_user_mr(region->pd, addr, region->length, region->start, region->access,
+				 MYNA_NO_DMAH NULL);
+	if (IS_ERR(fresh))
+		return fresh;
+
+	/* ib_core would ignore a refusal to destroy the old MR, whose key would stay valid. */
+	if (end_key(mr)) {
+		myna_dereg_mr(fresh, NULL);
+		return ERR_PTR(-EBUSY);
+	}
+	fresh->iova = region->start;
+	fresh->length = region->length;
+	return fresh;
 }
 
 /* Whether a UMR WQE can take a key from the access flags @from to @to */
@@ -242,8 +357,8 @@ static bool umr_can_change(const struct myna_ib_dev *dev, int from, int to)
 }
 
 /*
- * A refusal changes nothing. Without the vendor commands, the key keeps its value only
- * if the region keeps its pages.
+ * A refusal changes nothing. An on-demand region gets a new key. Without the vendor
+ * commands, so does a region that changes its pages.
  */
 struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata)
@@ -265,6 +380,10 @@ struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 
 	if (!(region.access & IB_ZERO_BASED))
 		region.start = moves ? iova : ibmr->iova;
+	if (mr->dmabuf || (umem && umem->is_dmabuf))
+		return ERR_PTR(-EOPNOTSUPP);
+	if (mr->odp || region.access & IB_ACCESS_ON_DEMAND)
+		return register_anew(mr, moves, start, &region);
 	if (moves || (ib_access_writable(region.access) && !umem->writable)) {
 		/* The old address means nothing in a process that imported the region. */
 		if (!moves && umem->owning_mm != current->mm)
@@ -309,7 +428,8 @@ struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_
 	};
 	struct myna_ib_mr *mr;
 
-	if (attr->offset > ibdm->length || attr->length > ibdm->length - attr->offset)
+	if (attr->access_flags & IB_ACCESS_ON_DEMAND || attr->offset > ibdm->length ||
+	    attr->length > ibdm->length - attr->offset)
 		return ERR_PTR(-EINVAL);
 
 	mr = new_mr(pd, MYNA_IB_MR_USER);
@@ -391,19 +511,15 @@ int myna_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsign
 
 int myna_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
-	struct myna_ib_dev *dev = to_myna_dev(ibmr->device);
-	u32 in[MLX5_ST_SZ_DW(destroy_mkey_in)] = {};
 	struct myna_ib_mr *mr = to_myna_mr(ibmr);
-	int err;
+	int err = end_key(mr);
 
-	myna_cmd_header(in, MLX5_CMD_OP_DESTROY_MKEY, 0, ibmr->lkey >> 8);
-	err = myna_cmd_teardown(dev, in, sizeof(in));
-	/* A window is bound. When a context closes, ib_core comes back after the windows. */
-	if (err == -EBUSY && mr->access & IB_ACCESS_MW_BIND)
+	/* When a context closes, ib_core comes back after the windows. */
+	if (err)
 		return err;
 
 	/* Pages that a key may still reach stay pinned and mapped. */
-	if (!myna_cmd_released(dev, in, err) || mr->stuck)
+	if (mr->stuck)
 		mr->buf = (struct myna_ib_buf){};
 	free_mr(mr);
 	return 0;

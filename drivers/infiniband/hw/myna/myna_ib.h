@@ -10,6 +10,7 @@
 #include <myna/bus.h>
 #include <myna/compat.h>
 #include <myna/dump.h>
+#include <myna/paging.h>
 
 #define MYNA_PORT		1
 
@@ -44,6 +45,17 @@ struct myna_ib_record {
 	dma_addr_t dma;
 };
 
+/* A page fault, as the adapter reports it: at most one for each role of a QP or DCT */
+struct myna_ib_fault {
+	struct work_struct work;
+	struct myna_ib_dev *dev;
+	u64 iova;
+	u32 len;
+	u32 key;
+	u32 qpn;
+	u8 type;		/* MYNA_FAULT_* */
+};
+
 /**
  * struct myna_ib_listener - the asynchronous events of a QP, DCT, CQ or SRQ
  * @work: runs the consumer's handler, which may sleep
@@ -51,6 +63,7 @@ struct myna_ib_record {
  * @deliver: passes one event to the consumer; NULL for a DEVX object
  * @taps: a DEVX object's, under the device's event_lock
  * @drained: of a DCT; completed at once, since a destroy waits for it
+ * @faults: the responder's page fault, and the requester's
  */
 struct myna_ib_listener {
 	struct work_struct work;
@@ -58,6 +71,7 @@ struct myna_ib_listener {
 	void (*deliver)(struct myna_ib_listener *listener, enum ib_event_type type);
 	struct list_head taps;
 	struct completion *drained;
+	struct myna_ib_fault faults[2];
 };
 
 /* Gets the EQEs of some types as they arrive, in any context and under the event_lock */
@@ -87,6 +101,8 @@ struct myna_ib_caps {
 	u32 port_flags;		/* RDMA_CORE_PORT_*, which give the GID types */
 	u16 min_udp_sport;
 	u8 log_max_msg;
+	u8 log_max_streams;	/* of a DCI */
+	u8 log_max_failed_streams;
 	u8 log_max_rd_atomic;	/* that a QP really gets */
 	u8 qp_atomic_mode;	/* MLX5_ATOMIC_MODE_*, or 0 */
 	u8 dct_atomic_mode;
@@ -98,6 +114,7 @@ struct myna_ib_caps {
 	bool atomics;
 	bool cq_resize;
 	bool scatter_to_cqe;
+	bool on_demand;
 	bool page_rights;	/* a key's page list carries access bits */
 	bool umr_atomic;	/* a fast registration can grant atomics */
 	bool relaxed_write;
@@ -129,6 +146,10 @@ struct myna_ib_dev {
 	spinlock_t event_lock;		/* from a look-up until the event is queued */
 	struct workqueue_struct *event_wq;
 	struct list_head port_taps;
+
+	struct xarray odp_regions;	/* by the index of their keys */
+	struct workqueue_struct *fault_wq;
+	struct workqueue_struct *prefetch_wq;
 
 	struct mutex devx_mutex;	/* protects @devx_qps */
 	struct list_head devx_qps;
@@ -193,6 +214,7 @@ void myna_post_event(struct myna_ib_dev *dev, struct myna_ib_listener *listener,
 
 /* buf.c */
 int myna_buf_alloc(struct myna_ib_dev *dev, struct myna_ib_buf *buf, size_t size);
+int myna_buf_adopt(struct myna_ib_buf *buf, struct ib_umem *umem, u64 iova);
 int myna_buf_pin(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, u64 size, u64 iova,
 		 int access);
 int myna_buf_pin_ring(struct myna_ib_dev *dev, struct myna_ib_buf *buf, u64 addr, size_t size,
@@ -214,6 +236,16 @@ static inline u8 myna_buf_log_page_size(const struct myna_ib_buf *buf)
 {
 	return buf->page_shift - MLX5_ADAPTER_PAGE_SHIFT;
 }
+
+/* dmabuf.c */
+struct myna_ib_dmabuf *myna_dmabuf_map(int fd, u64 offset, u64 length, int access,
+				       struct myna_ib_buf *list);
+void myna_dmabuf_release(struct myna_ib_dmabuf *mapped);
+
+/* odp.c, which exists only if this holds */
+#define MYNA_HAS_ODP	IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING)
+
+void myna_odp_fault(struct work_struct *work);
 
 /* caps.c */
 int myna_caps_read(struct myna_ib_dev *dev);

@@ -7,7 +7,7 @@
 
 #define DC_FLAGS	(MLX5_QP_FLAG_TYPE_DCT | MLX5_QP_FLAG_TYPE_DCI)
 #define USER_FLAGS	(DC_FLAGS | MLX5_QP_FLAG_UAR_PAGE_INDEX | MLX5_QP_FLAG_SCATTER_CQE | \
-			 MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
+			 MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_DCI_STREAM)
 
 /* @req is NULL for the kernel's QPs, and for any XRC target. */
 static int service_type(enum ib_qp_type type, const struct mlx5_ib_create_qp *req)
@@ -176,6 +176,7 @@ static void release_parts(struct myna_ib_qp *qp, bool adapter_holds)
 
 static int prepare_user(struct myna_ib_qp *qp, struct ib_udata *udata)
 {
+	const struct myna_ib_caps *caps = &to_myna_dev(qp->ibqp.device)->caps;
 	struct mlx5_ib_create_qp req;
 	int err, st;
 
@@ -186,8 +187,7 @@ static int prepare_user(struct myna_ib_qp *qp, struct ib_udata *udata)
 	st = service_type(qp->ibqp.qp_type, &req);
 	if (st < 0)
 		return st;
-	if (req.flags & ~USER_FLAGS || req.ece_options ||
-	    (req.flags & DC_FLAGS && !to_myna_dev(qp->ibqp.device)->caps.dc))
+	if (req.flags & ~USER_FLAGS || req.ece_options || (req.flags & DC_FLAGS && !caps->dc))
 		return -EOPNOTSUPP;
 	if (req.uidx > MYNA_24BIT)
 		return -EINVAL;
@@ -195,6 +195,12 @@ static int prepare_user(struct myna_ib_qp *qp, struct ib_udata *udata)
 	qp->st = st;
 	qp->user_index = req.uidx;
 	qp->user_flags = req.flags;
+	if (req.flags & MLX5_QP_FLAG_DCI_STREAM) {
+		qp->streams = req.dci_streams;
+		if (st != MLX5_QP_ST_DCI || qp->streams.log_num_concurent > caps->log_max_streams ||
+		    qp->streams.log_num_errored > caps->log_max_failed_streams)
+			return -EINVAL;
+	}
 	if (st != MLX5_QP_ST_DCT)
 		return take_user_rings(qp, &req, udata);
 
@@ -311,6 +317,8 @@ static int create_in_adapter(struct myna_ib_qp *qp, const struct ib_qp_init_attr
 	qpc = MLX5_ADDR_OF(create_qp_in, in, qpc);
 	name_resources(qp, init, qpc);
 	describe_rings(qp, qpc);
+	MLX5_SET(qpc, qpc, log_num_dci_stream_channels, qp->streams.log_num_concurent);
+	MLX5_SET(qpc, qpc, log_num_dci_errored_streams, qp->streams.log_num_errored);
 	MLX5_SET(qpc, qpc, ts_format, dev->caps.ts_format);
 	MLX5_SET(qpc, qpc, user_index, qp->uar ? qp->user_index : MYNA_NO_USER_INDEX);
 	if (qp->uar)

@@ -81,7 +81,7 @@ struct myna_ib_ah {
 };
 
 enum myna_ib_mr_kind {
-	MYNA_IB_MR_USER,	/* over a user's pages, or over device memory */
+	MYNA_IB_MR_USER,	/* over a user's pages, a dma-buf or device memory */
 	MYNA_IB_MR_DMA,
 	MYNA_IB_MR_FAST,
 };
@@ -91,10 +91,13 @@ struct myna_ib_mr {
 	enum myna_ib_mr_kind kind;
 	/* Of a user's region */
 	struct myna_ib_buf buf;
+	struct myna_ib_odp *odp;	/* in place of @buf, if the pages come on demand */
+	struct myna_ib_dmabuf *dmabuf;	/* likewise, for a software adapter's dma-buf */
 	int access;
 	u32 first_byte;		/* its offset in the first page */
 	size_t counted;		/* in the device's region_pages */
-	bool stuck;		/* an earlier key over @buf could not be destroyed */
+	bool keyless;		/* its key is gone, and a new MR takes its place */
+	bool stuck;		/* a key over @buf could not be destroyed */
 	/* Of a fast-registered one */
 	__be64 *pages;
 	dma_addr_t pages_dma;
@@ -182,6 +185,7 @@ struct myna_ib_qp {
 	u32 user_flags;			/* MLX5_QP_FLAG_* */
 	u8 st;				/* MLX5_QP_ST_* */
 	bool signal_all;
+	struct mlx5_ib_create_qp_dci_streams streams;
 
 	/* For the kernel's send queues, under sq.lock */
 	void *draft;			/* the WQE being built */
@@ -360,6 +364,8 @@ int myna_destroy_ah(struct ib_ah *ibah, u32 flags);
 struct ib_mr *myna_get_dma_mr(struct ib_pd *pd, int access);
 struct ib_mr *myna_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
 			       MYNA_DMAH_PARAM struct ib_udata *udata);
+struct ib_mr *myna_reg_dmabuf_mr(struct ib_pd *pd, u64 offset, u64 length, u64 iova, int fd,
+				 int access, MYNA_DMAH_PARAM MYNA_DMABUF_CALLER);
 struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				 int access, struct ib_pd *pd, struct ib_udata *udata);
 struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_mr_attr *attr,
@@ -369,6 +375,14 @@ int myna_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsign
 int myna_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 int myna_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata);
 int myna_dealloc_mw(struct ib_mw *ibmw);
+
+/* odp.c */
+extern const struct ib_device_ops myna_odp_ops;
+int myna_odp_attach(struct myna_ib_mr *mr, const struct ib_pd *pd, u64 address, u64 iova,
+		    u64 length);
+int myna_odp_destroy_key(struct myna_ib_odp *odp, void *in, u32 inlen);
+void myna_odp_detach(struct myna_ib_odp *odp);
+int myna_odp_address(const struct myna_ib_odp *odp, u64 *address);
 
 /* cq.c */
 int myna_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, myna_cq_caller *caller);

@@ -32,16 +32,30 @@
 #define MYNA_LOG_MAX_MSG	31
 /* The port's max_msg_sz: what fits one SGE, in whose length the top bit means inline data */
 #define MYNA_LOG_MAX_SGE_LEN	30
+#define MYNA_LOG_MAX_MEMCPY	24
 #define MYNA_LOG_MAX_RD_ATOMIC	4
 #define MYNA_LOG_MAX_FAST_PAGES	16
 #define MYNA_LOG_MAX_RECV_SGE	5
 #define MYNA_LOG_MIN_TIMEOUT	12	/* 17 ms: software cannot answer sooner */
+
+#define MYNA_LOG_MAX_STREAMS	8
+#define MYNA_LOG_MAX_FAILED_STREAMS 4
 
 #define MYNA_MAX_INDIRECTION	2	/* keys that an access passes before it reaches a region */
 #define MYNA_MAX_RD_ATOMIC	BIT(MYNA_LOG_MAX_RD_ATOMIC)
 #define MYNA_MAX_DC_SESSIONS	8192
 #define MYNA_MAX_DCT_SESSIONS	2048
 #define MYNA_MAX_EARLY_BYTES	(16 << 20)
+
+#define MYNA_EVENT(name)	BIT(MLX5_EVENT_TYPE_##name)
+
+/* An EQ that asks for any of these is the asynchronous EQ. The adapter raises no others. */
+#define MYNA_ASYNC_EVENTS \
+	(MYNA_EVENT(COMM_EST) | MYNA_EVENT(SQ_DRAINED) | MYNA_EVENT(SRQ_LAST_WQE) | \
+	 MYNA_EVENT(SRQ_RQ_LIMIT) | MYNA_EVENT(CQ_ERROR) | MYNA_EVENT(WQ_CATAS_ERROR) | \
+	 MYNA_EVENT(WQ_INVAL_REQ_ERROR) | MYNA_EVENT(WQ_ACCESS_ERROR) | \
+	 MYNA_EVENT(SRQ_CATAS_ERROR) | MYNA_EVENT(INTERNAL_ERROR) | MYNA_EVENT(PORT_CHANGE) | \
+	 MYNA_EVENT(DCT_DRAINED) | MYNA_EVENT(PAGE_FAULT))
 
 /* The head of every object */
 struct myna_obj {
@@ -111,6 +125,12 @@ struct myna_port_traffic {
 	struct myna_tally received;
 };
 
+/* A CPU's count of the copies that use on-demand pages; see mem/paging.c. */
+struct myna_walks {
+	u32 begun;
+	u32 ended;
+};
+
 struct myna_gid {
 	union ib_gid gid;
 	u8 mac[ETH_ALEN];
@@ -154,6 +174,8 @@ struct myna_engine {
 	struct myna_scope scope;
 	struct myna_counter_set counters;
 	struct myna_port_traffic __percpu *traffic;
+	struct myna_walks __percpu *walks;
+	u32 on_demand_keys;
 	struct myna_faults faults;
 	u32 gsi_qpn;		/* the QP that packets for QP 1 go to, or 0 */
 	bool failed;
@@ -163,6 +185,7 @@ struct myna_engine {
 	const struct myna_extension *extension;
 	bool no_vendor_commands;
 	bool roce_v1;
+	bool on_demand;		/* the driver gets page faults, and can call myna_pages_fence() */
 
 	spinlock_t event_lock;	/* the next two */
 	struct myna_eq *async_eq;
@@ -239,6 +262,9 @@ bool myna_engine_exec(struct myna_engine *eng, const void *in, u32 inlen, void *
 void myna_engine_fail(struct myna_engine *eng);
 int myna_engine_fail_qp(struct myna_engine *eng, u32 qpn);
 
+/* On-demand pages, in mem/. Any context that has not interrupted the engine. */
+void myna_pages_fence(struct myna_engine *eng);
+
 /* Events and doorbells, in queue/ */
 void myna_port_event(struct myna_engine *eng, bool up);
 void myna_command_event(struct myna_engine *eng, unsigned int slot);
@@ -266,6 +292,8 @@ void myna_uar_take_arms(struct myna_uar *uar);
  * @urgent: responses may use the reserve of the interface's queue
  * @stalled: replies are left, for which the interface's queue had no room
  * @responded: a reply has been more than an ACK
+ * @page_wait: if not 0, the responder lacks a page for the current packet and has not taken
+ *	it. A requester on this host tries again after so many nanoseconds.
  * @budget: packets that may still be sent in reply
  * @size: bytes in the current packet
  * @last: the QP that the previous packet named
@@ -286,6 +314,7 @@ struct myna_rx {
 	bool urgent;
 	bool stalled;
 	bool responded;
+	u32 page_wait;
 	int budget;
 	u32 size;
 	struct myna_qp *last;

@@ -89,6 +89,11 @@ static void bus_doorbell(struct myna_bus *bus, u32 offset, __be64 value)
 	rcu_read_unlock();
 }
 
+static void bus_fence(struct myna_bus *bus)
+{
+	myna_pages_fence(&to_nic(bus)->eng);
+}
+
 static int bus_map_uar(struct myna_bus *bus, u32 uarn, struct rdma_user_mmap_entry *entry,
 		       struct vm_area_struct *vma)
 {
@@ -130,6 +135,7 @@ static const struct myna_bus_ops bus_ops = {
 	.alloc = bus_alloc,
 	.free = bus_free,
 	.doorbell = bus_doorbell,
+	.fence = bus_fence,
 	.map_uar = bus_map_uar,
 	.map_clock = bus_map_clock,
 	.clock_info = bus_clock_info,
@@ -181,6 +187,7 @@ struct myna_nic *myna_nic_alloc(const char *name, struct net_device *netdev, boo
 	err = myna_engine_init(&nic->eng);
 	if (err)
 		goto err_id;
+	nic->eng.on_demand = IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING);
 	err = auxiliary_device_init(adev);
 	if (err)
 		goto err_engine;

@@ -15,13 +15,6 @@
 #define MAX_VECTORS	((BIT(MYNA_LOG_MAX_EQ) - 1) / 2)
 #define ANY_CPU		(-1)
 
-#define EVENT(type)	BIT_ULL(MLX5_EVENT_TYPE_##type)
-#define ASYNC_EVENTS	(EVENT(COMM_EST) | EVENT(SQ_DRAINED) | EVENT(SRQ_LAST_WQE) | \
-			 EVENT(SRQ_RQ_LIMIT) | EVENT(CQ_ERROR) | EVENT(WQ_CATAS_ERROR) | \
-			 EVENT(WQ_INVAL_REQ_ERROR) | EVENT(WQ_ACCESS_ERROR) | \
-			 EVENT(SRQ_CATAS_ERROR) | EVENT(INTERNAL_ERROR) | EVENT(PORT_CHANGE) | \
-			 EVENT(DCT_DRAINED))
-
 struct myna_nic_eq {
 	call_single_data_t call;
 	struct tasklet_struct tasklet;
@@ -121,7 +114,7 @@ static int create_eq(struct myna_nic_eq *eq, unsigned int vector)
 	MLX5_SET(eqc, eqc, log_eq_size, ilog2(EQ_SIZE));
 	MLX5_SET(eqc, eqc, uar_page, eq->nic->bus.uarn);
 	MLX5_SET(eqc, eqc, intr, vector);
-	put_unaligned_be64(vector ? 0 : ASYNC_EVENTS,
+	put_unaligned_be64(vector ? 0 : MYNA_ASYNC_EVENTS,
 			   MLX5_ADDR_OF(create_eq_in, in, event_bitmask));
 	put_unaligned_be64((uintptr_t)eq->ring, (void *)in + MLX5_ST_SZ_BYTES(create_eq_in));
 	err = myna_nic_run(eq->nic, in, sizeof(in), &eq->eqn);

@@ -72,6 +72,7 @@ static inline int atomic_dec_if_positive(atomic_t *a)
 
 #define zero(ptr)		({ __auto_type z_ = (ptr); *z_ = 0; z_; })
 #define this_cpu_add(var, n)	((var) += (n))
+#define this_cpu_ptr(p)		(p)
 #define per_cpu_ptr(p, cpu)	((p) + (cpu))
 #define for_each_possible_cpu(cpu) for (int *cpu_ = zero(&(cpu)); !*cpu_; ++*cpu_)
 

@@ -62,9 +62,11 @@ int myna_engine_init(struct myna_engine *eng)
 	myna_link_init(eng);
 	eng->dc_limit = MYNA_MAX_DC_SESSIONS;
 	eng->traffic = __alloc_percpu(sizeof(*eng->traffic), sizeof(u64));
-	if (eng->traffic && !myna_counters_init(&eng->counters))
+	eng->walks = __alloc_percpu(sizeof(*eng->walks), sizeof(u64));
+	if (eng->traffic && eng->walks && !myna_counters_init(&eng->counters))
 		return 0;
 
+	free_percpu(eng->walks);
 	free_percpu(eng->traffic);
 	return -ENOMEM;
 }
@@ -77,6 +79,7 @@ void myna_engine_cleanup(struct myna_engine *eng)
 	/* Packets that found the adapter before it lost its GIDs */
 	synchronize_rcu();
 	free_percpu(eng->counters.values);
+	free_percpu(eng->walks);
 	free_percpu(eng->traffic);
 	mutex_destroy(&eng->mutex);
 }

@@ -8,7 +8,7 @@
 #define ATOMIC_SIZES	(MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_4_BYTES | \
 			 MLX5_ATOMIC_CAPS_ATOMIC_SIZE_QP_8_BYTES)
 
-static void general_caps(void *cap)
+static void general_caps(const struct myna_engine *eng, void *cap)
 {
 	MLX5_SET(cmd_hca_cap, cap, num_ports, 1);
 	MLX5_SET(cmd_hca_cap, cap, port_type, MLX5_CAP_PORT_TYPE_ETH);
@@ -33,6 +33,9 @@ static void general_caps(void *cap)
 	MLX5_SET(cmd_hca_cap, cap, cq_resize, 1);
 	MLX5_SET(cmd_hca_cap, cap, cq_moderation, 1);
 	MLX5_SET(cmd_hca_cap, cap, device_frequency_khz, NSEC_PER_MSEC);
+	MLX5_SET(cmd_hca_cap, cap, pg, eng->on_demand);
+	MLX5_SET(myna_hca_cap, cap, qpc_extension, 1);
+	MLX5_SET(myna_hca_cap, cap, dma_mmo_sq, 1);
 
 	MLX5_SET(cmd_hca_cap, cap, log_max_qp, MYNA_LOG_MAX_QP);
 	MLX5_SET(cmd_hca_cap, cap, log_max_cq, MYNA_LOG_MAX_CQ);
@@ -58,6 +61,9 @@ static void general_caps(void *cap)
 	MLX5_SET(cmd_hca_cap, cap, log_max_ra_res_qp, MYNA_LOG_MAX_RD_ATOMIC);
 	MLX5_SET(cmd_hca_cap, cap, log_max_ra_req_dc, MYNA_LOG_MAX_RD_ATOMIC);
 	MLX5_SET(cmd_hca_cap, cap, log_max_ra_res_dc, MYNA_LOG_MAX_RD_ATOMIC);
+	MLX5_SET(cmd_hca_cap, cap, log_max_dci_stream_channels, MYNA_LOG_MAX_STREAMS);
+	MLX5_SET(cmd_hca_cap, cap, log_max_dci_errored_streams, MYNA_LOG_MAX_FAILED_STREAMS);
+	MLX5_SET(myna_hca_cap, cap, log_dma_mmo_max_size, MYNA_LOG_MAX_MEMCPY);
 	MLX5_SET(cmd_hca_cap, cap, max_wqe_sz_sq_dc, MYNA_MAX_WQE_SIZE);
 	MLX5_SET(cmd_hca_cap, cap, max_wqe_sz_sq, MYNA_MAX_WQE_SIZE);
 	MLX5_SET(cmd_hca_cap, cap, max_wqe_sz_rq, MLX5_SEND_WQE_DS << MYNA_LOG_MAX_RECV_SGE);
@@ -86,6 +92,25 @@ static void roce_caps(const struct myna_engine *eng, void *cap)
 	MLX5_SET(roce_cap, cap, roce_address_table_size, MYNA_MAX_GIDS);
 }
 
+static void allow_paging(void *transport, bool connected, bool reliable)
+{
+	MLX5_SET(odp_per_transport_service_cap, transport, send, 1);
+	MLX5_SET(odp_per_transport_service_cap, transport, receive, 1);
+	MLX5_SET(odp_per_transport_service_cap, transport, srq_receive, 1);
+	MLX5_SET(odp_per_transport_service_cap, transport, write, connected);
+	MLX5_SET(odp_per_transport_service_cap, transport, read, reliable);
+	MLX5_SET(odp_per_transport_service_cap, transport, atomic, reliable);
+}
+
+static void paging_caps(void *cap)
+{
+	allow_paging(MLX5_ADDR_OF(myna_odp_cap, cap, rc), true, true);
+	allow_paging(MLX5_ADDR_OF(myna_odp_cap, cap, xrc), true, true);
+	allow_paging(MLX5_ADDR_OF(myna_odp_cap, cap, dc), true, true);
+	allow_paging(MLX5_ADDR_OF(myna_odp_cap, cap, uc), true, false);
+	allow_paging(MLX5_ADDR_OF(myna_odp_cap, cap, ud), false, false);
+}
+
 /* The current capabilities are always the maximal ones. */
 int myna_caps_query(struct myna_cmd *cmd)
 {
@@ -98,11 +123,13 @@ int myna_caps_query(struct myna_cmd *cmd)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	if (group == MLX5_CAP_GENERAL)
-		general_caps(cap);
+		general_caps(cmd->eng, cap);
 	else if (group == MLX5_CAP_ATOMIC)
 		atomic_caps(cap);
 	else if (group == MLX5_CAP_ROCE)
 		roce_caps(cmd->eng, cap);
+	else if (group == MLX5_CAP_ODP && cmd->eng->on_demand)
+		paging_caps(cap);
 	else
 		/* Programs ask for these without looking first, and read zeroes as "none". */
 		known = cmd->uid && (group == MLX5_CAP_FLOW_TABLE || group == MLX5_CAP_DEV_MEM);

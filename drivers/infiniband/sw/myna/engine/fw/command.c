@@ -37,6 +37,7 @@ static const struct myna_command commands[] = {
 	END(2RST_QP, myna_qp_modify, MYNA_QP, USER),
 	QUERY(QUERY_QP, myna_qp_query, MYNA_QP, UP_TO(query_qp_out, qpc), USER),
 	END(DESTROY_QP, myna_qp_destroy, MYNA_QP, USER),
+	END(PAGE_FAULT_RESUME, myna_qp_resume, MYNA_QP, 0),
 
 	CREATE(CREATE_DCT, myna_dct_create, create_dct_in, USER),
 	QUERY(QUERY_DCT, myna_dct_query, MYNA_QP, UP_TO(query_dct_out, dct_context_entry), USER),
@@ -107,6 +108,7 @@ static const struct myna_command commands[] = {
 	VENDOR(CREATE_MKEY, myna_mkey_create_vendor, NOTHING, myna_create_mkey_in, PLAIN, LIST),
 	VENDOR(SET_GID_INTERFACE, myna_gid_set_interface, NOTHING, myna_set_gid_interface_in, PLAIN,
 	       ALWAYS),
+	VENDOR(SET_PAGE_TABLE, myna_mkey_set_table, MYNA_MKEY, myna_set_page_table_in, PLAIN, LIST),
 	{}
 };
 

@@ -2,15 +2,6 @@
 /* Commands on event queues. */
 #include "fw.h"
 
-#define EVENT(name)	BIT(MLX5_EVENT_TYPE_##name)
-
-/* An EQ that asks for any of these is the asynchronous EQ. The adapter raises no others. */
-#define ASYNC_EVENTS	(EVENT(COMM_EST) | EVENT(SQ_DRAINED) | EVENT(SRQ_LAST_WQE) | \
-			 EVENT(SRQ_RQ_LIMIT) | EVENT(CQ_ERROR) | EVENT(WQ_CATAS_ERROR) | \
-			 EVENT(WQ_INVAL_REQ_ERROR) | EVENT(WQ_ACCESS_ERROR) | \
-			 EVENT(SRQ_CATAS_ERROR) | EVENT(INTERNAL_ERROR) | EVENT(PORT_CHANGE) | \
-			 EVENT(DCT_DRAINED))
-
 static void release(struct myna_eq *eq)
 {
 	myna_obj_put(eq->uar);
@@ -54,8 +45,8 @@ static int init_eq(struct myna_eq *eq, struct myna_cmd *cmd)
 	eq->types = MLX5_GET64(create_eq_in, cmd->in, event_bitmask[0]);
 	eq->vector = MLX5_GET(eqc, eqc, intr);
 	if (log_size > MYNA_LOG_MAX_EQ_SIZE || eq->vector >= BIT(MYNA_LOG_MAX_EQ) ||
-	    (eq->types && cmd->shared) || (eq->types & ASYNC_EVENTS && eng->async_eq) ||
-	    (eq->types & EVENT(CMD) && eng->command_eq))
+	    (eq->types && cmd->shared) || (eq->types & MYNA_ASYNC_EVENTS && eng->async_eq) ||
+	    (eq->types & MYNA_EVENT(CMD) && eng->command_eq))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	eq->uar = myna_obj_get(eng, MYNA_UAR, MLX5_GET(eqc, eqc, uar_page));
@@ -85,9 +76,9 @@ int myna_eq_create(struct myna_cmd *cmd)
 	}
 
 	spin_lock_bh(&eng->event_lock);
-	if (eq->types & ASYNC_EVENTS)
+	if (eq->types & MYNA_ASYNC_EVENTS)
 		eng->async_eq = eq;
-	if (eq->types & EVENT(CMD))
+	if (eq->types & MYNA_EVENT(CMD))
 		eng->command_eq = eq;
 	spin_unlock_bh(&eng->event_lock);
 	return 0;

@@ -15,10 +15,12 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 	myna_mkey_close(mkey);
 	spin_unlock_bh(&mkey->lock);
 
+	WRITE_ONCE(eng->on_demand_keys, eng->on_demand_keys - mkey->on_demand);
 	myna_obj_put(mkey->parent);
 	myna_obj_put(mkey->pd);
 	kvfree(mkey->pages);
 	kvfree(mkey->entries);
+	kvfree(mkey->table);
 	kfree_rcu(mkey, obj.rcu);
 }
 
@@ -32,11 +34,11 @@ static const void *context_of(const void *create_in)
 	return MLX5_ADDR_OF(create_mkey_in, create_in, memory_key_mkey_entry);
 }
 
-static bool asks_for_more(const void *create_in)
+static bool asks_for_more(const struct myna_engine *eng, const void *create_in)
 {
 	const void *mkc = context_of(create_in);
 
-	return MLX5_GET(create_mkey_in, create_in, pg_access) ||
+	return (MLX5_GET(create_mkey_in, create_in, pg_access) && !eng->on_demand) ||
 	       MLX5_GET(mkc, mkc, access_mode_4_2) || MLX5_GET(mkc, mkc, bsf_en) ||
 	       MLX5_GET(mkc, mkc, qpn) != MYNA_ANY_QPN;
 }
@@ -147,6 +149,23 @@ static void read_context(struct myna_mkey *mkey, const void *mkc)
 	map->offset = map->start & (BIT_ULL(map->page_shift) - 1);
 }
 
+/* An on-demand key has no table until its first fault. With length64, it covers all addresses. */
+static int init_on_demand(struct myna_mkey *mkey, const struct myna_cmd *cmd, const void *mkc)
+{
+	struct myna_mapping *map = &mkey->map;
+
+	if (!cmd->eng->on_demand || mkey->mode != MLX5_MKC_ACCESS_MODE_MTT || mkey->umr_en ||
+	    MLX5_GET(mkc, mkc, free) || !myna_mapping_valid(map))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	if (MLX5_GET(mkc, mkc, length64)) {
+		map->start = 0;
+		map->offset = 0;
+		map->len = U64_MAX;
+	}
+	return 0;
+}
+
 static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const void *create_in)
 {
 	const void *mkc = context_of(create_in);
@@ -154,6 +173,8 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 	bool free = MLX5_GET(mkc, mkc, free);
 	struct myna_mapping *map = &mkey->map;
 
+	if (mkey->on_demand)
+		return init_on_demand(mkey, cmd, mkc);
 	if ((free && !mkey->umr_en) || (length64 && mkey->mode != MLX5_MKC_ACCESS_MODE_PA))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
@@ -190,7 +211,8 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 	struct myna_mkey *mkey;
 	int status;
 
-	if (asks_for_more(create_in) || cmd->op_mod > (vendor ? MYNA_MKEY_OPMOD_REPLACE : 0))
+	if (asks_for_more(cmd->eng, create_in) ||
+	    cmd->op_mod > (vendor ? MYNA_MKEY_OPMOD_REPLACE : 0))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	mkey = kzalloc(sizeof(*mkey), GFP_KERNEL_ACCOUNT);
@@ -202,6 +224,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 	if (vendor) {
 		mkey->bindable &= MLX5_GET(myna_create_mkey_in, cmd->in, bind_enable);
 		mkey->held_by_windows = true;
+		mkey->on_demand = MLX5_GET(myna_create_mkey_in, cmd->in, on_demand);
 		mkey->map.offset = MLX5_GET(myna_create_mkey_in, cmd->in, first_byte_offset);
 	}
 
@@ -219,6 +242,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 		return status;
 	}
 
+	WRITE_ONCE(cmd->eng->on_demand_keys, cmd->eng->on_demand_keys + mkey->on_demand);
 	spin_lock_bh(&mkey->lock);
 	mkey->map.key = mkey->obj.id << 8 | MLX5_GET(mkc, mkc, mkey_7_0);
 	mkey->dead = false;
@@ -236,6 +260,35 @@ int myna_mkey_create(struct myna_cmd *cmd)
 int myna_mkey_create_vendor(struct myna_cmd *cmd)
 {
 	return create(cmd, MLX5_ADDR_OF(myna_create_mkey_in, cmd->in, base), true);
+}
+
+int myna_mkey_set_table(struct myna_cmd *cmd)
+{
+	u8 log_slots = MLX5_GET(myna_set_page_table_in, cmd->in, log_slots);
+	const u32 list = MLX5_ST_SZ_BYTES(myna_set_page_table_in);
+	struct myna_page_table *table, *old;
+	struct myna_mkey *mkey = cmd->obj;
+	u64 count;
+
+	if (!mkey->on_demand || !log_slots || log_slots > MYNA_LOG_MAX_PTES)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	count = (sizeof(struct myna_pte) << log_slots >> mkey->map.page_shift) ?: 1;
+	if (count * sizeof(__be64) != cmd->inlen - list)
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+
+	table = kvmalloc(struct_size(table, pages, count), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!table)
+		return MLX5_CMD_STAT_NO_RES_ERR;
+
+	table->log_slots = log_slots;
+	myna_pages_load(table->pages, cmd, list, count);
+	old = mkey->table;
+	/* Pairs with the acquire in myna_walk(). */
+	smp_store_release(&mkey->table, table);
+	myna_pages_fence(cmd->eng);
+	kvfree(old);
+	return 0;
 }
 
 int myna_special_keys_query(struct myna_cmd *cmd)

@@ -60,6 +60,8 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 
 	myna_qp_stop(qp);
 	myna_async_cancel(eng, &qp->events);
+	myna_async_cancel(eng, &qp->sq.fault.event);
+	myna_async_cancel(eng, &qp->rq.fault.event);
 	release_parts(qp);
 	kfree_rcu(qp, obj.rcu);
 }
@@ -80,6 +82,8 @@ int myna_qp_publish(struct myna_qp *qp, struct myna_cmd *cmd, int status)
 
 	qp->owner.qpn = qp->obj.id;
 	myna_event_init(&qp->events, qp->obj.id);
+	myna_event_init(&qp->sq.fault.event, qp->obj.id);
+	myna_event_init(&qp->rq.fault.event, qp->obj.id);
 	return 0;
 }
 
@@ -191,8 +195,23 @@ static bool asks_for_more(const void *in, const void *qpc)
 	       MLX5_GET(qpc, qpc, block_lb_mc) || MLX5_GET(qpc, qpc, drain_sigerr) ||
 	       MLX5_GET(qpc, qpc, ts_format) > MLX5_TIMESTAMP_FORMAT_DEFAULT ||
 	       MLX5_GET(qpc, qpc, ulp_stateless_offload_mode) || MLX5_GET(qpc, qpc, deth_sqpn) ||
-	       MLX5_GET(qpc, qpc, log_num_dci_stream_channels) || MLX5_GET(qpc, qpc, cd_master) ||
-	       MLX5_GET(qpc, qpc, cd_slave_send) || MLX5_GET(qpc, qpc, cd_slave_receive);
+	       MLX5_GET(qpc, qpc, cd_master) || MLX5_GET(qpc, qpc, cd_slave_send) ||
+	       MLX5_GET(qpc, qpc, cd_slave_receive);
+}
+
+/* Targets are served side by side whatever the streams, so their number only has to be valid. */
+static int init_streams(struct myna_qp *qp, const void *qpc)
+{
+	u32 log_failed = MLX5_GET(qpc, qpc, log_num_dci_errored_streams);
+	u32 log_streams = MLX5_GET(qpc, qpc, log_num_dci_stream_channels);
+
+	if (log_streams > MYNA_LOG_MAX_STREAMS || log_failed > MYNA_LOG_MAX_FAILED_STREAMS ||
+	    ((log_streams || log_failed) && qp->st != MLX5_QP_ST_DCI))
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+
+	qp->sq.log_streams = log_streams;
+	qp->sq.streams_may_fail = BIT(log_failed) - 1;
+	return 0;
 }
 
 /* One buffer holds the receive queue, and then the send queue. An XRC target has neither. */
@@ -247,7 +266,7 @@ static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
 	}
 	return (MLX5_GET(qpc, qpc, no_sq) ? 0 : init_sq(qp, cmd, qpc)) ?: init_rq(qp, cmd, qpc) ?:
-	       load_ring(qp, cmd, qpc);
+	       init_streams(qp, qpc) ?: load_ring(qp, cmd, qpc);
 }
 
 int myna_qp_create(struct myna_cmd *cmd)
@@ -282,4 +301,17 @@ int myna_qp_destroy(struct myna_cmd *cmd)
 	struct myna_qp *qp = cmd->obj;
 
 	return qp->dct ? MLX5_CMD_STAT_BAD_RES_ERR : myna_obj_destroy(cmd->eng, MYNA_QP, &qp->obj);
+}
+
+int myna_qp_resume(struct myna_cmd *cmd)
+{
+	bool requester = MLX5_GET(myna_resume_in, cmd->in, page_fault_type) & MYNA_FAULT_REQUESTER;
+	struct myna_qp *qp = cmd->obj;
+	bool waited;
+
+	myna_qp_lock(qp);
+	waited = myna_fault_resume(qp, requester ? &qp->sq.fault : &qp->rq.fault,
+				   MLX5_GET(myna_resume_in, cmd->in, error));
+	myna_qp_unlock(qp);
+	return waited ? 0 : MLX5_CMD_STAT_BAD_RES_STATE_ERR;
 }

@@ -215,6 +215,29 @@ static int transition(struct myna_qp *qp, const struct myna_cmd *cmd)
 	return status;
 }
 
+/* The only extension of a context that the adapter knows. Only a user's command can be so long. */
+static int reset_stream(struct myna_qp *qp, const struct myna_cmd *cmd)
+{
+	u16 stream;
+	bool reset;
+
+	if (cmd->inlen < MLX5_ST_SZ_BYTES(myna_reset_stream_in))
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+	if (cmd->opcode != MLX5_CMD_OP_RTS2RTS_QP ||
+	    MLX5_GET(rts2rts_qp_in, cmd->in, opt_param_mask) ||
+	    MLX5_GET64(myna_reset_stream_in, cmd->in, opt_param_mask_95_32) !=
+	    MYNA_OPTPAR_32_STREAM)
+		return MLX5_CMD_STAT_BAD_PARAM_ERR;
+	if (myna_qp_state(qp) != MLX5_QP_STATE_RTS)
+		return MLX5_CMD_STAT_BAD_QP_STATE_ERR;
+
+	stream = MLX5_GET(myna_reset_stream_in, cmd->in, dci_stream_channel_id);
+	myna_qp_lock(qp);
+	reset = myna_stream_reset(&qp->sq, stream);
+	myna_qp_unlock(qp);
+	return reset ? 0 : MLX5_CMD_STAT_BAD_PARAM_ERR;
+}
+
 static void move_to_error(struct myna_qp *qp)
 {
 	myna_dbr_recheck(&qp->watch);
@@ -235,6 +258,8 @@ int myna_qp_modify(struct myna_cmd *cmd)
 		myna_qp_reset(qp);
 	else if (cmd->opcode == MLX5_CMD_OP_2ERR_QP)
 		move_to_error(qp);
+	else if (MLX5_GET(myna_reset_stream_in, cmd->in, qpc_ext))
+		return reset_stream(qp, cmd);
 	else
 		return transition(qp, cmd);
 	return 0;

@@ -47,6 +47,8 @@ static void query_sq(const struct myna_qp *qp, void *ctx)
 		return;
 
 	MLX5_SET(qpc, ctx, log_sq_size, ilog2(sq->size));
+	MLX5_SET(qpc, ctx, log_num_dci_stream_channels, sq->log_streams);
+	MLX5_SET(qpc, ctx, log_num_dci_errored_streams, ilog2(sq->streams_may_fail + 1));
 	MLX5_SET(qpc, ctx, hw_sq_wqebb_counter, sq->tail);
 	MLX5_SET(qpc, ctx, sw_sq_wqebb_counter, max(myna_qp_doorbell(qp, MLX5_SND_DBR), 0));
 }
@@ -127,6 +129,8 @@ static enum myna_wait waiting_for(const struct myna_qp *qp)
 
 	if (!myna_qp_sends(qp))
 		return MYNA_WAIT_NONE;
+	if (myna_sq_paging(sq))
+		return MYNA_WAIT_PAGE;
 	if (sq->stalled)
 		return MYNA_WAIT_LINK;
 	if (!sq->wait && sq->una != sq->max)

@@ -207,28 +207,6 @@ static u8 *null_piece(bool write, u32 *len)
 	return write ? sink : zeroes;
 }
 
-/* The next contiguous piece of a grant, or NULL. @len is the limit, and becomes its length. */
-static __always_inline u8 *next_piece(const struct myna_buf *buf, struct grant *grant, u32 *len)
-{
-	bool write = !(buf->access & (MLX5_PERM_LOCAL_READ | MLX5_PERM_REMOTE_READ));
-	const struct myna_mkey *mkey = grant->region;
-	u64 addr = grant->offset;
-	u8 *piece;
-
-	if (unlikely(!mkey))
-		return null_piece(write, len);
-	if (mkey->mode == MLX5_MKC_ACCESS_MODE_MTT) {
-		u64 page_size = BIT_ULL(mkey->map.page_shift);
-		u64 within = addr & (page_size - 1);
-
-		addr = mkey->pages[addr >> mkey->map.page_shift] + within;
-		*len = min_t(u64, *len, page_size - within);
-	}
-	piece = myna_dma_map(buf->owner->eng, addr, len, write);
-	grant->offset += *len;
-	return piece;
-}
-
 /* A position in a buffer */
 struct cursor {
 	const struct myna_buf *buf;
@@ -238,6 +216,7 @@ struct cursor {
 	u32 avail;		/* at @ptr */
 	u8 *ptr;
 	u8 next_sge;
+	bool walking;		/* on-demand pages are in use */
 };
 
 static __always_inline void cursor_init(struct cursor *cur, const struct myna_buf *buf, u32 len)
@@ -245,6 +224,13 @@ static __always_inline void cursor_init(struct cursor *cur, const struct myna_bu
 	*cur = (struct cursor){ .buf = buf, .skip = buf->offset, .ptr = buf->flat };
 	if (buf->flat)
 		cur->avail = buf->nsge ? min_t(u32, buf->head, len) : len;
+}
+
+static __always_inline void cursor_end(struct cursor *cur)
+{
+	revoke(&cur->grant);
+	if (unlikely(cur->walking))
+		myna_walk_end(cur->buf->owner->eng);
 }
 
 /*
@@ -280,17 +266,70 @@ static __always_inline int next_range(struct cursor *cur, u32 len, bool skim)
 	return MYNA_CAUSE_TOO_LONG;
 }
 
-static __always_inline int refill(struct cursor *cur, u32 len)
+/* Find the current on-demand page. A missing one is asked for with the rest of its SGE. */
+static __always_inline int find_page(struct cursor *cur, bool write, u64 *page)
 {
-	int cause = cur->granted ? 0 : next_range(cur, len, false);
+	const struct myna_mkey *mkey = cur->grant.region;
+	const struct myna_buf *buf = cur->buf;
+	u64 offset = cur->grant.offset, entry;
+	u32 rest = cur->granted;
 
-	if (cause)
-		return cause;
+	if (!cur->walking)
+		myna_walk_begin(buf->owner->eng);
+	cur->walking = true;
+
+	entry = myna_walk(buf->owner->eng, mkey, offset >> mkey->map.page_shift);
+	*page = entry & ~MYNA_MTT_FLAGS;
+	if (likely(entry & (write ? MYNA_PTE_WRITE : MYNA_PTE_READ)))
+		return 0;
+
+	if (!cur->grant.outer) {
+		const struct mlx5_wqe_data_seg *sge = &buf->sge[cur->next_sge - 1];
+
+		rest = be64_to_cpu(sge->addr) + be32_to_cpu(sge->byte_count) -
+		       (mkey->map.start - mkey->map.offset + offset);
+	}
+	return myna_page_missed(buf->owner, mkey, offset, rest, write);
+}
+
+/* Move on to the next contiguous piece of what is granted. */
+static __always_inline int next_piece(struct cursor *cur)
+{
+	bool write = !(cur->buf->access & (MLX5_PERM_LOCAL_READ | MLX5_PERM_REMOTE_READ));
+	const struct myna_mkey *mkey = cur->grant.region;
+	u64 addr = cur->grant.offset;
 
 	cur->avail = cur->granted;
-	cur->ptr = next_piece(cur->buf, &cur->grant, &cur->avail);
-	cur->granted -= cur->avail;
+	if (unlikely(!mkey)) {
+		cur->ptr = null_piece(write, &cur->avail);
+		return 0;
+	}
+	if (mkey->mode == MLX5_MKC_ACCESS_MODE_MTT) {
+		u64 page_size = BIT_ULL(mkey->map.page_shift);
+		u64 within = addr & (page_size - 1), page;
+		int cause = 0;
+
+		if (unlikely(mkey->on_demand))
+			cause = find_page(cur, write, &page);
+		else
+			page = mkey->pages[addr >> mkey->map.page_shift];
+		if (cause)
+			return cause;
+
+		addr = page + within;
+		cur->avail = min_t(u64, cur->avail, page_size - within);
+	}
+	cur->ptr = myna_dma_map(cur->buf->owner->eng, addr, &cur->avail, write);
+	cur->grant.offset += cur->avail;
 	return likely(cur->ptr) ? 0 : MYNA_CAUSE_DMA;
+}
+
+static __always_inline int refill(struct cursor *cur, u32 len)
+{
+	int cause = (cur->granted ? 0 : next_range(cur, len, false)) ?: next_piece(cur);
+
+	cur->granted -= cur->avail;
+	return cause;
 }
 
 /*
@@ -325,7 +364,8 @@ static void copy_last(u8 *to, const u8 *from, u32 len)
  * memory is stored last. No key is held on return.
  *
  * Context: bottom halves off, under rcu_read_lock(). Any of the engine's locks may be held.
- * Return: 0, or an enum myna_cause, plus MYNA_SOURCE_FAULT if @src was refused.
+ * Return: 0, or an enum myna_cause or MYNA_PAGE_WAIT, plus MYNA_SOURCE_FAULT if that is
+ * about @src.
  */
 int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len)
 {
@@ -357,14 +397,14 @@ int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len)
 		from.avail -= n;
 		len -= n;
 	}
-	revoke(&to.grant);
-	revoke(&from.grant);
+	cursor_end(&to);
+	cursor_end(&from);
 	return cause;
 }
 
 /*
- * Whether @len bytes could be copied now, so that a request can fail before it acts. Of an
- * indirect key only the first entry is followed, since a range may span billions.
+ * Whether the keys allow @len bytes to be copied, so that a request can fail before it acts.
+ * Of an indirect key only the first entry is followed, since a range may span billions.
  */
 int myna_check(const struct myna_buf *buf, u32 len)
 {
@@ -375,6 +415,19 @@ int myna_check(const struct myna_buf *buf, u32 len)
 	for (len -= cur.avail; len && !cause; len -= cur.granted)
 		cause = next_range(&cur, len, true);
 	revoke(&cur.grant);
+	return cause;
+}
+
+/* As myna_check(), and whether every page is present */
+int myna_check_pages(const struct myna_buf *buf, u32 len)
+{
+	struct cursor cur;
+	int cause = 0;
+
+	cursor_init(&cur, buf, len);
+	for (len -= cur.avail; len && !cause; len -= cur.avail)
+		cause = refill(&cur, len);
+	cursor_end(&cur);
 	return cause;
 }
 
@@ -430,6 +483,6 @@ int myna_atomic_apply(const struct myna_buf *buf, u8 op, const struct myna_atomi
 	if (!cause)
 		*original = size == sizeof(u64) ? apply((atomic64_t *)cur.ptr, op, args) :
 						  apply_narrow((atomic_t *)cur.ptr, op, args);
-	revoke(&cur.grant);
+	cursor_end(&cur);
 	return cause;
 }

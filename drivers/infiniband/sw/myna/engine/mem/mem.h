@@ -9,6 +9,7 @@
 #define MYNA_MEM_H
 
 #include "engine.h"
+#include <myna/paging.h>
 
 /**
  * struct myna_mapping - the part of a memory key that a UMR can change
@@ -46,6 +47,12 @@ struct myna_entry {
 	u32 stride;		/* added to @addr in each repetition */
 };
 
+/* Where an on-demand key's table of struct myna_pte lies */
+struct myna_page_table {
+	u8 log_slots;
+	u64 pages[];
+};
+
 /*
  * @map, @pages and the entries change only while the key is closed, which a ConnectX calls free.
  * @state is then negative, and otherwise counts the copies in flight.
@@ -57,7 +64,9 @@ struct myna_mkey {
 	bool umr_en;
 	bool bindable;
 	bool held_by_windows;	/* it cannot be destroyed while one is bound, as a ConnectX's can */
+	bool on_demand;		/* it has @table, or no pages yet, in place of @pages */
 	struct myna_mapping map;
+	struct myna_page_table *table;
 	u64 *pages;
 	u32 max_pages;
 	u32 max_entries;
@@ -77,9 +86,35 @@ struct myna_mkey {
 /* A page address carries flags in these bits. */
 #define MYNA_MTT_FLAGS		GENMASK_ULL(5, 0)
 
+/* An access to a page of an on-demand key, at the page's first address under that key */
+struct myna_page {
+	u64 addr;
+	u32 key;
+	bool write;
+};
+
+enum myna_miss_state { MYNA_MISS_NONE, MYNA_MISS_FOUND, MYNA_MISS_REPORTED };
+
+/**
+ * struct myna_miss - the page that one role of a QP waits for. The role's lock guards it.
+ * @page: the page, unless @state is MYNA_MISS_NONE
+ * @len: the bytes from there on that the request is going to need
+ * @state: enum myna_miss_state
+ * @refused: the last page that the driver could not supply, whose next access fails
+ * @refused_until: when @refused is forgotten, in case that access never comes
+ */
+struct myna_miss {
+	struct myna_page page;
+	u32 len;
+	u8 state;
+	struct myna_page refused;
+	u64 refused_until;
+};
+
 /* On whose behalf a key is used */
 struct myna_owner {
 	struct myna_engine *eng;
+	struct myna_miss *miss;	/* NULL if the user of the key cannot wait for a page */
 	u32 pd;
 	u32 qpn;
 	bool privileged;	/* a kernel queue, which may name DMA addresses */
@@ -104,6 +139,9 @@ static inline struct mlx5_wqe_data_seg myna_range(u32 key, u64 addr, u32 len)
 
 /* Added to the cause that myna_copy() returns, if the source is at fault */
 #define MYNA_SOURCE_FAULT	0x100
+
+/* In place of a cause: a page is missing, and the same access is to be tried again later. */
+#define MYNA_PAGE_WAIT		0xff
 
 static inline bool myna_mkey_is_open(const struct myna_mkey *mkey)
 {
@@ -139,9 +177,17 @@ void myna_mkey_open(struct myna_mkey *mkey);
 bool myna_mapping_valid(const struct myna_mapping *map);
 u64 myna_mapping_pages(const struct myna_mapping *map);
 
-/* copy.c, umr.c. Each returns 0 or an enum myna_cause. */
+/* paging.c */
+void myna_walk_begin(struct myna_engine *eng);
+void myna_walk_end(struct myna_engine *eng);
+u64 myna_walk(struct myna_engine *eng, const struct myna_mkey *mkey, u64 index);
+int myna_page_missed(const struct myna_owner *owner, const struct myna_mkey *mkey, u64 offset,
+		     u32 len, bool write);
+
+/* copy.c, umr.c. Each returns 0 or an enum myna_cause; those that need pages, MYNA_PAGE_WAIT. */
 int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len);
 int myna_check(const struct myna_buf *buf, u32 len);
+int myna_check_pages(const struct myna_buf *buf, u32 len);
 int myna_check_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access);
 int myna_atomic_apply(const struct myna_buf *buf, u8 op, const struct myna_atomic *args,
 		      u64 *original);

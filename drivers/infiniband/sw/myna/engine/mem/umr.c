@@ -323,8 +323,9 @@ static int run(struct umr *umr)
 /* @wqe is a private copy of @size bytes, which reaches at least to its list. */
 int myna_umr(const struct myna_owner *owner, const struct myna_umr_wqe *wqe, u32 size)
 {
+	struct myna_owner impatient = *owner;
 	struct umr umr = {
-		.owner = owner,
+		.owner = &impatient,
 		.wqe = wqe,
 		.mkey = myna_find(owner->eng, MYNA_MKEY, be32_to_cpu(wqe->ctrl.umr_mkey) >> 8),
 		.mask = be64_to_cpu(wqe->umr.mkey_mask),
@@ -335,6 +336,8 @@ int myna_umr(const struct myna_owner *owner, const struct myna_umr_wqe *wqe, u32
 	if (!umr.mkey)
 		return MYNA_CAUSE_KEY_UNKNOWN;
 
+	/* A list is read while the key is closed, which cannot be undone to wait for a page. */
+	impatient.miss = NULL;
 	spin_lock(&umr.mkey->lock);
 	cause = run(&umr);
 	spin_unlock(&umr.mkey->lock);

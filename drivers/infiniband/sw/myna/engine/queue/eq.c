@@ -19,6 +19,18 @@ void myna_eq_cancel_all(struct myna_eq *eq)
 	spin_unlock(&eq->lock);
 }
 
+static void describe_fault(struct mlx5_eqe_page_fault *out, const struct myna_page_fault *fault)
+{
+	const struct myna_page *page = &fault->miss.page;
+	u32 type = (fault->requester ? MYNA_FAULT_REQUESTER : 0) |
+		   (page->write ? MYNA_FAULT_WRITE : 0);
+
+	out->rdma.r_key = cpu_to_be32(page->key);
+	out->rdma.rdma_va = cpu_to_be64(page->addr);
+	out->rdma.rdma_op_len = cpu_to_be32(fault->miss.len);
+	out->rdma.pftype_token = cpu_to_be32(FIELD_PREP(MYNA_FAULT_TYPE, type) | fault->event.id);
+}
+
 static void write_eqe(struct myna_engine *eng, struct myna_eq *eq, struct myna_event_source *src,
 		      u8 type)
 {
@@ -51,6 +63,11 @@ static void write_eqe(struct myna_engine *eng, struct myna_eq *eq, struct myna_e
 		break;
 	case MLX5_EVENT_TYPE_DCT_DRAINED:
 		eqe->data.dct.dctn = cpu_to_be32(src->id);
+		break;
+	case MLX5_EVENT_TYPE_PAGE_FAULT:
+		eqe->sub_type = MLX5_PFAULT_SUBTYPE_RDMA;
+		describe_fault(&eqe->data.page_fault,
+			       container_of(src, struct myna_page_fault, event));
 		break;
 	case MLX5_EVENT_TYPE_INTERNAL_ERROR:
 		break;

@@ -23,6 +23,15 @@ struct myna_ring {
 /* A CQ error's syndrome lies above the CQ number in its event source's id. */
 #define MYNA_EVENT_SYNDROME_SHIFT 24
 
+/* A page fault of one role of a QP, from its event until PAGE_FAULT_RESUME */
+struct myna_page_fault {
+	struct myna_event_source event;
+	struct myna_miss miss;
+	bool requester;
+	bool abandoned;		/* the QP has been reset since */
+	bool resumed;		/* and the role has yet to go on */
+};
+
 struct myna_eq {
 	struct myna_obj obj;
 	struct myna_uar *uar;

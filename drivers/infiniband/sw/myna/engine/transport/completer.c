@@ -2,7 +2,8 @@
 /* The completer: takes the responder's ACKs, NAKs and responses. */
 #include "requester.h"
 
-static void advance(struct myna_qp *qp, u32 una)
+/* Every PSN before @una is done with. */
+void myna_advance(struct myna_qp *qp, u32 una)
 {
 	struct myna_sq *sq = &qp->sq;
 	u8 leader = sq->dci.leader;
@@ -69,7 +70,7 @@ static void take_nak(struct myna_qp *qp, u8 syndrome)
 		myna_on_sequence_nak(qp);
 	} else if (fatal_status(syndrome)) {
 		myna_count(qp->counters, RX_ERROR_NAKS, 1);
-		myna_fail_head(qp, fatal_status(syndrome), MYNA_CAUSE_PEER_NAK);
+		myna_fail_oldest(qp, fatal_status(syndrome), MYNA_CAUSE_PEER_NAK);
 	} else {
 		myna_count(qp->counters, DROP_MALFORMED, 1);
 	}
@@ -79,12 +80,13 @@ static void take_nak(struct myna_qp *qp, u8 syndrome)
 static int place(struct myna_qp *qp, u32 psn, const struct myna_pkt *pkt)
 {
 	struct myna_sq *sq = &qp->sq;
-	const struct myna_swqe *wqe = myna_swqe_of(sq, psn);
+	struct myna_swqe *wqe = myna_swqe_of(sq, psn);
 	u32 offset = (psn - wqe->psn) << qp->log_mtu;
 	bool atomic = pkt->flags & MYNA_PKT_ORIGINAL;
 	u32 len = atomic ? wqe->len : pkt->len;
 	u64 original = atomic ? pkt->original : 0;
-	struct myna_buf to, from;
+	struct myna_buf from;
+	int cause;
 
 	if (wqe->kind != (atomic ? MYNA_PKT_ATOMIC : MYNA_PKT_READ) ||
 	    pkt->npsn > min(sq->max - psn, myna_swqe_end(wqe) - psn) ||
@@ -94,9 +96,15 @@ static int place(struct myna_qp *qp, u32 psn, const struct myna_pkt *pkt)
 	/* A ConnectX stores only results of 8 bytes in the host's byte order. */
 	if (myna_swqe_is_narrow(wqe))
 		put_unaligned_be32(original, &original);
-	to = myna_wqe_buf(qp, wqe, offset);
 	from = atomic ? myna_buf_flat(&original) : pkt->data;
-	return myna_copy(&to, &from, len);
+	cause = myna_wqe_scatter(qp, wqe, offset, &from, len);
+	if (likely(cause != MYNA_PAGE_WAIT) || !atomic)
+		return cause;
+
+	/* A READ can be asked for again, but a DCT on this host keeps no atomic's result. */
+	*myna_swqe_result(sq, wqe) = original;
+	wqe->unplaced = true;
+	return 0;
 }
 
 static u8 placement_status(int cause)
@@ -113,10 +121,12 @@ static int take_data(struct myna_qp *qp, const struct myna_pkt *pkt)
 	if (cause & MYNA_SOURCE_FAULT)
 		return cause & ~MYNA_SOURCE_FAULT;
 
-	if (cause)
-		myna_fail_head(qp, placement_status(cause), cause);
+	if (unlikely(cause == MYNA_PAGE_WAIT))
+		myna_pause(qp, MYNA_WAIT_PAGE, 0);
+	else if (cause)
+		myna_fail_oldest(qp, placement_status(cause), cause);
 	else
-		advance(qp, qp->sq.una + pkt->npsn);
+		myna_advance(qp, qp->sq.una + pkt->npsn);
 	return 0;
 }
 
@@ -127,7 +137,7 @@ static void catch_up(struct myna_qp *qp)
 	struct myna_held *held;
 
 	while (myna_qp_sends(qp) && myna_has_gaps(sq)) {
-		advance(qp, implied_una(sq, sq->una, myna_gaps_first_end(sq)));
+		myna_advance(qp, implied_una(sq, sq->una, myna_gaps_first_end(sq)));
 		held = myna_qp_sends(qp) ? myna_gaps_take(sq) : NULL;
 		if (!held)
 			return;
@@ -167,7 +177,7 @@ int myna_complete(struct myna_qp *qp, const struct myna_pkt *pkt)
 	psn += ack;
 	/* Only a request that awaits data can hold an acknowledgment up. */
 	una = sq->nreads ? implied_una(sq, sq->una, psn) : psn;
-	advance(qp, una);
+	myna_advance(qp, una);
 	if (!myna_qp_sends(qp))
 		return 0;
 
@@ -210,7 +220,9 @@ void myna_complete_follower(struct myna_qp *qp, struct myna_dci_session *session
 		myna_dci_fail(qp, session, fatal_status(pkt->syndrome), MYNA_CAUSE_PEER_NAK);
 	} else if (!bare) {
 		cause = place(qp, psn, pkt);
-		if (cause)
+		if (unlikely(cause == MYNA_PAGE_WAIT))
+			session->troubled = true;
+		else if (cause)
 			myna_dci_fail(qp, session, placement_status(cause), cause);
 		else
 			session->una++;

@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A responder's connection with one requester: its start, and its fatal errors. */
+/* A responder's connection with one requester: its start, its waits and its fatal errors. */
 #include "responder.h"
+
+/* How soon a requester on this host tries again, while the responder lacks a page */
+#define MIN_PAGE_WAIT	(10 * NSEC_PER_USEC)
+#define MAX_PAGE_WAIT	(20 * NSEC_PER_MSEC)
+/* How long a remote requester is left without an answer: less than any ACK timeout */
+#define PAGE_PATIENCE	(10 * NSEC_PER_MSEC)
+#define RNR_TIMER_UNIT	(10 * NSEC_PER_USEC)
+#define MAX_PAGE_TIMER	30			/* 328 ms */
 
 void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_data_seg *sge)
 {
@@ -13,6 +21,32 @@ void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_
 	conn->recv.sge = sge;
 	INIT_LIST_HEAD(&conn->early);
 	INIT_LIST_HEAD(&conn->kept.packets);
+}
+
+/* The request or the response with @psn must wait for a page. */
+void myna_conn_lacks_page(struct myna_conn *conn, struct myna_rx *rx, u32 psn)
+{
+	myna_fault_report(conn->qp, &conn->qp->rq.fault);
+	if (!conn->waiting_since || conn->waiting_psn != psn || rx->now < conn->waiting_since) {
+		conn->waiting_psn = psn;
+		conn->waiting_since = rx->now;
+	}
+	rx->page_wait = clamp_t(u64, (rx->now - conn->waiting_since) / 4, MIN_PAGE_WAIT,
+				MAX_PAGE_WAIT);
+}
+
+/*
+ * Most faults are over before the requester notices. For a slow one, this is the timer of an
+ * RNR NAK, and otherwise 0. It grows with the wait, so that a few RNR retries last long.
+ */
+u8 myna_conn_page_timer(const struct myna_conn *conn, u64 now)
+{
+	s64 waited = now - conn->waiting_since;
+
+	if (waited < PAGE_PATIENCE)
+		return 0;
+	/* Every second code doubles the time. */
+	return min_t(u32, 2 * ilog2(div_u64(waited, RNR_TIMER_UNIT)), MAX_PAGE_TIMER);
 }
 
 static u8 receive_status(u8 nak, u8 cause)

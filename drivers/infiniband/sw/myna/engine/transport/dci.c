@@ -82,9 +82,10 @@ static u32 nonce_for(const struct myna_dci *dci, const union ib_gid *gid)
 	return jhash_3words(id, id >> 32, prefix ^ prefix >> 32, dci->nonce);
 }
 
-static void open_session(struct myna_qp *qp, const struct mlx5_av *av)
+static void open_session(struct myna_qp *qp, const struct myna_swqe *wqe)
 {
 	struct myna_sq *sq = &qp->sq;
+	const struct mlx5_av *av = myna_swqe_av(sq, wqe);
 	struct myna_dci *dci = &sq->dci;
 	struct myna_dci_session *session = myna_dci_at(dci, dci->leader + dci->count);
 	bool same_host = !memcmp(av->rgid, dci->av.rgid, sizeof(av->rgid));
@@ -107,20 +108,22 @@ static void open_session(struct myna_qp *qp, const struct mlx5_av *av)
 
 	dci->count++;
 	dci->av = *av;
+	dci->stream = myna_swqe_stream(sq, wqe);
 	qp->path = session->path;
 	qp->remote_qpn = session->dctn;
 }
 
-/* Whether a request to @av can join the newest session */
-static bool continues(struct myna_dci *dci, const struct mlx5_av *av)
+/* Whether the WQE can join the newest session */
+static bool continues(struct myna_sq *sq, const struct myna_swqe *wqe)
 {
+	struct myna_dci *dci = &sq->dci;
 	const struct myna_dci_session *newest = myna_dci_at(dci, newest_index(dci));
-	const struct mlx5_av *last = &dci->av;
+	const struct mlx5_av *av = myna_swqe_av(sq, wqe), *last = &dci->av;
 
 	return dci->count && !newest->closed && !newest->closing && av->dqp_dct == last->dqp_dct &&
 	       av->key.dc_key == last->key.dc_key && av->grh_gid_fl == last->grh_gid_fl &&
 	       av->tclass == last->tclass && av->hop_limit == last->hop_limit &&
-	       av->stat_rate_sl == last->stat_rate_sl &&
+	       av->stat_rate_sl == last->stat_rate_sl && myna_swqe_stream(sq, wqe) == dci->stream &&
 	       !memcmp(av->rgid, last->rgid, sizeof(av->rgid));
 }
 
@@ -131,17 +134,16 @@ static bool continues(struct myna_dci *dci, const struct mlx5_av *av)
 bool myna_dci_lead(struct myna_qp *qp, struct myna_swqe *wqe, bool *same_path)
 {
 	struct myna_sq *sq = &qp->sq;
-	const struct mlx5_av *av = myna_swqe_av(sq, wqe);
 	bool drained = sq->head == sq->cur;
 	struct myna_dci *dci = &sq->dci;
 
-	if (dci->count > 1 || !continues(dci, av) ||
+	if (dci->count > 1 || !continues(sq, wqe) ||
 	    (drained && sq->now - dci->last_used > MAX_IDLE)) {
 		if (!drained)
 			return false;
 		while (dci->count)
 			drop_leader(qp);
-		open_session(qp, av);
+		open_session(qp, wqe);
 		myna_on_new_leader(qp, false);
 		*same_path = false;
 	}
@@ -197,14 +199,14 @@ bool myna_dci_follow(struct myna_qp *qp, struct myna_swqe *wqe)
 	if (dci->doomed || !dci->count || myna_dci_leader(dci)->direct)
 		return false;
 
-	if (!continues(dci, av)) {
+	if (!continues(sq, wqe)) {
 		if (dci->count == MYNA_DCI_SESSIONS || !have_ring(dci) || has_session_with(dci, av))
 			return false;
 		if (dci->count == 1) {
 			dci->chases = 0;
 			restart_chase(sq);
 		}
-		open_session(qp, av);
+		open_session(qp, wqe);
 	}
 	wqe->session = newest_index(dci);
 	dci->last_used = sq->now;
@@ -225,6 +227,33 @@ u32 myna_dci_advance(struct myna_qp *qp, u32 una)
 		restart_chase(sq);
 	}
 	return una;
+}
+
+/*
+ * The oldest WQE has failed, and the DCI goes on. Close the leader, whose other WQEs are
+ * then flushed, and return the PSN that follows them.
+ */
+u32 myna_dci_give_up(struct myna_qp *qp)
+{
+	struct myna_sq *sq = &qp->sq;
+	struct myna_dci *dci = &sq->dci;
+	struct myna_dci_session *leader = myna_dci_leader(dci);
+	u32 end = sq->una;
+
+	for (u16 at = sq->head; at != sq->tail; at += myna_swqe(sq, at)->nbb) {
+		struct myna_swqe *wqe = myna_swqe(sq, at);
+
+		if (!wqe->started || (dci->count > 1 && wqe->psn == myna_dci_end(sq, leader)))
+			break;
+		if (wqe->npsn && !wqe->syndrome)
+			myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, MYNA_CAUSE_NONE);
+		end = myna_swqe_end(wqe);
+	}
+	if (dci->count && !leader->closed)
+		close_session(qp, leader);
+	dci->doomed = false;
+	sq->max = myna_later(sq->max, end);
+	return end;
 }
 
 /* Whether the leader has stood still for so long that the followers must be chased */
@@ -262,7 +291,7 @@ void myna_dci_fail(struct myna_qp *qp, struct myna_dci_session *session, u8 synd
 	struct myna_sq *sq = &qp->sq;
 
 	if (session == myna_dci_leader(&sq->dci)) {
-		myna_fail_head(qp, syndrome, cause);
+		myna_fail_oldest(qp, syndrome, cause);
 		return;
 	}
 	myna_swqe_fail(myna_swqe_of(sq, session->una), syndrome, cause);
@@ -310,6 +339,18 @@ static void on_stale(struct myna_qp *qp, struct myna_dci_session *session, u64 f
 	retry_after(qp, session, 0);
 }
 
+/* All that a session has sent may be acknowledged while a WQE waits for the window or a page. */
+static bool in_mid_message(struct myna_sq *sq, const struct myna_dci_session *session)
+{
+	struct myna_dci *dci = &sq->dci;
+
+	if (session == myna_dci_leader(dci))
+		return sq->head != sq->tail && myna_swqe(sq, sq->head)->started;
+	if (session->failed || session != myna_dci_at(dci, newest_index(dci)))
+		return false;
+	return sq->max != sq->next_psn && myna_swqe_of(sq, sq->max)->started;
+}
+
 void myna_dci_notice(struct myna_qp *qp, struct myna_dci_session *session,
 		     const struct myna_pkt *pkt)
 {
@@ -318,9 +359,7 @@ void myna_dci_notice(struct myna_qp *qp, struct myna_dci_session *session,
 
 	lockdep_assert_held(&sq->lock);
 	if (pkt->dc.notice == MYNA_DC_NUDGE) {
-		/* The leader may be in mid-message, with all that it has sent acknowledged. */
-		if (finished && (session != myna_dci_leader(&sq->dci) || sq->head == sq->tail ||
-				 !myna_swqe(sq, sq->head)->started))
+		if (finished && !in_mid_message(sq, session))
 			close_session(qp, session);
 		else
 			session->closing = true;

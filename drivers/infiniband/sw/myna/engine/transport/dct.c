@@ -83,7 +83,9 @@ static void free_session(struct myna_qp *qp, struct myna_session *session)
 /* A session that can get no duplicate requests holds no needed state between messages. */
 static bool disposable(const struct myna_session *session)
 {
-	return session->direct && !session->conn.message && !session->conn.nresponses;
+	const struct myna_conn *conn = &session->conn;
+
+	return session->direct && !conn->message && !conn->nresponses && !conn->recv.held;
 }
 
 static void sweep_by(struct myna_qp *qp, u64 when)
@@ -151,6 +153,12 @@ static struct myna_session *admit(struct myna_qp *qp, u32 hash, struct myna_rx *
 	return session;
 }
 
+static void note_replies(struct myna_dct *dct, struct myna_session *session)
+{
+	if ((session->conn.due || session->conn.nresponses) && list_empty(&session->pending))
+		list_add_tail(&session->pending, &dct->pending);
+}
+
 /* Take a request or a CLOSE. Returns as myna_respond() does. */
 int myna_dct_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
@@ -190,9 +198,22 @@ int myna_dct_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_p
 	session->seen_at = rx->now;
 	session->nudges = 0;
 	cause = myna_respond(&session->conn, rx, pkt);
-	if ((session->conn.due || session->conn.nresponses) && list_empty(&session->pending))
-		list_add_tail(&session->pending, &dct->pending);
+	note_replies(dct, session);
 	return cause;
+}
+
+/* The sessions share one page fault at a time, so each that has waited tries again. */
+void myna_dct_resume(struct myna_qp *qp, struct myna_rx *rx)
+{
+	struct myna_session *session;
+
+	list_for_each_entry(session, &qp->dct->sessions, all) {
+		if (myna_qp_receives(qp))
+			myna_respond_resume(&session->conn, rx);
+		note_replies(qp->dct, session);
+	}
+	/* The first to try gets the next fault. */
+	list_rotate_left(&qp->dct->sessions);
 }
 
 /* Sessions take turns. Returns true if some replies must wait. */

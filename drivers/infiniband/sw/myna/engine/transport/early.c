@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Requests that arrive after a hole, held until it is filled. */
+/* Requests that arrive after a hole or lack a page, held until they can be carried out. */
 #include "responder.h"
 
 static s32 ahead(const struct myna_conn *conn, const struct myna_pkt *pkt)
@@ -55,6 +55,7 @@ struct myna_held *myna_early_take(struct myna_conn *conn)
 
 void myna_early_purge(struct myna_conn *conn)
 {
+	conn->request_waits = false;
 	while (conn->num_early)
 		myna_held_free(conn->qp->eng, pop(conn));
 }

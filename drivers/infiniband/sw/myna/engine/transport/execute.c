@@ -25,7 +25,7 @@ static bool find_owner(struct myna_qp *qp, const struct myna_pkt *pkt, struct my
 {
 	struct myna_srq *srq;
 
-	*owner = qp->owner;
+	*owner = myna_responder_owner(qp, qp->owner.pd);
 	if (qp->transport != MYNA_XRC)
 		return true;
 
@@ -57,7 +57,7 @@ static struct myna_verdict do_send(struct myna_conn *conn, const struct myna_own
 		return nak(MYNA_NAK_INVALID, MYNA_CAUSE_XRC_SRQ);
 	}
 
-	cause = myna_recv_scatter(conn, offset, &pkt->data, pkt->len);
+	cause = myna_recv_scatter(conn, offset, &pkt->data, pkt->len, pkt->flags & MYNA_PKT_LAST);
 	if (cause)
 		return copy_failed(cause, MYNA_NAK_OPERATION);
 

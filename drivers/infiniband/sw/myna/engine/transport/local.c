@@ -75,11 +75,12 @@ int myna_local_deliver(struct myna_local *local, struct myna_pkt *pkt)
 	int cause = 0;
 
 	lockdep_assert_held(&local->sender->sq.lock);
-	count_copy(local, pkt);
 	trace_myna_rx(pkt);
+	rx->page_wait = 0;
 
 	qp = myna_rx_find_qp(rx, pkt->dqpn);
 	if (!qp) {
+		count_copy(local, pkt);
 		myna_count(&rx->eng->counters, DROP_NO_QP, 1);
 		myna_unclaimed(rx, &rx->eng->counters, pkt);
 		return 0;
@@ -98,5 +99,7 @@ int myna_local_deliver(struct myna_local *local, struct myna_pkt *pkt)
 	if (rx->owing && myna_reply_all(rx->owing, rx))
 		myna_task_wake(&qp->task);
 	spin_unlock(&qp->rq.lock);
+	if (likely(cause != MYNA_PAGE_WAIT && !rx->page_wait))
+		count_copy(local, pkt);
 	return cause;
 }

@@ -45,6 +45,10 @@ void myna_qp_dma_fault(struct myna_qp *qp);
 void myna_qp_post_cqe(struct myna_qp *qp, struct myna_cq *cq, struct mlx5_cqe64 *cqe);
 void myna_cqe_set_error(struct mlx5_cqe64 *cqe, u8 opcode, u8 syndrome, u8 cause);
 
+/* fault.c */
+void myna_fault_report(struct myna_qp *qp, struct myna_page_fault *fault);
+void myna_fault_abandon(struct myna_page_fault *fault);
+
 /* link.c */
 void myna_link_wait(struct myna_qp *qp);
 void myna_link_leave(struct myna_qp *qp);

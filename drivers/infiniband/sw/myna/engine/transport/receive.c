@@ -11,7 +11,7 @@ static int serve(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *
 	if (qp->dct)
 		return myna_dct_receive(qp, rx, pkt);
 	if (qp->transport == MYNA_UD)
-		return myna_receive_ud(qp, rx, pkt);
+		return myna_receive_unreliable(qp, rx, pkt);
 
 	if (!myna_from_peer(qp, rx)) {
 		myna_count(qp->counters, DROP_SOURCE, 1);
@@ -22,7 +22,7 @@ static int serve(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *
 		myna_async_event(qp->eng, &qp->events, MLX5_EVENT_TYPE_COMM_EST);
 	}
 	if (qp->transport == MYNA_UC)
-		return myna_respond_uc(&qp->rq.conn, rx, pkt);
+		return myna_receive_unreliable(qp, rx, pkt);
 	return myna_respond(&qp->rq.conn, rx, pkt);
 }
 
@@ -54,6 +54,19 @@ bool myna_responder_notice(struct myna_qp *qp, struct myna_rx *rx, const struct 
 	else
 		myna_kept_start(&qp->rq.conn, rx->now);
 	return true;
+}
+
+/* A page fault is over: go on with what has waited. Returns true if more is ready. */
+bool myna_responder_resume(struct myna_qp *qp, struct myna_rx *rx)
+{
+	if (!myna_qp_reliable(qp))
+		return myna_parked_resume(qp);
+
+	if (qp->dct)
+		myna_dct_resume(qp, rx);
+	else
+		myna_respond_resume(&qp->rq.conn, rx);
+	return false;
 }
 
 /* Send what the responder owes; the caller flushes. Returns true if some must wait. */

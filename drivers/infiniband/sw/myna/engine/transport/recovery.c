@@ -161,10 +161,10 @@ void myna_on_ack(struct myna_qp *qp)
 
 static bool may_resend(struct myna_qp *qp)
 {
-	if (qp->sq.wait || just_rewound(&qp->sq))
+	if (qp->sq.wait || myna_sq_paging(&qp->sq) || just_rewound(&qp->sq))
 		return false;
 	if (!qp->retry_count) {
-		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
+		myna_fail_oldest(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
 		return false;
 	}
 	return true;
@@ -250,7 +250,7 @@ void myna_on_rnr_nak(struct myna_qp *qp, u8 timer)
 
 	sq->rnr_naks++;
 	if (!sq->rnr_retries) {
-		myna_fail_head(qp, MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR, MYNA_CAUSE_NO_RECEIVE);
+		myna_fail_oldest(qp, MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR, MYNA_CAUSE_NO_RECEIVE);
 		return;
 	}
 	if (qp->rnr_retry != RNR_FOREVER)
@@ -264,7 +264,7 @@ static void time_out(struct myna_qp *qp)
 
 	myna_count(qp->counters, TIMEOUTS, 1);
 	if (!sq->retries) {
-		myna_fail_head(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
+		myna_fail_oldest(qp, MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR, MYNA_CAUSE_NO_ACK);
 		return;
 	}
 	sq->retries--;
@@ -284,7 +284,7 @@ void myna_timers_expire(struct myna_qp *qp)
 			sq->wait = MYNA_WAIT_NONE;
 			myna_timers_restart(qp);
 		}
-	} else if (sq->una == sq->max || sq->stalled) {
+	} else if (sq->una == sq->max || sq->stalled || myna_sq_paging(sq)) {
 		return;
 	} else if (sq->now >= sq->retry_at) {
 		time_out(qp);
@@ -305,7 +305,7 @@ void myna_timers_arm(struct myna_qp *qp)
 
 	if (sq->wait)
 		when = sq->resume_at;
-	else if (sq->una != sq->max && !sq->stalled)
+	else if (sq->una != sq->max && !sq->stalled && !myna_sq_paging(sq))
 		when = min(sq->retry_at, sq->probe_at);
 	if (sq->dci.count > 1)
 		when = min(when, sq->dci.chase_at);

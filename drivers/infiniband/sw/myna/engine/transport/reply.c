@@ -48,6 +48,20 @@ void myna_reply_hole(struct myna_conn *conn, struct myna_rx *rx, u32 psn, u32 mi
 	send_reply(conn, rx, &pkt);
 }
 
+/* An RNR NAK for a READ that has been accepted, and whose duplicate will be */
+void myna_reply_not_ready(struct myna_conn *conn, struct myna_rx *rx, u32 psn, u8 timer)
+{
+	struct myna_pkt pkt;
+
+	if (!myna_link_has_reserve(rx->eng))
+		return;
+
+	init_reply(conn, &pkt, IB_OPCODE_ACKNOWLEDGE, psn);
+	pkt.syndrome = MYNA_NAK_RNR | timer;
+	myna_count(conn->qp->counters, TX_RNR_NAKS, 1);
+	send_reply(conn, rx, &pkt);
+}
+
 static struct myna_response *response_at(struct myna_conn *conn, unsigned int n)
 {
 	return &conn->responses[(conn->first_response + n) % MYNA_MAX_RD_ATOMIC];
@@ -80,35 +94,54 @@ static u8 read_op(bool first, bool last)
 	return last ? IB_OPCODE_RDMA_READ_RESPONSE_LAST : IB_OPCODE_RDMA_READ_RESPONSE_MIDDLE;
 }
 
+/* The next part of a response could not be read. Returns true if the response is just dropped. */
+static bool data_refused(struct myna_conn *conn, struct myna_rx *rx,
+			 const struct myna_response *rsp, u8 cause)
+{
+	if (cause == MYNA_PAGE_WAIT) {
+		myna_conn_lacks_page(conn, rx, rsp->psn);
+		conn->response_waits = true;
+		if (!rsp->repeated)
+			conn->answered = rsp->psn;
+		/* A requester on this host asks again, and gets the data directly. */
+		if (rx->in_order)
+			WRITE_ONCE(conn->nresponses, 0);
+		return false;
+	}
+
+	/* For the duplicate of a READ that was answered, it is normal that the memory is gone. */
+	if (rsp->repeated && (cause != MYNA_CAUSE_NO_PAGE || myna_before(rsp->psn, conn->answered)))
+		return true;
+
+	WRITE_ONCE(conn->nresponses, 0);
+	conn->epsn = rsp->psn;
+	myna_conn_fail(conn, cause == MYNA_CAUSE_LINK_MTU ? MYNA_NAK_OPERATION : MYNA_NAK_ACCESS,
+		       cause);
+	return false;
+}
+
 /* Send the next part of a READ response. Returns true once it is over. */
 static bool send_data(struct myna_conn *conn, struct myna_rx *rx, struct myna_response *rsp)
 {
 	u32 len = min_t(u32, rsp->len, rx->burst << conn->log_mtu);
-	struct mlx5_wqe_data_seg range = myna_range(rsp->rkey, rsp->va, len);
-	struct myna_owner owner = conn->qp->owner;
+	struct mlx5_wqe_data_seg range = myna_range(rsp->rkey, rsp->va, rsp->len);
+	struct myna_owner owner = myna_responder_owner(conn->qp, rsp->pd);
 	struct myna_pkt pkt;
 	int cause = 0;
 
-	owner.pd = rsp->pd;
 	init_reply(conn, &pkt, read_op(!rsp->started, len == rsp->len), rsp->psn);
 	pkt.len = len;
 	pkt.npsn = myna_packets(len, conn->log_mtu);
 	pkt.data = myna_buf_keyed(&owner, &range, 1, 0, MLX5_PERM_REMOTE_READ);
 	if (unlikely(conn->kept.until))
 		cause = myna_kept_add(conn, rx, &pkt, !rsp->started);
-	conn->kept.next_psn = rsp->psn + pkt.npsn;
 	cause = cause ?: send_reply(conn, rx, &pkt);
-	if (cause) {
-		/* The rkey became invalid after admission. For a duplicate READ that is normal. */
-		if (rsp->repeated)
-			return true;
-		WRITE_ONCE(conn->nresponses, 0);
-		conn->epsn = rsp->psn;
-		myna_conn_fail(conn, cause == MYNA_CAUSE_LINK_MTU ? MYNA_NAK_OPERATION :
-								    MYNA_NAK_ACCESS, cause);
-		return false;
-	}
+	if (unlikely(cause))
+		return data_refused(conn, rx, rsp, cause);
 
+	conn->kept.next_psn = rsp->psn + pkt.npsn;
+	if (!rsp->repeated || myna_before(conn->answered, conn->kept.next_psn))
+		conn->answered = conn->kept.next_psn;
 	if (unlikely(conn->pace.interval))
 		myna_pace_sent(&conn->pace, rx->now);
 	rsp->started = true;
@@ -208,13 +241,19 @@ static bool link_takes(struct myna_conn *conn, struct myna_rx *rx, bool urgent)
 	return false;
 }
 
-/* Returns true if some must wait: for the next turn, for the interface or for their time. */
+/*
+ * Returns true if some must wait: for the next turn, for the interface or for their time.
+ * Those that wait for a page do not count, since the end of the fault wakes the task.
+ */
 bool myna_reply_all(struct myna_conn *conn, struct myna_rx *rx)
 {
 	lockdep_assert_held(&conn->qp->rq.lock);
+	conn->response_waits = false;
 	while (conn->nresponses) {
 		struct myna_response *rsp = response_at(conn, 0);
 
+		if (unlikely(conn->response_waits))
+			return false;
 		if (rx->budget <= 0 || !link_takes(conn, rx, rx->urgent || rsp->atomic) ||
 		    (myna_pace_holds(&conn->pace, rx->now) && !rx->urgent && !rx->in_order))
 			return true;

@@ -4,6 +4,7 @@
 
 #define ACK_INTERVAL	16			/* packets, in a long message */
 #define MIN_PIECE	8			/* packets of a READ that are asked for at once */
+#define LOOK_AHEAD	(256U << 10)		/* bytes whose pages are checked for one request */
 #define LINK_PAUSE	(200 * NSEC_PER_USEC)
 
 void myna_requester_start(struct myna_qp *qp, u32 psn)
@@ -89,18 +90,60 @@ static void invite(struct myna_qp *qp, struct myna_pkt *pkt, struct myna_turn *t
 	}
 }
 
+/* Whether the pages for @npsn PSNs are present. If not, the WQE waits or has failed. */
+static bool pages_ready(struct myna_qp *qp, struct myna_swqe *wqe, u32 psn, u32 npsn)
+{
+	u32 offset = (psn - wqe->psn) << qp->log_mtu;
+	struct myna_buf buf = myna_wqe_buf(qp, wqe, offset);
+	int cause;
+
+	cause = myna_check_pages(&buf, min3(wqe->len - offset, npsn << qp->log_mtu, LOOK_AHEAD));
+	if (cause == MYNA_PAGE_WAIT)
+		myna_fault_report(qp, &qp->sq.fault);
+	else if (cause)
+		myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_LOCAL_PROT_ERR, cause);
+	return !cause;
+}
+
+static bool takes_receive(const struct myna_swqe *wqe)
+{
+	return wqe->kind == MYNA_PKT_SEND || wqe->opcode == MLX5_OPCODE_RDMA_WRITE_IMM;
+}
+
+static bool may_lack_pages(const struct myna_qp *qp)
+{
+	return unlikely(READ_ONCE(qp->eng->on_demand_keys));
+}
+
+/* The packet with @psn has not left after all. @max is as it was before. */
+static void take_back(struct myna_sq *sq, u32 psn, u32 max)
+{
+	sq->nxt = myna_earlier(sq->nxt, psn);
+	sq->max = max;
+	sq->cwnd.sample_at = 0;
+}
+
 /* The WQE has been routed. */
 static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_turn *turn)
 {
 	struct myna_sq *sq = &qp->sq;
 	bool again = sq->nxt != sq->max, idle = sq->una == sq->max;
+	u32 psn = sq->nxt, max = sq->max, size = next_size(qp, wqe, turn->direct);
 	struct myna_pkt pkt;
-	u32 psn = sq->nxt;
 
-	sq->nxt += myna_wqe_request(qp, wqe, psn, next_size(qp, wqe, turn->direct), &pkt);
+	/* A response must not be lost, nor a receive be taken for a payload that is not there. */
+	if (may_lack_pages(qp) &&
+	    (myna_swqe_fetches(wqe) || (turn->direct && takes_receive(wqe))) &&
+	    !pages_ready(qp, wqe, psn, size)) {
+		myna_retire(qp);
+		return;
+	}
+
+	sq->nxt += myna_wqe_request(qp, wqe, psn, size, &pkt);
 	if (!myna_qp_reliable(qp)) {
 		sq->max = sq->nxt;
-		myna_turn_emit(qp, wqe, &pkt, turn);
+		if (!myna_turn_emit(qp, wqe, &pkt, turn))
+			take_back(sq, psn, max);
 		sq->una = sq->nxt;
 		sq->gaps.seen = sq->nxt;
 		myna_retire(qp);
@@ -128,7 +171,8 @@ static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_tur
 		myna_count_resend(qp);
 	else if (pkt.ack_req && !turn->direct)
 		myna_cwnd_sent(sq, psn, idle ? MYNA_SAMPLE_IDLE : MYNA_SAMPLE_BUSY);
-	myna_turn_emit(qp, wqe, &pkt, turn);
+	if (!myna_turn_emit(qp, wqe, &pkt, turn))
+		take_back(sq, psn, max);
 }
 
 static bool fail_on_demand(struct myna_qp *qp, struct myna_swqe *wqe)
@@ -179,11 +223,8 @@ static bool address_valid(struct myna_qp *qp, const struct mlx5_av *av)
 /* Whether a bad lkey would otherwise show only after the responder has acted on the WQE */
 static bool needs_check(const struct myna_qp *qp, const struct myna_swqe *wqe)
 {
-	bool takes_receive = wqe->kind == MYNA_PKT_SEND ||
-			     wqe->opcode == MLX5_OPCODE_RDMA_WRITE_IMM;
-
 	return wqe->npsn > 1 || wqe->nsge + !!wqe->inline_len > 1 || myna_swqe_fetches(wqe) ||
-	       (qp->local_copy && wqe->nsge && takes_receive);
+	       (qp->local_copy && wqe->nsge && takes_receive(wqe));
 }
 
 /* Once for each WQE: carry out a UMR, or check the lkeys before the first packet leaves. */
@@ -221,7 +262,9 @@ static bool may_follow(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_tu
 			return false;
 	}
 	turn->stalled = !myna_link_open(qp);
-	return !turn->stalled && myna_dci_follow(qp, wqe);
+	return !turn->stalled &&
+	       (!may_lack_pages(qp) || pages_ready(qp, wqe, wqe->psn, wqe->npsn)) &&
+	       myna_dci_follow(qp, wqe);
 }
 
 static bool start(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_turn *turn)
@@ -232,27 +275,41 @@ static bool start(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_turn *t
 	if (myna_qp_state(qp) != MLX5_QP_STATE_RTS || (!wqe->syndrome && held_back(qp, wqe)))
 		return false;
 
-	if (wqe->npsn && !address_valid(qp, av)) {
+	if (myna_stream_failed(&qp->sq, wqe)) {
+		myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, wqe->cause);
+	} else if (wqe->opcode == MYNA_OPCODE_MMO && !wqe->syndrome) {
+		if (!myna_memcpy_run(qp, wqe, &turn->budget))
+			return true;
+	} else if (wqe->npsn && !address_valid(qp, av)) {
 		myna_swqe_fail(wqe, MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR,
 			       MYNA_CAUSE_BAD_ADDRESS_VECTOR);
 	} else if (wqe->npsn && qp->transport == MYNA_DC) {
 		follows = !myna_dci_lead(qp, wqe, &turn->routed);
-		if (follows && !may_follow(qp, wqe, turn))
+		if (follows && !may_follow(qp, wqe, turn) && !wqe->syndrome)
 			return false;
 	}
 
 	if (!wqe->syndrome)
 		prepare(qp, wqe);
 	wqe->started = true;
+	qp->sq.copied = 0;
 	if (wqe->syndrome || !wqe->npsn) {
 		turn->budget--;
 		myna_retire(qp);
 	} else if (follows) {
 		myna_turn_route(qp, wqe, turn);
-		while (!wqe->syndrome && qp->sq.nxt != myna_swqe_end(wqe))
+		while (!wqe->syndrome && !myna_sq_paging(&qp->sq) &&
+		       qp->sq.nxt != myna_swqe_end(wqe))
 			send_next(qp, wqe, turn);
 	}
 	return true;
+}
+
+static bool head_failed(const struct myna_sq *sq)
+{
+	const struct myna_swqe *wqe = myna_swqe(sq, sq->head);
+
+	return sq->head != sq->tail && wqe->started && wqe->syndrome;
 }
 
 /* Returns false when nothing more can be done for now. */
@@ -261,6 +318,12 @@ static bool step(struct myna_qp *qp, struct myna_turn *turn)
 	struct myna_sq *sq = &qp->sq;
 	struct myna_swqe *wqe;
 
+	if (unlikely(sq->streams_may_fail) && head_failed(sq)) {
+		myna_stream_fail(qp);
+		turn->budget--;
+		turn->routed = false;
+		return true;
+	}
 	if (repairing(sq))
 		return myna_repair(qp, turn);
 	if (sq->cur == sq->tail && !myna_wqe_fetch(qp))
@@ -294,10 +357,16 @@ bool myna_requester_run(struct myna_qp *qp, bool last_turn)
 
 	lockdep_assert_held(&sq->lock);
 	sq->now = myna_now();
+	if (unlikely(sq->fault.resumed)) {
+		sq->fault.resumed = false;
+		myna_timers_restart(qp);
+		myna_retire(qp);
+	}
 	myna_timers_expire(qp);
 	if (myna_dci_chase_due(sq) && myna_qp_sends(qp))
 		myna_chase(qp, &turn);
-	while (turn.budget > 0 && myna_qp_sends(qp) && !sq->wait && step(qp, &turn))
+	while (turn.budget > 0 && myna_qp_sends(qp) && !sq->wait && !myna_sq_paging(sq) &&
+	       step(qp, &turn))
 		;
 
 	/* The wait for the interface is no fault of the peer's, so it uses up no retry. */

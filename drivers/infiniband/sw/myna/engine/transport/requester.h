@@ -42,6 +42,35 @@ static inline bool myna_swqe_fetches(const struct myna_swqe *wqe)
 	return wqe->kind & (MYNA_PKT_READ | MYNA_PKT_ATOMIC);
 }
 
+/* The stream of a DCI's WQE, if streams can fail apart, and otherwise 0 */
+static inline u16 myna_swqe_stream(const struct myna_sq *sq, const struct myna_swqe *wqe)
+{
+	const struct mlx5_wqe_ctrl_seg *ctrl = myna_swqe_at(sq, wqe, 0);
+
+	return sq->streams_may_fail ? get_unaligned_be16(ctrl->rsvd) : 0;
+}
+
+/* Where a stream is among those in error, or -ENOENT */
+static inline int myna_stream_find(const struct myna_dci *dci, u16 stream)
+{
+	for (int i = 0; i < dci->num_failed_streams; i++)
+		if (dci->failed_streams[i] == stream)
+			return i;
+	return -ENOENT;
+}
+
+static inline bool myna_stream_failed(const struct myna_sq *sq, const struct myna_swqe *wqe)
+{
+	return unlikely(sq->dci.num_failed_streams) &&
+	       myna_stream_find(&sq->dci, myna_swqe_stream(sq, wqe)) >= 0;
+}
+
+/* An atomic is not sent again once it has a result, which can then replace its operands. */
+static inline u64 *myna_swqe_result(const struct myna_sq *sq, const struct myna_swqe *wqe)
+{
+	return myna_swqe_at(sq, wqe, wqe->remote + sizeof(struct mlx5_wqe_raddr_seg));
+}
+
 /* An atomic on 4 bytes */
 static inline bool myna_swqe_is_narrow(const struct myna_swqe *wqe)
 {
@@ -107,6 +136,7 @@ void myna_requester_answer(struct myna_qp *qp, struct myna_rx *rx, const struct 
 void myna_requester_slow_down(struct myna_qp *qp);
 
 /* completer.c */
+void myna_advance(struct myna_qp *qp, u32 una);
 int myna_complete(struct myna_qp *qp, const struct myna_pkt *pkt);
 void myna_complete_follower(struct myna_qp *qp, struct myna_dci_session *session,
 			    const struct myna_pkt *pkt);
@@ -121,6 +151,14 @@ void myna_dci_fail(struct myna_qp *qp, struct myna_dci_session *session, u8 synd
 void myna_dci_notice(struct myna_qp *qp, struct myna_dci_session *session,
 		     const struct myna_pkt *pkt);
 bool myna_dci_chase_due(struct myna_sq *sq);
+u32 myna_dci_give_up(struct myna_qp *qp);
+
+/* stream.c */
+void myna_stream_fail(struct myna_qp *qp);
+
+/* memcpy.c */
+int myna_memcpy_parse(const struct myna_sq *sq, struct myna_swqe *wqe, u32 size, u8 opmod);
+bool myna_memcpy_run(struct myna_qp *qp, struct myna_swqe *wqe, int *budget);
 
 /* gaps.c */
 enum myna_generation { MYNA_SAME, MYNA_OUTDATED, MYNA_SUPERSEDES };
@@ -166,11 +204,14 @@ bool myna_cwnd_overdue(struct myna_sq *sq, u64 asked_at);
 u64 myna_probe_timeout(const struct myna_sq *sq);
 
 /* retire.c */
-void myna_fail_head(struct myna_qp *qp, u8 syndrome, u8 cause);
+void myna_complete_head(struct myna_qp *qp, u8 syndrome, u8 cause);
+void myna_fail_oldest(struct myna_qp *qp, u8 syndrome, u8 cause);
 
 /* wqe.c */
 bool myna_wqe_fetch(struct myna_qp *qp);
 struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset);
+int myna_wqe_scatter(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset,
+		     const struct myna_buf *from, u32 len);
 u32 myna_wqe_request(struct myna_qp *qp, const struct myna_swqe *wqe, u32 psn, u32 limit,
 		     struct myna_pkt *pkt);
 void myna_av_path(const struct mlx5_av *av, u32 qpn, struct myna_path *path);

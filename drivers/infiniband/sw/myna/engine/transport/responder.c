@@ -5,17 +5,34 @@
 #define MIN_NAK_INTERVAL	NSEC_PER_MSEC
 #define REMINDER_INTERVAL	8	/* early packets */
 
-static void refuse(struct myna_conn *conn, struct myna_verdict verdict)
+static void refuse_for_now(struct myna_conn *conn, u8 timer)
 {
-	if (verdict.nak != MYNA_NAK_RNR) {
-		myna_conn_fail(conn, verdict.nak, verdict.cause);
-		return;
-	}
-
 	conn->qp->rq.rnr_naks++;
-	conn->nak = MYNA_NAK_RNR | conn->qp->min_rnr;
+	conn->nak = MYNA_NAK_RNR | timer;
 	conn->due = conn->nak;
 	myna_early_purge(conn);
+}
+
+/*
+ * The expected request, or a READ before it, needs a page. The request is held, with those
+ * that follow, and the requester hears nothing unless the fault is slow. So a fault costs
+ * neither a round trip nor a retry.
+ */
+static void hold_expected(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt,
+			  bool held)
+{
+	u8 timer = myna_conn_page_timer(conn, rx->now);
+
+	if (rx->in_order)
+		return;
+
+	if (timer || !(held || myna_early_hold(conn, pkt))) {
+		refuse_for_now(conn, timer ?: conn->qp->min_rnr);
+		return;
+	}
+	conn->request_waits = true;
+	conn->nak = MYNA_NAK_RNR;
+	conn->due = conn->due ? MYNA_ACK : 0;
 }
 
 static bool may_queue(struct myna_conn *conn)
@@ -41,9 +58,11 @@ static int take_expected(struct myna_conn *conn, struct myna_rx *rx, const struc
 {
 	bool fetches = pkt->flags & (MYNA_PKT_READ | MYNA_PKT_ATOMIC);
 	struct myna_response rsp = { .psn = conn->epsn };
+	bool held = conn->request_waits;
 	struct myna_verdict verdict;
 	u32 npsn = pkt->npsn;
 
+	conn->request_waits = false;
 	/* The specification lets a READ see a later WRITE, but programs do not expect that. */
 	if (conn->nresponses && !(pkt->flags & MYNA_PKT_READ) &&
 	    !conn->responses[conn->first_response].atomic) {
@@ -53,6 +72,10 @@ static int take_expected(struct myna_conn *conn, struct myna_rx *rx, const struc
 		myna_env_tx_flush(rx->eng);
 		if (myna_conn_failed(conn))
 			return 0;
+		if (unlikely(conn->response_waits)) {
+			hold_expected(conn, rx, pkt, held);
+			return 0;
+		}
 	}
 	if (fetches && !may_queue(conn))
 		return 0;
@@ -60,8 +83,16 @@ static int take_expected(struct myna_conn *conn, struct myna_rx *rx, const struc
 	verdict = myna_execute(conn, pkt, &rsp);
 	if (verdict.source_fault)
 		return verdict.cause;
+	if (unlikely(verdict.cause == MYNA_PAGE_WAIT)) {
+		myna_conn_lacks_page(conn, rx, conn->epsn);
+		hold_expected(conn, rx, pkt, held);
+		return 0;
+	}
 	if (verdict.nak) {
-		refuse(conn, verdict);
+		if (verdict.nak == MYNA_NAK_RNR)
+			refuse_for_now(conn, conn->qp->min_rnr);
+		else
+			myna_conn_fail(conn, verdict.nak, verdict.cause);
 		return 0;
 	}
 
@@ -98,6 +129,16 @@ static void catch_up(struct myna_conn *conn, struct myna_rx *rx, bool asked)
 		conn->due = conn->nak ?: MYNA_ACK;
 }
 
+/* A page fault is over. The caller sends the replies. */
+void myna_respond_resume(struct myna_conn *conn, struct myna_rx *rx)
+{
+	if (conn->request_waits) {
+		conn->request_waits = false;
+		conn->nak = 0;
+		catch_up(conn, rx, true);
+	}
+}
+
 static void take_early(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
 	struct myna_counter_set *counters = conn->qp->counters;
@@ -108,10 +149,13 @@ static void take_early(struct myna_conn *conn, struct myna_rx *rx, const struct 
 		conn->nak = MYNA_NAK_SEQUENCE;
 		conn->due = MYNA_NAK_SEQUENCE;
 	}
-	if (conn->nak != MYNA_NAK_SEQUENCE || rx->in_order || !myna_early_hold(conn, pkt)) {
+	if ((conn->nak != MYNA_NAK_SEQUENCE && !conn->request_waits) || rx->in_order ||
+	    !myna_early_hold(conn, pkt)) {
 		myna_count(counters, DROP_SEQUENCE, 1);
 		return;
 	}
+	if (conn->request_waits)
+		return;
 
 	myna_count(counters, EARLY, 1);
 	if (missing > 0)
@@ -142,6 +186,17 @@ static u8 answer_duplicate(struct myna_conn *conn, struct myna_rx *rx, u32 psn)
 	return MYNA_ACK;
 }
 
+/* The requester asks again for a response that lacks a page, and must not give up. */
+static void excuse_response(struct myna_conn *conn, struct myna_rx *rx,
+			    const struct myna_response *asked)
+{
+	u32 psn = conn->responses[conn->first_response].psn;
+	u8 timer = myna_conn_page_timer(conn, rx->now);
+
+	if (timer && psn - asked->psn < myna_packets(asked->len, conn->log_mtu))
+		myna_reply_not_ready(conn, rx, psn, timer);
+}
+
 /* A duplicate READ runs again, an atomic gets its saved result, and others get an ACK. */
 static void take_duplicate(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt,
 			   u32 psn)
@@ -157,6 +212,8 @@ static void take_duplicate(struct myna_conn *conn, struct myna_rx *rx, const str
 		verdict = myna_admit_read(conn, pkt, &rsp);
 		if (verdict.nak)
 			return;
+		if (unlikely(conn->response_waits) && conn->nresponses)
+			excuse_response(conn, rx, &rsp);
 	} else if (pkt->flags & MYNA_PKT_ATOMIC) {
 		for (int i = 0; i < conn->natomics; i++) {
 			if (conn->atomic_psns[i] == psn) {
@@ -236,8 +293,15 @@ int myna_respond_uc(struct myna_conn *conn, struct myna_rx *rx, const struct myn
 		return 0;
 	}
 
-	conn->epsn = pkt->psn + pkt->npsn;
 	verdict = myna_execute(conn, pkt, NULL);
+	if (unlikely(verdict.cause == MYNA_PAGE_WAIT)) {
+		if (verdict.source_fault)
+			return verdict.cause;
+		myna_conn_lacks_page(conn, rx, pkt->psn);
+		return 0;
+	}
+
+	conn->epsn = pkt->psn + pkt->npsn;
 	if (!verdict.nak && !verdict.source_fault)
 		return 0;
 

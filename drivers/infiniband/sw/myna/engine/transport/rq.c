@@ -71,19 +71,23 @@ bool myna_recv_take(struct myna_conn *conn, u32 srqn)
 	return true;
 }
 
-/* Returns as myna_copy() does. */
-int myna_recv_scatter(struct myna_conn *conn, u32 offset, const struct myna_buf *src, u32 len)
+/* Returns as myna_copy() does. After the @last bytes of a message, no further page is needed. */
+int myna_recv_scatter(struct myna_conn *conn, u32 offset, const struct myna_buf *src, u32 len,
+		      bool last)
 {
 	const struct myna_recv *recv = &conn->recv;
-	struct myna_owner owner = conn->qp->owner;
+	struct myna_owner owner = myna_responder_owner(conn->qp, recv->pd);
 	struct myna_buf to;
+	int cause;
 
 	if ((u64)offset + len > recv->capacity)
 		return MYNA_CAUSE_TOO_LONG;
 
-	owner.pd = recv->pd;
 	to = myna_buf_keyed(&owner, recv->sge, recv->nsge, offset, MLX5_PERM_LOCAL_WRITE);
-	return myna_copy(&to, src, len);
+	cause = myna_copy(&to, src, len);
+	if (unlikely(cause == MYNA_PAGE_WAIT) && last && owner.miss->state == MYNA_MISS_FOUND)
+		owner.miss->len = min(owner.miss->len, len);
+	return cause;
 }
 
 /* An XRC receive completes on the CQ of its SRQ, if that still exists. */

@@ -31,6 +31,9 @@ void myna_qp_clear(struct myna_qp *qp)
 		myna_recv_abort(conn, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, MYNA_CAUSE_MODIFY);
 	myna_early_purge(conn);
 	myna_kept_stop(conn);
+	myna_parked_purge(qp);
+	myna_fault_abandon(&qp->sq.fault);
+	myna_fault_abandon(&qp->rq.fault);
 	myna_conn_init(conn, qp, conn->recv.sge);
 	myna_gaps_forget(qp);
 	kfree(qp->sq.dci.ring);
@@ -119,14 +122,16 @@ static u64 responder_deadline(struct myna_conn *conn, u64 now)
 
 static bool run_rq(struct myna_qp *qp, bool *stalled)
 {
-	bool more = false, failed;
+	bool more = false, resumed, failed;
 	struct myna_rx rx;
 	u64 deadline = 0;
 
 	myna_rx_begin(&rx, qp->eng, &qp->path, NULL);
 	spin_lock(&qp->rq.lock);
+	resumed = qp->rq.fault.resumed && myna_qp_receives(qp) && myna_responder_resume(qp, &rx);
+	WRITE_ONCE(qp->rq.fault.resumed, resumed);
 	if (myna_qp_receives(qp)) {
-		more = myna_qp_reply(qp, &rx) && !rx.stalled && rx.budget <= 0;
+		more = (myna_qp_reply(qp, &rx) && !rx.stalled && rx.budget <= 0) || resumed;
 		*stalled |= rx.stalled;
 		if (qp->dct)
 			more |= myna_dct_sweep(qp, &rx);
@@ -140,6 +145,7 @@ static bool run_rq(struct myna_qp *qp, bool *stalled)
 		more = false;
 	} else if (failed) {
 		myna_kept_stop(&qp->rq.conn);
+		myna_parked_purge(qp);
 		more = myna_rq_flush(qp);
 	}
 	spin_unlock(&qp->rq.lock);
@@ -160,7 +166,8 @@ static bool responder_has_work(const struct myna_qp *qp)
 	const struct myna_conn *conn = &qp->rq.conn;
 
 	return qp->dct || READ_ONCE(conn->nresponses) || READ_ONCE(conn->ack_waits) ||
-	       READ_ONCE(conn->kept.until) || myna_qp_state(qp) == MLX5_QP_STATE_ERR;
+	       READ_ONCE(conn->kept.until) || READ_ONCE(qp->rq.fault.resumed) ||
+	       myna_qp_state(qp) == MLX5_QP_STATE_ERR;
 }
 
 static bool run(struct myna_task *task)
@@ -196,6 +203,9 @@ void myna_qp_init(struct myna_qp *qp, struct myna_engine *eng)
 	INIT_LIST_HEAD(&qp->watched);
 	INIT_LIST_HEAD(&qp->link_waiter);
 	INIT_LIST_HEAD(&qp->sq.held);
+	INIT_LIST_HEAD(&qp->rq.parked);
+	qp->sq.fault.requester = true;
+	qp->owner.miss = &qp->sq.fault.miss;
 	myna_task_init(&qp->task, run);
 	qp->obj.watch = &qp->watch;
 	qp->watch.task = &qp->task;

@@ -37,6 +37,7 @@ struct myna_swqe {
 	u8 cause;
 	u8 session;		/* of a DCI, once the WQE has started */
 	bool started;
+	bool unplaced;		/* an atomic whose result waits for a page */
 };
 
 /* A DCI's session: a run of consecutive WQEs, and so of PSNs, for one target */
@@ -76,6 +77,9 @@ struct myna_dci {
 	u8 leader;
 	u8 count;
 	u8 chases;
+	u16 stream;			/* of the newest session */
+	u16 failed_streams[BIT(MYNA_LOG_MAX_FAILED_STREAMS) - 1];
+	u8 num_failed_streams;
 	bool doomed;			/* a follower has failed, so no other may start */
 };
 
@@ -128,11 +132,14 @@ struct myna_gaps {
 struct myna_sq {
 	spinlock_t lock;	/* all below, the QP's timer, and its path */
 	u16 shadow_mask;
+	u8 log_streams;
+	u8 streams_may_fail;	/* at once, before the DCI does */
 	u32 size;
 	u32 offset;		/* in the QP's buffer */
 	struct myna_swqe *wqes;
 	u8 *shadow;
 	struct list_head held;	/* responses that follow a gap, in PSN order */
+	struct myna_page_fault fault;
 
 	struct_group(progress,	/* what a reset clears */
 		u16 head;
@@ -160,6 +167,7 @@ struct myna_sq {
 		u8 paused;		/* the last @wait; the window is one packet until an ACK */
 		bool stalled;		/* a packet waits for the interface, so no timer runs */
 		bool probing;		/* the repair is a probe, which no NAK asked for */
+		u32 copied;		/* by the memcpy WQE at @cur */
 		u32 rewound_psn;
 		u64 rewound_at;
 		u64 now;
@@ -246,7 +254,12 @@ struct myna_conn {
 	u16 num_early;
 	bool ack_waits;		/* for room in the interface's queue */
 	bool duplicated;	/* @duplicate_psn has come since the last sequence NAK */
+	bool request_waits;	/* for a page: the expected request is the first of @early */
+	bool response_waits;	/* for a page: the first of @responses */
 	u32 duplicate_psn;
+	u32 answered;		/* READs from this PSN on have never had a response */
+	u32 waiting_psn;
+	u64 waiting_since;	/* when that PSN first lacked a page */
 	u64 nak_at;
 	u64 cnp_at;
 	struct myna_kept kept;
@@ -296,6 +309,9 @@ struct myna_rq {
 	bool established;
 	bool flushed;
 	u32 rnr_naks;
+	struct myna_page_fault fault;
+	struct list_head parked;	/* UD or UC packets that wait for a page; see parked.c */
+	u32 parked_bytes;
 	struct myna_conn conn;
 };
 
@@ -371,6 +387,12 @@ static inline bool myna_qp_receives(const struct myna_qp *qp)
 		 (BIT(MLX5_QP_STATE_RST) | BIT(MLX5_QP_STATE_INIT) | BIT(MLX5_QP_STATE_ERR)));
 }
 
+/* Whether the requester waits for a page of its own. It then sends nothing, and runs no timer. */
+static inline bool myna_sq_paging(const struct myna_sq *sq)
+{
+	return unlikely(sq->fault.miss.state != MYNA_MISS_NONE);
+}
+
 static inline bool myna_qp_reliable(const struct myna_qp *qp)
 {
 	return qp->transport != MYNA_UC && qp->transport != MYNA_UD;
@@ -420,6 +442,8 @@ void myna_retire(struct myna_qp *qp);
 bool myna_sq_flush(struct myna_qp *qp);
 void myna_qp_flush_replies(struct myna_qp *qp);
 void myna_dct_empty(struct myna_qp *qp);
+bool myna_fault_resume(struct myna_qp *qp, struct myna_page_fault *fault, bool refused);
+bool myna_stream_reset(struct myna_sq *sq, u16 stream);
 
 /* link.c */
 void myna_link_init(struct myna_engine *eng);

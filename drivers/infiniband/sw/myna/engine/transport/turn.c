@@ -34,8 +34,11 @@ void myna_turn_route(struct myna_qp *qp, const struct myna_swqe *wqe, struct myn
 		session->direct = turn->direct;
 }
 
-/* A responder on this host answers within this call, so the PSNs must already be advanced. */
-void myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *pkt,
+/*
+ * A responder on this host answers within this call, so the PSNs must already be advanced.
+ * Returns false if nothing was sent, because the payload lacks a page.
+ */
+bool myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *pkt,
 		    struct myna_turn *turn)
 {
 	int cause;
@@ -45,11 +48,17 @@ void myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *
 		turn->budget -= (pkt->flags & MYNA_PKT_READ ? pkt->dma_len : pkt->len) /
 				BYTES_PER_UNIT;
 		cause = myna_local_deliver(&turn->local, pkt);
+		if (unlikely(turn->local.rx.page_wait) && myna_qp_sends(qp))
+			myna_pause(qp, MYNA_WAIT_PAGE, turn->local.rx.page_wait);
 		/* A dropped request's lkeys were never used. Check them, as the wire would. */
 		if (!cause && pkt->len && !myna_before(pkt->psn, qp->sq.una) && myna_qp_sends(qp))
 			cause = myna_check(&pkt->data, pkt->len);
 	} else {
 		cause = myna_transmit(qp->eng, qp->counters, &turn->path, pkt);
+	}
+	if (unlikely(cause == MYNA_PAGE_WAIT)) {
+		myna_fault_report(qp, &qp->sq.fault);
+		return false;
 	}
 	if (cause) {
 		myna_swqe_fail(wqe, cause == MYNA_CAUSE_LINK_MTU ?
@@ -57,4 +66,5 @@ void myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *
 			       MLX5_CQE_SYNDROME_LOCAL_PROT_ERR, cause);
 		myna_retire(qp);
 	}
+	return true;
 }

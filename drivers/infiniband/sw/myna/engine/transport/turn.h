@@ -21,7 +21,7 @@ struct myna_turn {
 
 /* turn.c */
 void myna_turn_route(struct myna_qp *qp, const struct myna_swqe *wqe, struct myna_turn *turn);
-void myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *pkt,
+bool myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *pkt,
 		    struct myna_turn *turn);
 
 /* Whether the interface takes a packet of the WQE. If not, the QP will wait for its turn. */

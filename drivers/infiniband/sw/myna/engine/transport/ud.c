@@ -40,8 +40,8 @@ int myna_receive_ud(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pk
 		myna_wire_grh_v1(grh, &rx->from, rx->to, myna_wire_size(pkt));
 	else
 		myna_wire_grh(grh, &rx->from, rx->to, myna_wire_size(pkt));
-	cause = myna_recv_scatter(conn, 0, &header, MYNA_GRH_SIZE) ?:
-		myna_recv_scatter(conn, MYNA_GRH_SIZE, &pkt->data, pkt->len);
+	cause = myna_recv_scatter(conn, 0, &header, MYNA_GRH_SIZE, true) ?:
+		myna_recv_scatter(conn, MYNA_GRH_SIZE, &pkt->data, pkt->len, true);
 	if (!cause) {
 		describe_source(&cqe, rx, pkt);
 		if (qp->st == MLX5_QP_ST_QP1)
@@ -49,6 +49,8 @@ int myna_receive_ud(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pk
 		myna_recv_complete(conn, &cqe, pkt);
 	} else if (cause & MYNA_SOURCE_FAULT) {
 		return cause & ~MYNA_SOURCE_FAULT;
+	} else if (cause == MYNA_PAGE_WAIT) {
+		myna_conn_lacks_page(conn, rx, pkt->psn);
 	} else if (cause != MYNA_CAUSE_TOO_LONG) {
 		myna_conn_fail(conn, MYNA_NAK_OPERATION, cause);
 		myna_conn_report(conn);

@@ -16,9 +16,10 @@ static const struct rule {
 	u8 transports;
 	u8 only;
 	u8 last;
-} rules[MLX5_OPCODE_UMR + 1] = {
+} rules[MYNA_OPCODE_MMO + 1] = {
 	[MLX5_OPCODE_NOP] = { 0, ANYWHERE },
 	[MLX5_OPCODE_UMR] = { 0, CONNECTED },
+	[MYNA_OPCODE_MMO] = { 0, ON(RC) | ON(DC) },
 	[MLX5_OPCODE_SEND] = { MYNA_PKT_SEND, ANYWHERE, IB_OPCODE_SEND_ONLY, IB_OPCODE_SEND_LAST },
 	[MLX5_OPCODE_SEND_IMM] = {
 		MYNA_PKT_SEND, ANYWHERE,
@@ -101,6 +102,8 @@ static int parse(struct myna_qp *qp, struct myna_swqe *wqe, u32 size, u8 opmod)
 		return MYNA_CAUSE_BAD_OPCODE;
 	if (wqe->opcode == MLX5_OPCODE_UMR && size < offsetof(struct myna_umr_wqe, list))
 		return MYNA_CAUSE_BAD_WQE;
+	if (wqe->opcode == MYNA_OPCODE_MMO)
+		return myna_memcpy_parse(&qp->sq, wqe, size, opmod);
 	if (!rule->kind)
 		return 0;
 
@@ -211,6 +214,18 @@ struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe, u3
 		buf.head = wqe->inline_len - head;
 	}
 	return buf;
+}
+
+/* Write a response into the WQE's local memory. Returns as myna_copy() does. */
+int myna_wqe_scatter(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset,
+		     const struct myna_buf *from, u32 len)
+{
+	struct myna_buf to = myna_wqe_buf(qp, wqe, offset);
+	int cause = myna_copy(&to, from, len);
+
+	if (unlikely(cause == MYNA_PAGE_WAIT))
+		myna_fault_report(qp, &qp->sq.fault);
+	return cause;
 }
 
 void myna_av_path(const struct mlx5_av *av, u32 qpn, struct myna_path *path)
