@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@
 #define DC_TARGETS	64
 #define DC_KEY		0x6d796e61
 #define RATE_SECONDS	0.4
+#define FRESH_SIZE	(64 << 20)
 #define STALL_SECONDS	30
 #define ACCESS		(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 
@@ -224,6 +226,41 @@ static void spread(void)
 	printf("many %f\n", rate(qp, dc_write));
 }
 
+/* Writes of 64 KiB fill an on-demand region that has no pages yet. */
+static void first_touch(void)
+{
+	char *fresh = mmap(NULL, FRESH_SIZE, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct ibv_sge sge = { .addr = (uintptr_t)source, .length = COPY_SIZE, .lkey = mr->lkey };
+	struct ibv_send_wr *bad, wr = {
+		.opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED, .sg_list = &sge,
+		.num_sge = 1,
+	};
+	const int writes = FRESH_SIZE / COPY_SIZE, depth = 16;
+	struct ibv_qp *pair[2];
+	struct ibv_mr *region;
+	double start;
+
+	check(fresh == MAP_FAILED ? errno : madvise(fresh, FRESH_SIZE, MADV_NOHUGEPAGE), "map");
+	region = need(ibv_reg_mr(pd, fresh, FRESH_SIZE, ACCESS | IBV_ACCESS_ON_DEMAND),
+		      "register memory on demand");
+	wr.wr.rdma.rkey = region->rkey;
+	memset(source, 1, sizeof(source));
+	rc_pair(pair, depth);
+
+	start = now();
+	for (int i = 0; i < writes + depth; i++) {
+		if (i >= depth)
+			await_completion();
+		wr.wr.rdma.remote_addr = (uintptr_t)fresh + (size_t)i * COPY_SIZE;
+		if (i < writes)
+			check(ibv_post_send(pair[0], &wr, &bad), "post");
+	}
+	printf("bandwidth %f\n", FRESH_SIZE / (now() - start) / (1 << 20));
+	if (memcmp(fresh + FRESH_SIZE - COPY_SIZE, source, COPY_SIZE))
+		errx(1, "the last write brought the wrong bytes");
+}
+
 /* Free pages on the per-CPU lists are missing from MemAvailable, and can be tens of MiB. */
 static double available_kib(void)
 {
@@ -356,11 +393,14 @@ int main(int argc, char **argv)
 		open_device(argv[2], atoi(argv[3]));
 	if (argc == 4 && !strcmp(argv[1], "spread"))
 		spread();
+	else if (argc == 4 && !strcmp(argv[1], "touch"))
+		first_touch();
 	else if (count > 0 && !strcmp(argv[1], "many"))
 		many(count);
 	else if (count > 0 && !strcmp(argv[1], "idle"))
 		idle(count);
 	else
-		errx(2, "usage: bench-load memcpy | spread DEV GID | {many|idle} DEV GID QPS");
+		errx(2,
+		     "usage: bench-load memcpy | {spread|touch} DEV GID | {many|idle} DEV GID QPS");
 	return 0;
 }

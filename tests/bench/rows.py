@@ -133,6 +133,21 @@ def dc(path: str, local_copy: bool) -> list[Row]:
     ]
 
 
+def odp(path: str, local_copy: bool) -> list[Row]:
+    def write(options: str) -> Figure:
+        return Figure(Job("myna", "ib_write_bw -s 65536 -m 1024" + options, local_copy),
+                      "bandwidth")
+
+    # rxe has on-demand paging from Linux 6.15 on. With an older kernel its job fails.
+    touch = Figure(Job("myna", "bench-load touch", local_copy), "bandwidth")
+    return [
+        Row(f"odp.{path}-write", "write 64 KiB on demand, pages present", write(" --odp"),
+            {"pinned": write("")}, {"pinned": 0.9}),
+        Row(f"odp.{path}-touch", "write 64 KiB on demand, first touch", touch,
+            {"rxe": on_rxe(touch)}, {"rxe": 1}),
+    ]
+
+
 def scale() -> list[Row]:
     some = Job("myna", "bench-load many 10000", most_runs=3)
     most = Job("myna", "bench-load many 100000", most_runs=1)
@@ -216,5 +231,5 @@ def pci() -> list[Row]:
 
 
 ROWS = (one_host("local", True) + one_host("packets", False) + dc("local", True) +
-        dc("packets", False) + scale() + two_hosts() + nvme("local", False) + nvme("hosts", True) +
-        card() + pci())
+        dc("packets", False) + odp("local", True) + odp("packets", False) + scale() + two_hosts() +
+        nvme("local", False) + nvme("hosts", True) + card() + pci())
