@@ -269,7 +269,7 @@ static int bus_map_uar(struct myna_bus *bus, u32 uarn, struct rdma_user_mmap_ent
 static int bus_map_clock(struct myna_bus *bus, struct ib_ucontext *context,
 			 struct vm_area_struct *vma)
 {
-	return map_registers(context, vma, to_adapter(bus)->mdev->iseg_base +
+	return map_registers(context, vma, to_adapter(bus)->mdev->bar_addr +
 			     offsetof(struct mlx5_init_seg, internal_timer_h), NULL);
 }
 
