@@ -299,7 +299,7 @@ static void depth_is_cut_to_the_largest_ring(struct kunit *test)
 	struct myna_ib_qp *qp;
 
 	/* These requests take three blocks each. */
-	nic->dev->attr.max_qp_wr = 8;
+	nic->dev->caps.max_ring = 8;
 	qp = dirty_qp(test, IB_QPT_RC);
 	KUNIT_EXPECT_EQ(test, qp->cap.max_send_wr, 2);
 	KUNIT_EXPECT_EQ(test, qp->sq.size, 8);

@@ -284,27 +284,35 @@ static void stale_keys_reach_nothing(struct kunit *test)
 	EXPECT_CAUSE(check(&k->user, key, START, 1, LOCAL_READ), KEY_UNKNOWN);
 }
 
-static void lost_rights_are_lost_to_windows_too(struct kunit *test)
+/* Put a region that cannot be written in the place of @key. Returns the command's status. */
+static int replace_read_only(struct keys *k, u32 key, u8 log_page_size)
 {
-	struct keys *k = setup(test);
-	u32 mw = window(k, false), key = region(k, ALL | BINDABLE);
 	void *in = k->env->in;
 	void *mkc = MLX5_ADDR_OF(myna_create_mkey_in, in, base.memory_key_mkey_entry);
 
-	EXPECT_CAUSE(bind(&k->user, mw, false, key, START, 8, REMOTE_WRITE), NONE);
+	region(k, REMOTE_READ);
 	MLX5_SET(myna_obj_in, in, op_mod, MYNA_MKEY_OPMOD_REPLACE);
 	MLX5_SET(myna_obj_in, in, id, key >> 8);
-	MLX5_SET(mkc, mkc, lw, 0);
-	MLX5_SET(mkc, mkc, rw, 0);
-	MLX5_SET(mkc, mkc, log_page_size, 11);
-	KUNIT_EXPECT_EQ(test, env_run(k->env), MLX5_CMD_STAT_BAD_PARAM_ERR);
+	MLX5_SET(mkc, mkc, log_page_size, log_page_size);
+	return env_run(k->env);
+}
+
+static void region_is_replaced_once_no_window_is_bound(struct kunit *test)
+{
+	struct keys *k = setup(test);
+	u32 mw = window(k, false), key = region(k, ALL | BINDABLE);
+
+	EXPECT_CAUSE(bind(&k->user, mw, false, key, START, 8, REMOTE_WRITE), NONE);
+	KUNIT_EXPECT_EQ(test, replace_read_only(k, key, 12), MLX5_CMD_STAT_RES_BUSY);
 	EXPECT_CAUSE(check(&k->user, mw, WINDOW, 8, REMOTE_WRITE), NONE);
 
-	MLX5_SET(mkc, mkc, log_page_size, 12);
-	KUNIT_EXPECT_EQ(test, end_key(k), key);
+	KUNIT_ASSERT_EQ(test, env_simple(k->env, MLX5_CMD_OP_DESTROY_MKEY, mw >> 8), 0);
+	KUNIT_EXPECT_EQ(test, replace_read_only(k, key, 11), MLX5_CMD_STAT_BAD_PARAM_ERR);
+	EXPECT_CAUSE(check(&k->user, key, START, 8, REMOTE_WRITE), NONE);
+
+	KUNIT_EXPECT_EQ(test, replace_read_only(k, key, 12), 0);
 	EXPECT_CAUSE(check(&k->user, key, START, 8, REMOTE_READ), NONE);
 	EXPECT_CAUSE(check(&k->user, key, START, 8, REMOTE_WRITE), KEY_ACCESS);
-	EXPECT_CAUSE(check(&k->user, mw, WINDOW, 8, REMOTE_WRITE), KEY_ACCESS);
 }
 
 static void dma_key_is_for_kernel_queues(struct kunit *test)
@@ -365,8 +373,11 @@ static void window_narrows_its_region(struct kunit *test)
 	EXPECT_CAUSE(check(&k->user, mw, WINDOW, 1, REMOTE_WRITE), KEY_UNKNOWN);
 	EXPECT_CAUSE(check(&k->user, mw + 1, WINDOW, 1, REMOTE_WRITE), NONE);
 
-	KUNIT_ASSERT_EQ(test, env_simple(k->env, MLX5_CMD_OP_DESTROY_MKEY, key >> 8), 0);
-	EXPECT_CAUSE(check(&k->user, mw + 1, WINDOW, 1, REMOTE_WRITE), KEY_UNKNOWN);
+	KUNIT_EXPECT_EQ(test, env_simple(k->env, MLX5_CMD_OP_DESTROY_MKEY, key >> 8),
+			MLX5_CMD_STAT_RES_BUSY);
+	EXPECT_CAUSE(check(&k->user, mw + 1, WINDOW, 1, REMOTE_WRITE), NONE);
+	KUNIT_EXPECT_EQ(test, env_simple(k->env, MLX5_CMD_OP_DESTROY_MKEY, mw >> 8), 0);
+	KUNIT_EXPECT_EQ(test, env_simple(k->env, MLX5_CMD_OP_DESTROY_MKEY, key >> 8), 0);
 }
 
 static void bind_gains_nothing(struct kunit *test)
@@ -543,7 +554,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(each_right_stands_alone),
 	KUNIT_CASE(another_pd_is_refused),
 	KUNIT_CASE(stale_keys_reach_nothing),
-	KUNIT_CASE(lost_rights_are_lost_to_windows_too),
+	KUNIT_CASE(region_is_replaced_once_no_window_is_bound),
 	KUNIT_CASE(dma_key_is_for_kernel_queues),
 	KUNIT_CASE(copy_names_the_side_at_fault),
 	KUNIT_CASE(window_narrows_its_region),
