@@ -13,17 +13,20 @@ endif
 # Files named tests/*/*.mk and scripts/*/*.mk add to these:
 #   PROGRAMS                      files to build before any test or guest starts
 #   TEST, TEST_LONG, TEST_DEBUG   suites, as scripts/lab/run-tests names them
+#   TEST_WIDE                     those that CI has no time for
 #   RUN_name                      the command of a suite that runs outside a guest
 # A "## text" after a rule's prerequisites is its line in "make help".
 PROGRAMS :=
 TEST :=
 TEST_LONG :=
 TEST_DEBUG :=
+TEST_WIDE :=
 -include $(sort $(wildcard scripts/*/*.mk))
 -include drivers/infiniband/sw/myna/card/card.mk $(sort $(wildcard tests/*/*.mk))
 export $(filter RUN_%,$(.VARIABLES))
 
-.PHONY: modules demo shell test test-long test-debug soak test-conda kunit lint programs clean help
+.PHONY: modules demo shell test test-long test-wide test-debug soak test-conda kunit lint
+.PHONY: programs clean help
 
 modules: ## build the modules for the running kernel, or for KDIR=/lib/modules/REL/build
 	@scripts/build/packages build
@@ -44,6 +47,9 @@ test: programs ## the quick suites, or SUITE='NAME...'; KERNEL=6.1|6.12|host|deb
 
 test-long: programs ## the slow suites: storage, MPI, networks, teardown
 	@scripts/lab/run-tests $(or $(SUITE),$(TEST_LONG))
+
+test-wide: programs ## what CI has no time for: every network, the slow verbs cases, packaging
+	@scripts/lab/run-tests $(or $(SUITE),$(TEST_WIDE))
 
 test-debug: programs ## a short pass under KASAN, lockdep and kmemleak
 	@KERNEL=debug scripts/lab/run-tests $(or $(SUITE),$(TEST_DEBUG)) kmemleak

@@ -16,7 +16,7 @@ build/bench-engine: $(call native_objects,bench,$(NATIVE_BASE) tests/sim/bench.c
 
 PROGRAMS += build/sim
 TEST += sim
-TEST_LONG += sim_long
+TEST_WIDE += sim_long
 # Public frames, which are not ours to ship
 ROCE_FRAMES ?= $(wildcard ../shared/vectors/roce-frames.pcap)
 export ROCE_FRAMES

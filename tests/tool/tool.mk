@@ -2,7 +2,7 @@
 # Tests of the myna command, of what it shows, and of installation.
 
 TEST += decode inspect inject
-TEST_LONG += packaging
+TEST_WIDE += packaging
 RUN_decode := tests/tool/decode.sh
 RUN_packaging := tests/tool/packaging.sh
 PROGRAMS += build/tests/myna-asan

@@ -7,7 +7,7 @@ VERBS_OBJS := $(patsubst tests/%.c,build/%.o,$(wildcard tests/verbs/*.c))
 
 PROGRAMS += build/verbs-test build/dc-example
 TEST += verbs devx
-TEST_LONG += verbs-long
+TEST_WIDE += verbs-long
 TEST_DEBUG += verbs-debug devx
 
 build/verbs/%.o: tests/verbs/%.c $(wildcard tests/verbs/*.h)
