@@ -128,7 +128,8 @@ def main() -> int:
                 tap.report(title, outcomes[name])
         passed = [name for name in outcomes if outcomes[name].kind == "pass"]
         mlx5 = sum(name.startswith("test_mlx5") for name in passed)
-        print(f"# {path}: {len(passed) - mlx5} generic and {mlx5} mlx5 tests pass")
+        if outcomes:
+            print(f"# {path}: {len(passed) - mlx5} generic and {mlx5} mlx5 tests pass")
         # What skipped once would skip again.
         names = [name for name in names if outcomes.get(name, Outcome("")).kind != "skip"]
     print(f"1..{tap.count}")
