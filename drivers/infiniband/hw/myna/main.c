@@ -213,12 +213,12 @@ static struct auxiliary_driver myna_driver = {
 	.remove = myna_remove,
 };
 
-static void tell_name(struct ib_device *ibdev, const char *name)
+static void tell_name(struct ib_device *ibdev)
 {
 	struct myna_bus *bus = to_myna_dev(ibdev)->bus;
 
 	if (bus->ops->set_name)
-		bus->ops->set_name(bus, name);
+		bus->ops->set_name(bus, dev_name(&ibdev->dev));
 }
 
 static int name_given(struct ib_device *ibdev)
@@ -226,18 +226,13 @@ static int name_given(struct ib_device *ibdev)
 	if (ibdev->ops.owner != THIS_MODULE)
 		return -EOPNOTSUPP;
 
-	tell_name(ibdev, dev_name(&ibdev->dev));
+	tell_name(ibdev);
 	return 0;
 }
 
 static void name_changed(struct ib_device *ibdev, void *unused)
 {
-	tell_name(ibdev, dev_name(&ibdev->dev));
-}
-
-static void name_taken_away(struct ib_device *ibdev, void *unused)
-{
-	tell_name(ibdev, NULL);
+	tell_name(ibdev);
 }
 
 /* ib_core tells only its clients when a device is renamed. */
@@ -245,7 +240,6 @@ static struct ib_client name_client = {
 	.name = "myna_names",
 	.add = name_given,
 	.rename = name_changed,
-	.remove = name_taken_away,
 };
 
 static int __init myna_ib_init(void)

@@ -6,6 +6,7 @@
 #include "nic.h"
 
 static struct dentry *root;
+static DEFINE_MUTEX(folder_mutex);	/* a rename, against an adapter's removal */
 
 static const u8 syndromes[] = {
 	[IB_WC_LOC_LEN_ERR] = MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR,
@@ -143,20 +144,36 @@ static int objects_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(objects);
 
-/* The folder has the RDMA device's name, and is there only while that is taken. */
-void myna_debugfs_set_name(struct myna_bus *bus, const char *name)
+static void create_folder(struct myna_nic *nic, const char *name)
 {
-	struct myna_nic *nic = container_of(bus, struct myna_nic, bus);
-
-	debugfs_remove(nic->debugfs);
-	nic->debugfs = NULL;
-	if (!name)
-		return;
-
 	nic->debugfs = debugfs_create_dir(name, root);
 	for (int i = 0; i < ARRAY_SIZE(files); i++)
 		debugfs_create_file(files[i].name, 0200, nic->debugfs, nic, &fault_fops);
 	debugfs_create_file("objects", 0400, nic->debugfs, nic, &objects_fops);
+}
+
+/* The folder keeps its last name while no driver is bound, so that binding can be made to fail. */
+void myna_debugfs_set_name(struct myna_bus *bus, const char *name)
+{
+	struct myna_nic *nic = container_of(bus, struct myna_nic, bus);
+
+	mutex_lock(&folder_mutex);
+	if (!nic->debugfs_removed) {
+		debugfs_remove(nic->debugfs);
+		create_folder(nic, name);
+	}
+	mutex_unlock(&folder_mutex);
+}
+
+void myna_debugfs_remove(struct myna_nic *nic)
+{
+	mutex_lock(&folder_mutex);
+	debugfs_remove(nic->debugfs);
+	nic->debugfs_removed = true;
+	mutex_unlock(&folder_mutex);
+
+	/* Removal must not meet a fault that was meant for an application. */
+	atomic_set(&nic->eng.faults.commands, 0);
 }
 
 void myna_debugfs_init(void)

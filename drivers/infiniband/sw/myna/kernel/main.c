@@ -56,8 +56,7 @@ static void remove_nic(struct work_struct *work)
 	myna_groups_abandon(nic);
 	rtnl_unlock();
 
-	/* Removal must not meet a fault that was meant for an application. */
-	atomic_set(&nic->eng.faults.commands, 0);
+	myna_debugfs_remove(nic);
 	myna_nic_pull(nic);
 	myna_backlog_cleanup(nic);
 	mutex_unlock(&link_mutex);

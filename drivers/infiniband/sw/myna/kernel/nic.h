@@ -41,6 +41,7 @@ struct myna_nic {
 	struct work_struct removal;
 	atomic_t unplugged;
 	struct dentry *debugfs;
+	bool debugfs_removed;
 	bool plugged;
 
 	/* Guarded by the RTNL */
@@ -199,5 +200,6 @@ void myna_uars_scan(u64 now);
 void myna_debugfs_init(void);
 void myna_debugfs_exit(void);
 void myna_debugfs_set_name(struct myna_bus *bus, const char *name);
+void myna_debugfs_remove(struct myna_nic *nic);
 
 #endif
