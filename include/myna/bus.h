@@ -75,8 +75,7 @@ struct myna_bus_cq {
  * @map_uar: back the one-page @vma, which is for @entry, with a UAR page.
  * @map_clock: back the one-page, read-only @vma with the page that shows the clock.
  * @clock_info: the page with a struct mlx5_ib_clock_info, or NULL. It lasts until @stop.
- * @set_name: the RDMA device has this name from now on, or none if @name is NULL. The
- *	operation may be NULL.
+ * @set_name: the RDMA device has this name from now on. The operation may be NULL.
  * @unplug: remove the adapter soon, for "rdma link delete". Any context. NULL if
  *	users may not remove the adapter.
  *
