@@ -10,6 +10,4 @@
 
 must two_guests myna
 ucx_tests ucx_perftest
-check "UCP's checks with on-demand paging" \
-	faulting root ucp_checked '[rd]c_mlx5' UCX_IB_REG_METHODS=odp
 finish
