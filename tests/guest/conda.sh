@@ -52,6 +52,8 @@ for program in ib_{write,read,send,atomic}_{bw,lat}; do
 	check "$program -c DC" perftest peer root "${with_libraries[@]}" "$program" -n 20 -c DC
 done
 ucx_tests "$conda/bin/ucx_perftest" "${with_libraries[1]}"
+[ -n "$CARD" ] || check "UCP's checks with on-demand paging" faulting root ucp_checked \
+	'[rd]c_mlx5' "${with_libraries[1]}" UCX_REG_NONBLOCK_MEM_TYPES=host UCX_IB_MLX5_DEVX_OBJECTS=
 check "ucx_perftest rc_verbs fadd" ucx_transport "$conda/bin/ucx_perftest" rc_verbs -t fadd
 check "Open MPI chooses UCX, and its one-sided job is right" chooses_ucx
 check "MPICH's one-sided job is right" mpich
