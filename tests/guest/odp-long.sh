@@ -7,8 +7,9 @@
 must two_hosts a myna b myna
 verbs tables a odp.sparse/rc odp.bounded/rc
 for hosts in a "a b"; do
-	verbs "on demand, hosts $hosts" "$hosts" -o 'data.s*' 'atomic.results/*' 'srq.*' \
-		'dc.changing*' wqe.memcpy/rc
+	# The case left out sends 8 MiB of UC at once, and only 4 MiB may wait for pages.
+	verbs "on demand, hosts $hosts" "$hosts" -o -x data.stays_in_order/uc 'data.s*' \
+		'atomic.results/*' 'srq.*' 'dc.changing*' wqe.memcpy/rc
 	# The perftest of Debian 12 refuses --odp for atomics on any adapter.
 	for verb in write read send; do
 		check "ib_${verb}_bw --odp, hosts $hosts" \
