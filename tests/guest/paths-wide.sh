@@ -61,6 +61,8 @@ switched() {
 against() {
 	local queue
 
+	must in_order switch "to_$1"
+	must in_order switch to_b
 	for queue in tbf fq_codel; do
 		check "$queue: a long UC SEND reaches $2" long_send b "$1" $queue
 		check "$queue: $2's long READs fill the link" fills "$1" b $queue
@@ -71,8 +73,6 @@ against() {
 		beside_tcp b "$1" reads/rc "$1" b switch to_b tbf
 	check "tbf at the sender: TCP beside writes to $2" \
 		beside_tcp b "$1" writes/rc b "$1" b veth_b tbf
-	must in_order switch "to_$1"
-	must in_order switch to_b
 	check "50 ms: writes to $2" far b "$1" 3 writes/rc 2
 	check "50 ms: adds on $2" far b "$1" 3 adds/rc 2
 	check "$2's losses draw few NAKs" few_naks "$1" b 2

@@ -118,10 +118,10 @@ little_per_cpu() {
 }
 
 must two_hosts a myna b myna
-check "a long UC SEND passes tbf" long_send a b tbf
-check "READs repeat only what is lost" repaired a b 1 reads/rc
 must in_order a veth_a
 must in_order b veth_b
+check "a long UC SEND passes tbf" long_send a b tbf
+check "READs repeat only what is lost" repaired a b 1 reads/rc
 check "at a round trip of 50 ms, READs are not sent twice" far a b 1 reads/rc 50
 must unshape a b
 check "a neighbour that is down holds up no other" absent_neighbour
