@@ -47,6 +47,8 @@ class Machine:
             parameters.append(f"tsc_early_khz={int(bogomips) // 2}000")
         if options.kernel == "debug" and "kmemleak=" not in " ".join(options.append):
             parameters.append("kmemleak=off")
+        if options.kernel == "debug":
+            parameters.append("lockdep.lock_stat=0")
         if options.iommu:
             parameters.append("intel_iommu=on iommu.strict=1")
 
