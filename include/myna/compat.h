@@ -142,10 +142,4 @@ static inline void myna_delete_gids(struct ib_device *ibdev, u32 port, struct ne
 #define myna_eventfd_signal(eventfd)	eventfd_signal(eventfd, 1)
 #endif
 
-#ifdef HAVE_UDP_RELEASE_SK
-#define myna_udp_release(socket)	udp_tunnel_sock_release((socket)->sk)
-#else
-#define myna_udp_release(socket)	udp_tunnel_sock_release(socket)
-#endif
-
 #endif

@@ -136,11 +136,13 @@ class Bed:
             self.link_setting(host, "gso_max_segs", 1)
             if job.provider == "myna":
                 self.parameter(host, "gso", False)
+            # Where the CPU sets the pace, a packet that is lost costs next to nothing. The
+            # rate comes last, since netem lets the packets that it reorders pass a child.
             where = f"dev {host.netdev}"
-            self.change(host, f"tc qdisc add {where} root handle 1: netem limit 100000 {job.netem}",
+            self.change(host, f"tc qdisc add {where} root handle 1:"
+                        f" tbf rate {LINK_MBIT}mbit burst 16k limit 1m",
                         f"tc qdisc delete {where} root")
-            # Where the CPU sets the pace, a packet that is lost costs next to nothing.
-            host.run(f"tc qdisc add {where} parent 1: tbf rate {LINK_MBIT}mbit burst 16k limit 1m")
+            host.run(f"tc qdisc add {where} parent 1: netem limit 100000 {job.netem}")
         if job.bottleneck:
             # At the receiver, so that senders learn of a drop only from the network.
             host = self.server(job)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
 #include <math.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,11 @@
 #define RATE_SECONDS	0.4
 #define FRESH_SIZE	(64 << 20)
 #define STALL_SECONDS	30
+#define QUIET_QPS	3
+#define BULK_QPS	16
+#define BULK_DEPTH	4
+#define ROUNDS		301
+#define PAUSE		1e-3		/* seconds between two rounds */
 #define ACCESS		(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 
 static struct ibv_context *context;
@@ -128,18 +134,25 @@ static void rc_pair(struct ibv_qp **pair, int depth)
 			 IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER, true);
 }
 
+/* Returns the QP of a completion, or NULL if there is none. */
+static struct ibv_qp *poll_once(void)
+{
+	struct ibv_wc wc;
+	int n = ibv_poll_cq(cq, 1, &wc);
+
+	if (n < 0 || (n && wc.status))
+		errx(1, "a write failed: %s", n < 0 ? "poll error" : ibv_wc_status_str(wc.status));
+	return n ? (struct ibv_qp *)(uintptr_t)wc.wr_id : NULL;
+}
+
 static void await_completion(void)
 {
 	double deadline = now() + STALL_SECONDS;
 	unsigned int spins = 0;
-	struct ibv_wc wc;
-	int n;
 
-	while (!(n = ibv_poll_cq(cq, 1, &wc)))
+	while (!poll_once())
 		if (!(++spins % 4096) && now() > deadline)
 			errx(1, "no completion in %d s", STALL_SECONDS);
-	if (n < 0 || wc.status)
-		errx(1, "a write failed: %s", n < 0 ? "poll error" : ibv_wc_status_str(wc.status));
 }
 
 static struct {
@@ -153,6 +166,7 @@ static void dc_write(struct ibv_qp *qp, int flags)
 	struct ibv_qp_ex *ex = ibv_qp_to_qp_ex(qp);
 
 	ibv_wr_start(ex);
+	ex->wr_id = (uintptr_t)qp;
 	ex->wr_flags = flags;
 	ibv_wr_rdma_write(ex, sink_mr->rkey, (uintptr_t)sink);
 	mlx5dv_wr_set_dc_addr(mlx5dv_qp_ex_from_ibv_qp_ex(ex), targets.ah,
@@ -161,15 +175,21 @@ static void dc_write(struct ibv_qp *qp, int flags)
 	check(ibv_wr_complete(ex), "post");
 }
 
-static void rc_write(struct ibv_qp *qp, int flags)
+static void post_write(struct ibv_qp *qp, uint32_t length, int flags)
 {
-	struct ibv_sge sge = { .addr = (uintptr_t)source, .length = WRITE_SIZE, .lkey = mr->lkey };
+	struct ibv_sge sge = { .addr = (uintptr_t)source, .length = length, .lkey = mr->lkey };
 	struct ibv_send_wr *bad, wr = {
+		.wr_id = (uintptr_t)qp,
 		.opcode = IBV_WR_RDMA_WRITE, .send_flags = flags, .sg_list = &sge, .num_sge = 1,
 		.wr.rdma = { .remote_addr = (uintptr_t)sink, .rkey = sink_mr->rkey },
 	};
 
 	check(ibv_post_send(qp, &wr, &bad), "post");
+}
+
+static void rc_write(struct ibv_qp *qp, int flags)
+{
+	post_write(qp, WRITE_SIZE, flags);
 }
 
 /* Thousands of writes a second, with the send queue kept full */
@@ -247,6 +267,7 @@ static void first_touch(void)
 	wr.wr.rdma.rkey = region->rkey;
 	memset(source, 1, sizeof(source));
 	rc_pair(pair, depth);
+	wr.wr_id = (uintptr_t)pair[0];
 
 	start = now();
 	for (int i = 0; i < writes + depth; i++) {
@@ -324,6 +345,104 @@ static void many(int count)
 	}
 }
 
+/* QPs that are kept busy: each of their completions is followed by as many new writes. */
+static struct {
+	struct ibv_qp *qps[BULK_QPS];
+	int count;
+	uint32_t length;
+	int batch;		/* writes for each completion */
+} load;
+
+static void post_batch(struct ibv_qp *qp)
+{
+	for (int i = 1; i <= load.batch; i++)
+		post_write(qp, load.length, i == load.batch ? IBV_SEND_SIGNALED : 0);
+}
+
+static void start_load(int count, uint32_t length, int batch)
+{
+	load.count = count;
+	load.length = length;
+	load.batch = batch;
+	for (int i = 0; i < count; i++) {
+		struct ibv_qp *pair[2];
+
+		rc_pair(pair, BULK_DEPTH * batch);
+		load.qps[i] = pair[0];
+	}
+	for (int i = 0; i < count * BULK_DEPTH; i++)
+		post_batch(load.qps[i % count]);
+}
+
+/* Returns true for a completion that is not the load's. */
+static bool poll_under_load(void)
+{
+	struct ibv_qp *qp = poll_once();
+
+	for (int i = 0; qp && i < load.count; i++) {
+		if (qp == load.qps[i]) {
+			post_batch(qp);
+			return false;
+		}
+	}
+	return qp;
+}
+
+/* The time until @each of these QPs, picked at random, have completed one small write */
+static void quiet_latency(struct ibv_qp **qps, int count, int each)
+{
+	double times[ROUNDS], deadline = now() + 3;
+	int rounds;
+
+	for (rounds = 0; rounds < ROUNDS && (rounds < 11 || now() < deadline); rounds++) {
+		double start = now();
+
+		while (now() - start < PAUSE)
+			poll_under_load();
+		start = now();
+		for (int i = 0; i < each; i++)
+			rc_write(qps[random() % count], IBV_SEND_SIGNALED);
+		/* The load's next doorbell overwrites those of the quiet QPs. */
+		for (int done = 0; done < each; done += poll_under_load())
+			if (now() - start > STALL_SECONDS)
+				errx(1, "no completion in %d s", STALL_SECONDS);
+		times[rounds] = now() - start;
+	}
+	qsort(times, rounds, sizeof(*times), ascending);
+	printf("median %f\n", times[rounds / 2] * 1e6);
+}
+
+/* A write to a few replicas among @count connections, while one more QP is busy */
+static void quiet(int count)
+{
+	struct ibv_qp **qps = need(calloc(count, sizeof(*qps)), "allocate");
+
+	for (int i = 0; i < count; i += 2)
+		rc_pair(qps + i, 16);
+	start_load(1, WRITE_SIZE, 4);
+	quiet_latency(qps, count, QUIET_QPS);
+}
+
+static void beside_bulk(void)
+{
+	struct ibv_qp *pair[2];
+
+	rc_pair(pair, 16);
+	start_load(BULK_QPS, COPY_SIZE, 1);
+	quiet_latency(pair, 1, 1);
+}
+
+static void register_again(void)
+{
+	double start = now();
+	long count = 0;
+
+	for (; now() - start < RATE_SECONDS; count++)
+		check(ibv_dereg_mr(need(ibv_reg_mr(pd, sink, sizeof(sink), ACCESS), "register")),
+		      "deregister");
+	printf("rate %f\n", count / (now() - start) / 1e3);
+}
+
 /*
  * The seconds that all CPUs have spent out of idle, give or take a constant.
  * /proc/stat counts in hundredths, which is too coarse.
@@ -381,6 +500,30 @@ static void idle(int count)
 	printf("cpu %f\n", percent_busy() - before);
 }
 
+/* The whole machine's CPU, this program's included, for a write each millisecond */
+static void sparse(void)
+{
+	struct ibv_qp *pair[2];
+	struct timespec next;
+	double start, busy;
+
+	rc_pair(pair, 16);
+	rc_write(pair[0], IBV_SEND_SIGNALED);
+	usleep(100000);
+	start = now();
+	busy = busy_seconds();
+	clock_gettime(CLOCK_MONOTONIC, &next);
+	for (int i = 0; i < 1000; i++) {
+		await_completion();
+		rc_write(pair[0], IBV_SEND_SIGNALED);
+		next.tv_nsec += 1000000;
+		next.tv_sec += next.tv_nsec / 1000000000;
+		next.tv_nsec %= 1000000000;
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
+	}
+	printf("load %f\n", 100 * (busy_seconds() - busy) / (now() - start));
+}
+
 int main(int argc, char **argv)
 {
 	int count = argc == 5 ? atoi(argv[4]) & ~1 : 0;
@@ -395,12 +538,20 @@ int main(int argc, char **argv)
 		spread();
 	else if (argc == 4 && !strcmp(argv[1], "touch"))
 		first_touch();
+	else if (argc == 4 && !strcmp(argv[1], "bulk"))
+		beside_bulk();
+	else if (argc == 4 && !strcmp(argv[1], "sparse"))
+		sparse();
+	else if (argc == 4 && !strcmp(argv[1], "register"))
+		register_again();
+	else if (count > 0 && !strcmp(argv[1], "quiet"))
+		quiet(count);
 	else if (count > 0 && !strcmp(argv[1], "many"))
 		many(count);
 	else if (count > 0 && !strcmp(argv[1], "idle"))
 		idle(count);
 	else
-		errx(2,
-		     "usage: bench-load memcpy | {spread|touch} DEV GID | {many|idle} DEV GID QPS");
+		errx(2, "usage: bench-load memcpy | {%s} DEV GID | {%s} DEV GID QPS",
+		     "spread|touch|bulk|sparse|register", "quiet|many|idle");
 	return 0;
 }

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 
 LINK_MBIT = 20
 UNITS = {"bandwidth": "MiB/s", "rate": "k/s", "median": "us", "p99": "us", "time": "us",
-         "memory": "KiB", "cpu": "% CPU", "among": "k/s", "many": "k/s"}
+         "memory": "KiB", "cpu": "% CPU", "load": "% of a CPU",
+         "among": "k/s", "many": "k/s"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Row:
 
     @property
     def less_is_better(self) -> bool:
-        return self.unit in ("us", "KiB", "% CPU")
+        return self.unit in ("us", "KiB", "% CPU", "% of a CPU")
 
     def jobs(self) -> list[Job]:
         return [job for f in (self.myna, *self.beside.values()) for job in f.jobs()]
@@ -102,19 +103,19 @@ def one_host(path: str, local_copy: bool) -> list[Row]:
         result = row(verb + "-jumbo" * (mtu > 1024), f"{verb} 64 KiB, path MTU {mtu}",
                      f"ib_{verb}_bw -s 65536 -m {mtu}", "bandwidth", local, packets)
         if local_copy and mtu == 1024:
-            result.goals["memcpy"] = 0.7
+            result.goals["memcpy"] = 0.9 if verb == "write" else 0.7
         return result
 
     return [
-        bulk("write", 1024, 20, 3),
-        bulk("read", 1024, 20, 3),
-        bulk("send", 1024, 20, 1) if local_copy else bulk("read", 4096, 1, 2),
-        bulk("write", 4096, 1, 2),
-        row("rate", "write 64 B", "ib_write_bw -s 64 -m 1024", "rate", 10, 3),
-        row("atomic", "fetch-and-add", "ib_atomic_bw -m 1024", "rate", 10, 3),
-        row("write-lat", "write latency, median", "ib_write_lat -m 1024", "median", 1 / 3, 0.5),
+        bulk("write", 1024, 30, 4),
+        bulk("read", 1024, 20, 4),
+        bulk("send", 1024, 20, 1) if local_copy else bulk("read", 4096, 1, 4),
+        bulk("write", 4096, 1, 4),
+        row("rate", "write 64 B", "ib_write_bw -s 64 -m 1024", "rate", 15, 3),
+        row("atomic", "fetch-and-add", "ib_atomic_bw -m 1024", "rate", 15, 3),
+        row("write-lat", "write latency, median", "ib_write_lat -m 1024", "median", 0.25, 0.6),
         row("write-p99", "write latency, 99th percentile", "ib_write_lat -m 1024", "p99", 1, 1),
-        row("read-lat", "read latency, median", "ib_read_lat -m 1024", "median", 0.1, 0.5),
+        row("read-lat", "read latency, median", "ib_read_lat -m 1024", "median", 0.1, 0.6),
     ]
 
 
@@ -165,6 +166,24 @@ def scale() -> list[Row]:
                    for metric in ("time", "memory")]
 
 
+def scheduler() -> list[Row]:
+    def load(mode: str, metric: str) -> Figure:
+        return Figure(Job("myna", "bench-load " + mode), metric)
+
+    return [
+        versus("sched.quiet", "3 quiet QPs among 2,000, one other busy",
+               load("quiet 2000", "median"), {"rxe": 0.5}),
+        Row("sched.quiet-10k", "the same among 10,000", load("quiet 10000", "median"),
+            {"200": load("quiet 200", "median")}, {"200": 3}),
+        versus("sched.beside-bulk", "a 64 B write beside 16 bulk QPs", load("bulk", "median"),
+               {"rxe": 0.5}),
+        versus("sched.sparse", "one post a millisecond, whole machine", load("sparse", "load"),
+               {"rxe": 1.1}),
+        versus("mr.register", "register and deregister 64 KiB", load("register", "rate"),
+               {"rxe": 1.2}),
+    ]
+
+
 def two_hosts() -> list[Row]:
     write = Job("myna", "ib_write_bw -s 65536", remote=True)
     read = replace(write, command="ib_read_bw -s 65536")
@@ -184,7 +203,7 @@ def two_hosts() -> list[Row]:
     incast = Figure(replace(write, command="ib_write_bw -s 65536 -q 8 -t 4", bottleneck=True),
                     "bandwidth", scale=share)
     return [
-        versus("hosts.write", "two hosts, write 64 KiB", Figure(write, "bandwidth"), {"rxe": 2}),
+        versus("hosts.write", "two hosts, write 64 KiB", Figure(write, "bandwidth"), {"rxe": 3}),
         versus("hosts.write-jumbo", "the same at MTU 9000",
                Figure(replace(write, mtu=9000), "bandwidth"), {"rxe": 2}),
         *faults("", write, (70, 50, 60)),
@@ -231,5 +250,5 @@ def pci() -> list[Row]:
 
 
 ROWS = (one_host("local", True) + one_host("packets", False) + dc("local", True) +
-        dc("packets", False) + odp("local", True) + odp("packets", False) + scale() + two_hosts() +
-        nvme("local", False) + nvme("hosts", True) + card() + pci())
+        dc("packets", False) + odp("local", True) + odp("packets", False) + scale() + scheduler() +
+        two_hosts() + nvme("local", False) + nvme("hosts", True) + card() + pci())

@@ -15,7 +15,7 @@ slim_kernel() {
 	local full
 
 	full=$(realpath "$tree")
-	modprobe -a --show-depends ib_uverbs udp_tunnel ip6_udp_tunnel veth \
+	modprobe -a --show-depends ib_uverbs veth \
 		"${needs[@]}" | sed -n "s|^insmod $tree/\([^ ]*\).*|\1|p" | sort -u >"$WORK/modules" &&
 		rm "$tree" && mkdir "$tree" &&
 		(cd "$full" && xargs cp -P --parents -t "$tree" build modules.{order,builtin*} \

@@ -93,7 +93,7 @@ no_cgroup() {
 	on c ss -Huan --cgroup 'sport = :4791' >"$WORK/sockets"
 	rmdir "$tree/caller"
 	umount "$tree"
-	same 'cgroup:/ cgroup:/' "$(grep -o 'cgroup:\S*' "$WORK/sockets" | xargs)"
+	same cgroup:/ "$(grep -o 'cgroup:\S*' "$WORK/sockets" | sort -u)"
 }
 
 # rxe stands in for a NIC's own RoCE. Outside the first namespace, it leaves the port free.

@@ -15,7 +15,7 @@ struct test {
 
 extern const struct test mixed_tests[], verbs_tests[], dc_tests[], wire_tests[], goodput_tests[];
 extern const struct test dma_tests[], links_tests[], devx_tests[], indirect_tests[];
-extern const struct test masked_tests[], paging_tests[], stream_tests[];
+extern const struct test masked_tests[], paging_tests[], stream_tests[], sched_tests[];
 
 __noreturn void skip(const char *why);
 

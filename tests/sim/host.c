@@ -5,6 +5,7 @@
 #define WALL_CLOCK_AT_BOOT	(1800000000 * SECONDS)
 #define MAX_WAKE_DELAY		(2 * US)
 
+const struct scheduler *sim_scheduler;
 struct host *hosts[MAX_HOSTS];
 unsigned int nhosts;
 
@@ -33,7 +34,12 @@ static void task_woken(struct event *event)
 
 static void task_due(struct event *event)
 {
-	run_task(container_of(event, struct myna_task, env.timer));
+	struct myna_task *task = container_of(event, struct myna_task, env.timer);
+
+	if (sim_scheduler)
+		sim_scheduler->wake(task);
+	else
+		run_task(task);
 }
 
 void myna_task_init(struct myna_task *task, bool (*run)(struct myna_task *task))
@@ -43,11 +49,15 @@ void myna_task_init(struct myna_task *task, bool (*run)(struct myna_task *task))
 		.soon = { task_woken, sim_host },
 		.timer = { task_due, sim_host },
 	};
+	if (sim_scheduler)
+		sim_scheduler->init(task);
 }
 
 void myna_task_wake(struct myna_task *task)
 {
-	if (!task->env.stopped && !task->env.soon.slot)
+	if (sim_scheduler)
+		sim_scheduler->wake(task);
+	else if (!task->env.stopped && !task->env.soon.slot)
 		event_at(&task->env.soon, sim_now + between(1, MAX_WAKE_DELAY));
 }
 
@@ -63,11 +73,15 @@ void myna_task_stop(struct myna_task *task)
 	task->env.stopped = true;
 	event_cancel(&task->env.soon);
 	event_cancel(&task->env.timer);
+	if (sim_scheduler)
+		sim_scheduler->stop(task);
 }
 
 void myna_task_resume(struct myna_task *task)
 {
 	task->env.stopped = false;
+	if (sim_scheduler)
+		sim_scheduler->resume(task);
 }
 
 struct host *host_at(const union ib_gid *gid, u8 *gid_index)
@@ -131,6 +145,12 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 	kfree(uar->page);
 }
 
+void myna_env_uar_delivered(struct myna_uar *uar)
+{
+	if (sim_scheduler)
+		sim_scheduler->delivered(host_of(uar->eng));
+}
+
 void myna_env_interrupt(struct myna_engine *eng, unsigned int vector)
 {
 	event_at(&host_of(eng)->interrupt, sim_now + between(1, MAX_WAKE_DELAY));
@@ -141,26 +161,29 @@ static void interrupted(struct event *event)
 	driver_interrupt(event->host);
 }
 
-/* As the module does: poll while doorbells ring, and scan them all before going idle. */
 static void scan(struct event *event)
 {
-	struct host *host = event->host;
-	bool rung;
+	struct myna_uar *uar = event->host->uar;
+	u32 unswept = U32_MAX, budget = U32_MAX;
+
+	if (!uar)
+		return;
 
 	local_bh_disable();
-	rung = host->uar && myna_uar_scan(host->uar, sim_now, host->scan_all) == MYNA_RUNG;
+	myna_uar_follow(uar);
+	myna_uar_sweep(uar, &unswept, &budget);
 	local_bh_enable();
-	if (rung || !host->scan_all)
-		event_at(event, sim_now + 3 * US);
-	host->scan_all = !rung;
 }
 
 /* A store to the host's doorbell page */
 void host_doorbell(struct host *host, unsigned int offset, u64 value)
 {
+	if (sim_scheduler) {
+		sim_scheduler->store(host, offset, value);
+		return;
+	}
 	if (host->uar)
 		put_unaligned_be64(value, host->uar->page + offset);
-	host->scan_all = false;
 	event_at(&host->scan, sim_now + between(1, MAX_WAKE_DELAY));
 }
 

@@ -8,7 +8,7 @@
 
 static const struct test *const groups[] = {
 	wire_tests, verbs_tests, dc_tests, dma_tests, devx_tests, indirect_tests, masked_tests,
-	paging_tests, stream_tests, goodput_tests, links_tests, mixed_tests,
+	paging_tests, stream_tests, goodput_tests, links_tests, sched_tests, mixed_tests,
 };
 
 /* What a test's process tells its parent, however it ends */

@@ -2,7 +2,7 @@
 /* Stand-ins for the kernel's locks and allocator, which check how they are used. */
 #include "sim.h"
 
-enum rank { MUTEX = 1, WATCH, SQ, RQ, SRQ, UAR, CQ, EVENT, EQ, MKEY, NUM_RANKS };
+enum rank { MUTEX = 1, WATCH, SQ, RQ, SRQ, PAGES, UAR, CQ, EVENT, EQ, MKEY, LANE, NUM_RANKS };
 
 /* A lock's kind is known by how the engine spells it in spin_lock_init(). */
 static const char *const lock_names[NUM_RANKS] = {
@@ -11,11 +11,13 @@ static const char *const lock_names[NUM_RANKS] = {
 	[SQ] = "&qp->sq.lock",
 	[RQ] = "&qp->rq.lock",
 	[SRQ] = "&srq->lock",
+	[PAGES] = "&lane->pages_lock",
 	[UAR] = "&uar->lock",
 	[CQ] = "&cq->lock",
 	[EVENT] = "&eng->event_lock",
 	[EQ] = "&eq->lock",
 	[MKEY] = "&mkey->lock",
+	[LANE] = "&lane->lock",
 };
 
 static unsigned int held_ranks;

@@ -16,6 +16,7 @@
 #define dma_wmb			barrier
 #define wmb			barrier
 #include <native/containers.h>
+#include <sched/place.h>
 
 /* Report a broken rule or a wrong result, and end the process. */
 __noreturn __printf(1, 2) void fail(const char *format, ...);
@@ -54,6 +55,9 @@ extern bool sim_unflushed;
 #define spin_lock_init(lock)	sim_lock_init(lock, #lock)
 #define spin_lock_bh(lock)	({ local_bh_disable(); spin_lock(lock); })
 #define spin_unlock_bh(lock)	({ spin_unlock(lock); local_bh_enable(); })
+#define spin_trylock(lock)	({ spin_lock(lock); true; })
+#define spin_lock_irqsave(lock, flags)		({ (flags) = 0; spin_lock_bh(lock); })
+#define spin_unlock_irqrestore(lock, flags)	({ (void)(flags); spin_unlock_bh(lock); })
 #define lockdep_assert_held(l)	expect((l)->held, "%s: %s is not held", __func__, #l)
 #define mutex_init(lock)	sim_lock_init(lock, "mutex")
 #define mutex_lock(lock)	({ might_sleep(); sim_lock(lock); })
@@ -83,6 +87,7 @@ struct myna_task_env {
 	struct event soon;
 	struct event timer;
 	bool stopped;
+	struct myna_place place;	/* only under machine.c */
 };
 
 extern u64 sim_now;

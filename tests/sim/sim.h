@@ -92,7 +92,6 @@ struct host {
 	union ib_gid gids[NUM_GIDS];
 	struct event interrupt;
 	struct event scan;
-	bool scan_all;
 
 	u64 isolated_until;
 	u64 link_free_at;
@@ -116,6 +115,17 @@ struct host {
 	u32 events[32];			/* how many of each type have come */
 };
 
+/* What takes the place of host.c's random delays, in tests of the scheduler */
+struct scheduler {
+	void (*init)(struct myna_task *task);
+	void (*wake)(struct myna_task *task);
+	void (*stop)(struct myna_task *task);
+	void (*resume)(struct myna_task *task);
+	void (*store)(struct host *host, unsigned int offset, u64 value);
+	void (*delivered)(struct host *host);
+};
+
+extern const struct scheduler *sim_scheduler;
 extern struct host *hosts[MAX_HOSTS];
 extern unsigned int nhosts;
 

@@ -4,6 +4,7 @@
 include tests/sim/native.mk
 
 SIM_SOURCES := $(filter-out tests/sim/bench.c,$(sort $(NATIVE_BASE) $(wildcard tests/sim/*.c)))
+SIM_SOURCES += $(wildcard $(ENGINE)/sched/*.c)
 
 $(eval $(call native,sim,gcc -O1 $(SANITIZE),tests/sim))
 $(eval $(call native,bench,gcc -O2 -DSIM_UNCHECKED,tests/sim))

@@ -76,6 +76,10 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 {
 }
 
+void myna_env_uar_delivered(struct myna_uar *uar)
+{
+}
+
 void myna_env_interrupt(struct myna_engine *eng, unsigned int vector)
 {
 	struct fake_env *env = container_of(eng, struct fake_env, eng);

@@ -2,9 +2,10 @@
 obj-$(CONFIG_RDMA_MYNA_NIC) += myna_nic.o
 
 myna_nic-y := $(addprefix kernel/, \
-	backlog.o bus.o command.o crc.o debugfs.o eq.o gid.o main.o mcast.o rival.o route.o rx.o \
-	sched.o socket.o sysfs.o trace.o tx.o uar.o wake.o)
+	backlog.o bus.o command.o crc.o debugfs.o eq.o gid.o main.o mcast.o poller.o rival.o \
+	route.o rx.o sched.o socket.o sysfs.o trace.o tx.o uar.o)
 myna_nic-$(CONFIG_NETFILTER_EGRESS) += kernel/vlan.o
+myna_nic-y += $(addprefix engine/sched/, lane.o page.o server.o)
 myna_nic-y += $(addprefix engine/fw/, \
 	adapter.o caps.o command.o counters.o cq.o dct.o domain.o eq.o gid.o group.o mkey.o \
 	object.o qp.o qp_modify.o qp_query.o ring.o srq.o uar.o umem.o)

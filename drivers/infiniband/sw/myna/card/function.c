@@ -13,6 +13,10 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 {
 }
 
+void myna_env_uar_delivered(struct myna_uar *uar)
+{
+}
+
 /* The switch looks into the GID table itself, so a GID needs no interface. */
 int myna_env_set_gid(struct myna_engine *eng, u8 index, const union ib_gid *gid,
 		     u64 netns_cookie, u32 ifindex)

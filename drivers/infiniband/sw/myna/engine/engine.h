@@ -270,15 +270,6 @@ void myna_port_event(struct myna_engine *eng, bool up);
 void myna_command_event(struct myna_engine *eng, unsigned int slot);
 void myna_uar_write(struct myna_engine *eng, u32 uarn, u32 offset, __be64 value);
 
-enum myna_activity {
-	MYNA_QUIET,
-	MYNA_WORKING,	/* a QP is sending a backlog, which its owner will top up */
-	MYNA_RUNG,
-};
-
-enum myna_activity myna_uar_scan(struct myna_uar *uar, u64 now, bool all);
-void myna_uar_take_arms(struct myna_uar *uar);
-
 /**
  * struct myna_rx - received packets that share their addresses, such as one GRO batch
  * @eng: the adapter that receives them

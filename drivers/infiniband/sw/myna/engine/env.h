@@ -26,10 +26,12 @@ struct myna_uar;
  * struct myna_task - work that the environment schedules
  * @run: does one bounded turn, and returns true if more work is ready. It runs with
  *	bottom halves off, under rcu_read_lock(), and never on two CPUs at once.
+ * @bulk: the last turn was long, so the environment may let other tasks go first
  * @env: the environment's own state
  */
 struct myna_task {
 	bool (*run)(struct myna_task *task);
+	bool bulk;
 	struct myna_task_env env;
 };
 
@@ -132,15 +134,18 @@ int myna_env_set_gid(struct myna_engine *eng, u8 index, const union ib_gid *gid,
  * myna_env_uar_create() - give a UAR its page
  * @uar: the environment may set its @page, which is zeroed, and its @env
  *
- * A UAR with a page is polled: the environment owns the page, and calls myna_uar_scan()
- * until myna_env_uar_destroy() returns. One without is trapped: the environment passes
- * each store to myna_uar_write().
+ * A UAR with a page is polled: the environment owns the page, and calls myna_uar_follow()
+ * and myna_uar_sweep() until myna_env_uar_destroy() returns. One without is trapped: the
+ * environment passes each store to myna_uar_write().
  *
  * Context: under the command mutex; may sleep.
  * Return: 0 or a negative errno.
  */
 int myna_env_uar_create(struct myna_uar *uar);
 void myna_env_uar_destroy(struct myna_uar *uar);
+
+/* A QP of this polled UAR has got a message, which its owner may answer. Its rq.lock is held. */
+void myna_env_uar_delivered(struct myna_uar *uar);
 
 /**
  * myna_env_interrupt() - tell the driver that an armed EQ has entries

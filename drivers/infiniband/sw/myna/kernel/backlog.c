@@ -35,13 +35,10 @@ static int drained(wait_queue_entry_t *entry, unsigned int mode, int flags, void
 	struct myna_nic *nic = container_of(entry, struct myna_nic, backlog.drained);
 	struct myna_backlog *backlog = &nic->backlog;
 	int limit = READ_ONCE(backlog->owner->sk->sk_sndbuf);
-	u64 full_at = READ_ONCE(backlog->full_at), took;
+	u64 took = myna_now() - backlog->full_at;
 
-	if (!full_at)
-		return 0;
-
+	list_del_init(&entry->entry);
 	WRITE_ONCE(backlog->full_at, 0);
-	took = myna_now() - full_at;
 	if (took < QUICK_DRAIN)
 		limit *= 2;
 	for (; took > SLOW_DRAIN && limit > MIN_LIMIT; took /= 2)
@@ -49,6 +46,20 @@ static int drained(wait_queue_entry_t *entry, unsigned int mode, int flags, void
 	set_limit(backlog, limit);
 	myna_link_resume(&nic->eng);
 	return 0;
+}
+
+/* While a socket has a waiter, each skb that is freed takes the wait queue's lock. */
+static void await_drain(struct myna_backlog *backlog)
+{
+	wait_queue_head_t *waiters = sk_sleep(backlog->owner->sk);
+	unsigned long flags;
+
+	spin_lock_irqsave(&waiters->lock, flags);
+	if (!backlog->full_at) {
+		WRITE_ONCE(backlog->full_at, myna_now());
+		__add_wait_queue(waiters, &backlog->drained);
+	}
+	spin_unlock_irqrestore(&waiters->lock, flags);
 }
 
 /* As myna_env_tx_room(). This CPU has @unsent bytes that are not charged yet. */
@@ -68,8 +79,8 @@ int myna_backlog_room(struct myna_nic *nic, unsigned int unsent)
 		return READ_ONCE(backlog->full_at) && !sock_writeable(sk) ? 0 : room;
 
 	if (!READ_ONCE(backlog->full_at))
-		WRITE_ONCE(backlog->full_at, myna_now());
-	/* Pairs with skwq_has_sleeper(): either drained() sees @full_at, or this sees the room. */
+		await_drain(backlog);
+	/* Pairs with skwq_has_sleeper(): either that sees the waiter, or this sees the room. */
 	smp_mb();
 	return limit - sk_wmem_alloc_get(sk) - unsent;
 }
@@ -111,7 +122,7 @@ int myna_backlog_init(struct myna_nic *nic)
 
 	set_limit(backlog, FIRST_LIMIT);
 	init_waitqueue_func_entry(&backlog->drained, drained);
-	add_wait_queue(sk_sleep(backlog->owner->sk), &backlog->drained);
+	INIT_LIST_HEAD(&backlog->drained.entry);
 	return 0;
 }
 

@@ -171,7 +171,7 @@ void myna_warn_of_rivals(struct net_device *netdev);
 /* rx.c, tx.c, crc.c */
 int myna_rx_init(void);
 void myna_rx_exit(void);
-void myna_data_ready(struct sock *sk);
+void myna_rx_attach(struct sock *sk, int cpu);
 void myna_tx_exit(void);
 void myna_crc_init(void);
 void myna_crc_exit(void);
@@ -180,21 +180,12 @@ u32 myna_crc32_by_shifts(u32 crc, const void *data, size_t len);
 /* sched.c */
 int myna_sched_init(void);
 void myna_sched_exit(void);
-void myna_sched_doorbell(void);
-bool myna_sched_polling(void);
 
 /* uar.c */
 int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma);
 int myna_clock_create(struct myna_nic *nic);
 void myna_clock_destroy(struct myna_nic *nic);
 int myna_clock_map(struct myna_nic *nic, struct vm_area_struct *vma);
-
-/* wake.c */
-bool myna_uars_awake(void);
-void myna_uars_avoid_faults(void);
-bool myna_uars_await_timer(void);
-bool myna_uars_expect_fault(void);
-void myna_uars_scan(u64 now);
 
 /* debugfs.c */
 void myna_debugfs_init(void);

@@ -15,12 +15,10 @@
 #include <linux/xarray.h>
 #include <myna/compat.h>
 #include <rdma/ib_verbs.h>
+#include "sched/place.h"
 
 struct myna_task_env {
-	struct list_head node;	/* in the run queue, whose lock guards the flags too */
-	bool running;
-	bool again;
-	bool stopped;
+	struct myna_place place;
 	u64 expires;		/* U64_MAX while the timer is off */
 	struct hrtimer timer;
 };

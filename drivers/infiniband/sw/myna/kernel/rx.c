@@ -7,24 +7,18 @@
 #include <net/udp.h>
 #include "nic.h"
 
-#define FLOW_LOCKS	64
-
-/*
- * Any CPU may take any datagram from a socket. It locks the datagram's flow
- * before it lets the next one be taken, so each flow stays in order.
- */
-static DEFINE_SPINLOCK(dequeue_lock);
-static struct {
-	spinlock_t lock;	/* held while a datagram of these flows is handled */
-} ____cacheline_aligned_in_smp flows[FLOW_LOCKS];
-
-/* For a packet that is not contiguous */
-struct bounce {
-	u8 bytes[MYNA_MAX_PACKET];
+/* What a CPU needs to receive. Its sockets, one in each namespace, point here. */
+struct myna_receiver {
+	/*
+	 * From a datagram's dequeuing to its end, so that a socket's datagrams stay in order.
+	 * Other CPUs take it only for multicast, or where the kernel picks sockets by hash.
+	 */
+	spinlock_t lock;
+	u8 bounce[MYNA_MAX_PACKET];	/* for a packet that is not contiguous */
 };
 
 /* Allocated, as all modules share 8 KiB of static per-CPU memory */
-static struct bounce __percpu *bounce;
+static struct myna_receiver __percpu *receivers;
 
 /* The IP header, which all the packets of a batch share */
 struct envelope {
@@ -80,7 +74,7 @@ static u8 *packet_at(struct sk_buff *skb, struct skb_seq_state *seq, u32 offset,
 
 	if (skb_seq_read(offset, &data, seq) >= size)
 		return (u8 *)data;
-	return skb_header_pointer(skb, offset, size, this_cpu_ptr(bounce)->bytes);
+	return skb_header_pointer(skb, offset, size, this_cpu_ptr(receivers)->bounce);
 }
 
 /* IP takes a packet for any of the host's addresses, but a card takes none from another VLAN. */
@@ -155,51 +149,59 @@ static void receive(struct net *net, struct sk_buff *skb)
 	myna_rx_end(&rx);
 }
 
-static bool receive_one(struct sock *sk)
+static bool has_datagrams(struct sock *sk)
 {
-	struct sk_buff *skb;
-	unsigned int flow;
-	int err;
-
-	spin_lock(&dequeue_lock);
-	skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
-	if (!skb) {
-		spin_unlock(&dequeue_lock);
-		return err != -EAGAIN;
-	}
-
-	flow = ntohs(udp_hdr(skb)->source) % FLOW_LOCKS;
-	spin_lock(&flows[flow].lock);
-	spin_unlock(&dequeue_lock);
-	receive(sock_net(sk), skb);
-	spin_unlock(&flows[flow].lock);
-	consume_skb(skb);
-	return true;
+	return !skb_queue_empty_lockless(&sk->sk_receive_queue) ||
+	       !skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
 }
 
 /* Called for each queued datagram. It takes a few, in case an earlier call left one. */
-void myna_data_ready(struct sock *sk)
+static void data_ready(struct sock *sk)
 {
-	local_bh_disable();
+	struct myna_receiver *receiver = sk->sk_user_data;
+	int left = 4, err;
+
+	spin_lock_bh(&receiver->lock);
 	rcu_read_lock();
-	for (int i = 0; i < 4 && receive_one(sk); i++)
-		if (skb_queue_empty_lockless(&sk->sk_receive_queue) &&
-		    skb_queue_empty_lockless(&udp_sk(sk)->reader_queue))
-			break;
+	do {
+		struct sk_buff *skb = skb_recv_udp(sk, MSG_DONTWAIT, &err);
+
+		if (skb) {
+			receive(sock_net(sk), skb);
+			consume_skb(skb);
+		}
+	} while (--left && has_datagrams(sk));
 	rcu_read_unlock();
-	local_bh_enable();
+	spin_unlock_bh(&receiver->lock);
+}
+
+/* @sk is not bound yet, and is to get the datagrams that arrive on @cpu. */
+void myna_rx_attach(struct sock *sk, int cpu)
+{
+	sk->sk_user_data = per_cpu_ptr(receivers, cpu);
+	sk->sk_data_ready = data_ready;
+	sk->sk_rcvbuf = INT_MAX / 2;
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	/* With net.core.busy_read, data_ready() would poll the interface, and recurse. */
+	sk->sk_ll_usec = 0;
+#endif
 }
 
 int myna_rx_init(void)
 {
-	for (int i = 0; i < FLOW_LOCKS; i++)
-		spin_lock_init(&flows[i].lock);
-	bounce = alloc_percpu(struct bounce);
-	return bounce ? 0 : -ENOMEM;
+	int cpu;
+
+	receivers = alloc_percpu(struct myna_receiver);
+	if (!receivers)
+		return -ENOMEM;
+
+	for_each_possible_cpu(cpu)
+		spin_lock_init(&per_cpu_ptr(receivers, cpu)->lock);
+	return 0;
 }
 
-/* Every socket has been closed. */
+/* Every socket has been closed, a grace period ago. */
 void myna_rx_exit(void)
 {
-	free_percpu(bounce);
+	free_percpu(receivers);
 }

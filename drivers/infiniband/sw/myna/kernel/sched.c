@@ -1,79 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Where the engine's tasks run, and who watches the doorbells.
- *
- * RDMA applications spin, often on every CPU, so a thread of normal priority
- * would wait whole time slices for its turn. The work is therefore done by
- *
- *  - pollers: idle-priority threads, which spin while they have a CPU to themselves;
- *  - a tasklet, on the CPU that made a task ready, when no poller is spinning;
- *  - a timer that runs the tasklet while doorbells are awake and nobody polls.
- *
- * With no task ready and no doorbell awake, all three stop.
- */
-#include <linux/interrupt.h>
-#include <linux/kthread.h>
-#include <linux/sched/stat.h>
-#include <uapi/linux/sched/types.h>
-#include "nic.h"
+/* Tasks and passes in the kernel: tasklets, timers and calls between CPUs. See sched/sched.h. */
+#include "cpu.h"
 
-#define TICK		(30 * NSEC_PER_USEC)
-#define QUICK_TICK	(10 * NSEC_PER_USEC)	/* while two pages exchange packets */
-#define SLOW_TICK	(500 * NSEC_PER_USEC)	/* while faults bring the work */
-#define TASKLET_SPAN	(500 * NSEC_PER_USEC)
-#define POLLER_SPAN	(2 * NSEC_PER_MSEC)	/* without a quiescent state for RCU */
-#define POLLER_PATIENCE	(200 * NSEC_PER_USEC)	/* with no work, while another polls too */
-#define POLLER_RETRY	NSEC_PER_MSEC		/* between searches for a free CPU */
-#define MAX_POLLERS	16
+struct myna_cpu __percpu *myna_cpus;
 
-struct cpu_state {
-	struct tasklet_struct tasklet;
-	bool serving;		/* this CPU checks the run queue again before it stops */
-	u64 busy_since;		/* while the tasklet is to run again at once */
-	struct myna_task *held;	/* a task whose packets are still in this CPU's backlog */
-	bool held_has_more;
-};
-
-static DEFINE_PER_CPU(struct cpu_state, cpu_states);
-
-static DEFINE_SPINLOCK(queue_lock);	/* @ready, and the flags of every task */
-static LIST_HEAD(ready);
-
-static struct hrtimer ticker;
-static u64 worked_at;
-static bool stopping;
-
-static struct task_struct *pollers[MAX_POLLERS];
-static unsigned int npollers;
-static DECLARE_WAIT_QUEUE_HEAD(poller_wait);
-static atomic_t polling;
-static u64 recruited_at;
-
-static bool tasks_ready(void)
+static struct myna_cpu *cpu_of_lane(struct myna_lane *lane)
 {
-	return !list_empty(&ready);
-}
-
-bool myna_sched_polling(void)
-{
-	return atomic_read(&polling);
+	return container_of(lane, struct myna_cpu, lane);
 }
 
 void myna_task_wake(struct myna_task *task)
 {
-	struct myna_task_env *env = &task->env;
-	unsigned long flags;
-
-	spin_lock_irqsave(&queue_lock, flags);
-	if (env->running) {
-		env->again = true;
-	} else if (!env->stopped && list_empty(&env->node)) {
-		list_add_tail(&env->node, &ready);
-		/* A poller that stops checks the queue under this lock, after it is uncounted. */
-		if (!this_cpu_read(cpu_states.serving) && !myna_sched_polling())
-			tasklet_schedule(&this_cpu_ptr(&cpu_states)->tasklet);
-	}
-	spin_unlock_irqrestore(&queue_lock, flags);
+	myna_place_wake(task, myna_lane_here());
 }
 
 static enum hrtimer_restart task_timer_expired(struct hrtimer *timer)
@@ -90,7 +28,7 @@ void myna_task_wake_at(struct myna_task *task, u64 when)
 {
 	if (when < READ_ONCE(task->env.expires)) {
 		WRITE_ONCE(task->env.expires, when);
-		hrtimer_start_range_ns(&task->env.timer, when, TICK, HRTIMER_MODE_ABS);
+		hrtimer_start_range_ns(&task->env.timer, when, MYNA_TICK, HRTIMER_MODE_ABS);
 	}
 }
 
@@ -98,291 +36,166 @@ void myna_task_init(struct myna_task *task, bool (*run)(struct myna_task *task))
 {
 	task->run = run;
 	task->env.expires = U64_MAX;
-	INIT_LIST_HEAD(&task->env.node);
+	myna_place_init(task, myna_lane_here());
 	hrtimer_setup(&task->env.timer, task_timer_expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 }
 
 void myna_task_stop(struct myna_task *task)
 {
-	bool running;
-
-	do {
-		spin_lock_irq(&queue_lock);
-		task->env.stopped = true;
-		list_del_init(&task->env.node);
-		running = task->env.running;
-		spin_unlock_irq(&queue_lock);
+	while (!myna_place_stop(task))
 		cond_resched();
-	} while (running);
 	hrtimer_cancel(&task->env.timer);
 }
 
 void myna_task_resume(struct myna_task *task)
 {
-	spin_lock_irq(&queue_lock);
 	WRITE_ONCE(task->env.expires, U64_MAX);
-	task->env.stopped = false;
-	spin_unlock_irq(&queue_lock);
+	myna_place_resume(task);
 }
 
-static bool packets_wait(void)
+/* Tasks that this CPU wakes go to @server's lane from now on. Returns the previous server. */
+struct myna_server *myna_cpu_serve(struct myna_server *server)
 {
-	return local_softirq_pending() & BIT(NET_RX_SOFTIRQ);
+	struct myna_cpu *cpu = this_cpu_ptr(myna_cpus);
+
+	WRITE_ONCE(cpu->serving, server->lane);
+	swap(cpu->server, server);
+	return server;
 }
 
-static void end_turn(struct myna_task *task, bool more)
+/* Bottom halves are off. */
+bool myna_cpu_run(struct myna_task *task)
 {
-	spin_lock_irq(&queue_lock);
-	task->env.running = false;
-	if ((more || task->env.again) && !task->env.stopped)
-		list_add_tail(&task->env.node, &ready);
-	spin_unlock_irq(&queue_lock);
-}
-
-/*
- * Packets for this host wait in the sending CPU's backlog. If the task's next turn ran
- * on another CPU, its packets would overtake them. So the turn is ended by the tasklet,
- * which runs after the backlog has been delivered.
- */
-static bool hold(struct myna_task *task, bool more)
-{
-	struct cpu_state *cpu = this_cpu_ptr(&cpu_states);
-
-	if (!packets_wait() || cpu->held)
-		return false;
-
-	cpu->held = task;
-	cpu->held_has_more = more;
-	tasklet_schedule(&cpu->tasklet);
-	return true;
-}
-
-/* Give the first task one turn. Bottom halves are off. */
-static bool run_one(void)
-{
-	struct myna_task *task;
 	bool more;
-
-	if (!tasks_ready())
-		return false;
-
-	spin_lock_irq(&queue_lock);
-	task = list_first_entry_or_null(&ready, struct myna_task, env.node);
-	if (task) {
-		list_del_init(&task->env.node);
-		task->env.running = true;
-		task->env.again = false;
-	}
-	spin_unlock_irq(&queue_lock);
-	if (!task)
-		return false;
 
 	rcu_read_lock();
 	more = task->run(task);
 	rcu_read_unlock();
-	if (!hold(task, more))
-		end_turn(task, more);
-	return true;
+	return more;
 }
 
-/* Wake a poller, which the scheduler places on an idle CPU if there is one. */
-static void recruit(u64 now)
+/*
+ * Packets for this host wait in the sending CPU's backlog. If the task's next turn ran on
+ * another CPU, its packets would overtake them. So such a turn is ended by a tasklet, which
+ * runs after the backlog has been delivered. Returns false if packets wait.
+ *
+ * Bottom halves are off, or else preemption is and they have just been on.
+ */
+bool myna_cpu_end_turn(struct myna_task *task, bool more)
 {
-	if (now - READ_ONCE(recruited_at) >= POLLER_RETRY) {
-		WRITE_ONCE(recruited_at, now);
-		wake_up(&poller_wait);
+	bool packets_wait = local_softirq_pending() & BIT(NET_RX_SOFTIRQ);
+	struct myna_cpu *cpu = this_cpu_ptr(myna_cpus);
+
+	if (!packets_wait || READ_ONCE(cpu->held)) {
+		myna_turn_end(task, more);
+	} else {
+		cpu->held_has_more = more;
+		WRITE_ONCE(cpu->held, task);
+		tasklet_schedule(&cpu->release);
 	}
+	return !packets_wait;
 }
 
-/* This CPU stops serving. Unless a poller carries on, the timer does, after @gap. */
-static void hand_over(u64 gap)
+static void release(struct tasklet_struct *tasklet)
 {
-	bool needed;
+	struct myna_cpu *cpu = container_of(tasklet, struct myna_cpu, release);
 
-	spin_lock_irq(&queue_lock);
-	this_cpu_write(cpu_states.serving, false);
-	needed = !myna_sched_polling() && (tasks_ready() || myna_uars_awake()) && !stopping;
-	if (needed && (tasks_ready() || !myna_uars_expect_fault()))
-		hrtimer_start(&ticker, gap, HRTIMER_MODE_REL);
-	else if (needed && !hrtimer_is_queued(&ticker))
-		hrtimer_start(&ticker, SLOW_TICK, HRTIMER_MODE_REL);
-	spin_unlock_irq(&queue_lock);
+	myna_turn_end(cpu->held, cpu->held_has_more);
+	WRITE_ONCE(cpu->held, NULL);
 }
 
-static void serve(void)
+static void run_pass(struct tasklet_struct *tasklet)
 {
-	struct cpu_state *cpu = this_cpu_ptr(&cpu_states);
-	u64 now = myna_now(), start = cpu->busy_since ?: now;
-	s64 quiet, least;
+	struct myna_cpu *cpu = container_of(tasklet, struct myna_cpu, tasklet);
+	struct myna_server *interrupted = myna_cpu_serve(&cpu->pass);
+	struct myna_task *task;
 
-	cpu->serving = true;
-	cpu->busy_since = 0;
-	myna_uars_scan(now);
-	while (now - start < TASKLET_SPAN && run_one()) {
-		now = myna_now();
-		WRITE_ONCE(worked_at, now);
-		/*
-		 * Let NET_RX deliver packets to this host first, and only then start the
-		 * timer. A timer that expired meanwhile would push softirqs to ksoftirqd.
-		 */
-		if (packets_wait()) {
-			myna_uars_avoid_faults();
-			cpu->busy_since = start;
-			cpu->serving = false;
-			tasklet_schedule(&cpu->tasklet);
-			return;
+	while (myna_pass_step(&cpu->pass, &task)) {
+		if (task && !myna_cpu_end_turn(task, myna_cpu_run(task))) {
+			tasklet_schedule(tasklet);
+			break;
 		}
 	}
-
-	if (tasks_ready() || myna_uars_awake())
-		recruit(now);
-	/* Leave the interrupted application some time, and more while nothing happens. */
-	quiet = now - READ_ONCE(worked_at);
-	least = myna_uars_await_timer() ? QUICK_TICK : TICK;
-	hand_over(clamp_t(s64, max_t(s64, now - start, quiet) / 8, least, TASKLET_SPAN));
+	myna_cpu_serve(interrupted);
 }
 
-static void tasklet_run(struct tasklet_struct *tasklet)
+static void called(void *data)
 {
-	struct cpu_state *cpu = container_of(tasklet, struct cpu_state, tasklet);
+	struct myna_cpu *cpu = data;
 
-	if (cpu->held) {
-		end_turn(cpu->held, cpu->held_has_more);
-		cpu->held = NULL;
-	}
-	if (!cpu->serving)
-		serve();
+	clear_bit_unlock(0, &cpu->calling);
+	tasklet_schedule(&cpu->tasklet);
+}
+
+void myna_env_kick(struct myna_lane *lane)
+{
+	struct myna_cpu *cpu = cpu_of_lane(lane);
+
+	if (cpu->number == smp_processor_id())
+		tasklet_schedule(&cpu->tasklet);
+	else if (!test_and_set_bit(0, &cpu->calling) &&
+		 smp_call_function_single_async(cpu->number, &cpu->call))
+		called(cpu);
 }
 
 static enum hrtimer_restart tick(struct hrtimer *timer)
 {
-	if (!myna_sched_polling())
-		tasklet_schedule(&this_cpu_ptr(&cpu_states)->tasklet);
+	myna_lane_ensure_server(&container_of(timer, struct myna_cpu, timer)->lane);
 	return HRTIMER_NORESTART;
 }
 
-/* A doorbell page has just woken. */
-void myna_sched_doorbell(void)
+void myna_env_lane_timer(struct myna_lane *lane, u64 when)
 {
-	WRITE_ONCE(worked_at, myna_now());
-	local_bh_disable();
-	serve();
-	local_bh_enable();
-}
+	struct hrtimer *timer = &cpu_of_lane(lane)->timer;
 
-static bool cpu_is_free(void)
-{
-	return !need_resched() && single_task_running();
-}
-
-/* Poll for one span. Returns false once there is no reason to go on. */
-static bool poll_span(u64 *last_work)
-{
-	u64 start = myna_now(), now = start;
-
-	do {
-		bool worked;
-
-		local_bh_disable();
-		myna_uars_scan(now);
-		worked = run_one();
-		local_bh_enable();
-
-		now = myna_now();
-		if (worked) {
-			*last_work = now;
-			WRITE_ONCE(worked_at, now);
-			if (!list_is_singular(&ready) && tasks_ready())
-				recruit(now);
-		} else if (!myna_uars_awake() ||
-			   (now - *last_work > POLLER_PATIENCE && atomic_read(&polling) > 1)) {
-			return false;
-		}
-	} while (now - start < POLLER_SPAN && cpu_is_free());
-	return true;
-}
-
-/* No CPU starts the tasklet while @polling is set, so a poller must not be preempted. */
-static bool poll(u64 *last_work)
-{
-	bool go_on = false;
-
-	preempt_disable();
-	if (cpu_is_free()) {
-		this_cpu_write(cpu_states.serving, true);
-		this_cpu_write(cpu_states.busy_since, 0);
-		atomic_inc(&polling);
-		hrtimer_try_to_cancel(&ticker);
-		go_on = poll_span(last_work);
-		atomic_dec(&polling);
-		/*
-		 * Only ksoftirqd preempts this poller, so it resumes soon: use the slow tick.
-		 * An early tick would start the tasklet, which would keep the poller off the CPU.
-		 */
-		if (go_on && (cpu_is_free() || local_softirq_pending())) {
-			WRITE_ONCE(recruited_at, myna_now());
-			hand_over(SLOW_TICK);
-		} else {
-			hand_over(TICK);
-		}
-	}
-	preempt_enable();
-	return go_on;
-}
-
-static int poller_thread(void *unused)
-{
-	const struct sched_attr idle = { .sched_policy = SCHED_IDLE };
-	DEFINE_WAIT(wait);
-
-	sched_setattr_nocheck(current, &idle);
-	while (!kthread_should_stop()) {
-		u64 last_work;
-
-		prepare_to_wait_exclusive(&poller_wait, &wait, TASK_IDLE);
-		if (!kthread_should_stop())
-			schedule();
-		finish_wait(&poller_wait, &wait);
-
-		last_work = myna_now();
-		while (poll(&last_work))
-			schedule();
-	}
-	return 0;
+	if (!when)
+		hrtimer_try_to_cancel(timer);
+	else if (!hrtimer_is_queued(timer) || when < hrtimer_get_expires(timer))
+		hrtimer_start(timer, when, HRTIMER_MODE_ABS_PINNED);
 }
 
 int myna_sched_init(void)
 {
-	int cpu;
+	int number, err;
 
-	hrtimer_setup(&ticker, tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	for_each_possible_cpu(cpu)
-		tasklet_setup(&per_cpu(cpu_states, cpu).tasklet, tasklet_run);
+	myna_cpus = alloc_percpu(struct myna_cpu);
+	if (!myna_cpus)
+		return -ENOMEM;
 
-	while (npollers < min_t(unsigned int, num_online_cpus(), MAX_POLLERS)) {
-		struct task_struct *poller = kthread_run(poller_thread, NULL, "myna/%u", npollers);
+	for_each_possible_cpu(number) {
+		struct myna_cpu *cpu = per_cpu_ptr(myna_cpus, number);
 
-		if (IS_ERR(poller)) {
-			myna_sched_exit();
-			return PTR_ERR(poller);
-		}
-		pollers[npollers++] = poller;
+		myna_lane_init(&cpu->lane);
+		cpu->number = number;
+		cpu->pass.lane = &cpu->lane;
+		cpu->server = &cpu->pass;
+		cpu->serving = &cpu->lane;
+		tasklet_setup(&cpu->tasklet, run_pass);
+		tasklet_setup(&cpu->release, release);
+		hrtimer_setup(&cpu->timer, tick, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED);
+		INIT_CSD(&cpu->call, called, cpu);
 	}
-	return 0;
+	err = myna_pollers_start();
+	if (err)
+		free_percpu(myna_cpus);
+	return err;
 }
 
-/* No task and no doorbell is left. */
+/* No task and no page is left, so no server starts a timer. */
 void myna_sched_exit(void)
 {
-	int cpu;
+	int number;
 
-	spin_lock_irq(&queue_lock);
-	stopping = true;
-	spin_unlock_irq(&queue_lock);
-
-	while (npollers)
-		kthread_stop(pollers[--npollers]);
-	hrtimer_cancel(&ticker);
-	for_each_possible_cpu(cpu)
-		tasklet_kill(&per_cpu(cpu_states, cpu).tasklet);
+	myna_pollers_stop();
+	for_each_possible_cpu(number)
+		hrtimer_cancel(&per_cpu_ptr(myna_cpus, number)->timer);
+	/* Twice, since a pass that was cut short kicks the lane whose page it awaited */
+	for (int round = 0; round < 2; round++) {
+		kick_all_cpus_sync();
+		for_each_possible_cpu(number) {
+			tasklet_kill(&per_cpu_ptr(myna_cpus, number)->tasklet);
+			tasklet_kill(&per_cpu_ptr(myna_cpus, number)->release);
+		}
+	}
+	free_percpu(myna_cpus);
 }

@@ -1,99 +1,137 @@
 // SPDX-License-Identifier: GPL-2.0
 /* UDP port 4791, which is bound in each network namespace for as long as a GID lives there. */
 #include <net/ip.h>
+#include <net/ipv6.h>
 #include <net/netns/generic.h>
-#include <net/udp_tunnel.h>
+#include <net/udp.h>
 #include "nic.h"
 
+/*
+ * A socket's queue has a lock, so each CPU gets a socket of its own, with SO_REUSEPORT.
+ * The kernel searches them one by one, so further CPUs share these.
+ */
+#define MAX_SOCKETS	64
+
 struct myna_port {
-	struct socket *ipv4;
-	struct socket *ipv6;	/* NULL if IPv6 is disabled */
+	struct socket *ipv4[MAX_SOCKETS];
+	struct socket *ipv6[MAX_SOCKETS];	/* none if IPv6 is disabled */
 	unsigned int users;
 };
 
 static DEFINE_MUTEX(port_mutex);	/* every struct myna_port */
 static unsigned int port_id;
 
-struct creation {
+struct errand {
 	struct work_struct work;
-	struct net *net;
-	struct udp_port_cfg *cfg;	/* NULL for a socket that is not bound */
-	struct socket **sock;
+	int (*run)(void *arg);
+	void *arg;
 	int err;
 };
 
-static void create_in_worker(struct work_struct *work)
+static void run_errand(struct work_struct *work)
 {
-	struct creation *job = container_of(work, struct creation, work);
+	struct errand *errand = container_of(work, struct errand, work);
 
-	if (job->cfg)
-		job->err = udp_sock_create(job->net, job->cfg, job->sock);
-	else
-		job->err = sock_create_kern(job->net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, job->sock);
+	errand->err = errand->run(errand->arg);
 }
 
 /*
  * A socket joins the cgroups of the task that creates it, whose filters and limits then
  * apply; systemd's udev, for one, has all its IP traffic dropped. A worker is in the root's.
  */
-static int create(struct net *net, struct udp_port_cfg *cfg, struct socket **sock)
+static int in_worker(int (*run)(void *arg), void *arg)
 {
-	struct creation job = { .net = net, .cfg = cfg, .sock = sock };
+	struct errand errand = { .run = run, .arg = arg };
 
-	INIT_WORK_ONSTACK(&job.work, create_in_worker);
-	queue_work(myna_wq, &job.work);
-	flush_work(&job.work);
-	destroy_work_on_stack(&job.work);
-	return job.err;
+	INIT_WORK_ONSTACK(&errand.work, run_errand);
+	queue_work(myna_wq, &errand.work);
+	flush_work(&errand.work);
+	destroy_work_on_stack(&errand.work);
+	return errand.err;
+}
+
+static int create_unbound(void *sock)
+{
+	return sock_create_kern(&init_net, AF_INET, SOCK_DGRAM, IPPROTO_UDP, sock);
 }
 
 /* It receives nothing, so it can stay in the one namespace that never ends. */
 int myna_socket_unbound(struct socket **sock)
 {
-	return create(&init_net, NULL, sock);
+	return in_worker(create_unbound, sock);
 }
 
-/* UDP splits GRO batches for a tunnel socket, so this is a plain socket with UDP_GRO. */
-static int open_socket(struct net *net, u8 family, struct socket **opened)
+static int set_option(struct socket *sock, int level, int name, int value)
 {
-	struct udp_port_cfg cfg = {
-		.family = family,
-		.local_udp_port = htons(ROCE_V2_UDP_DPORT),
-		.ipv6_v6only = true,
-	};
-	struct socket *sock;
-	int on = 1, err;
+	if (level == SOL_SOCKET)
+		return sock_setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
+	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
+}
 
-	err = create(net, &cfg, &sock);
-	if (err)
-		return err;
-
-	WRITE_ONCE(sock->sk->sk_rcvbuf, INT_MAX / 2);
-#ifdef CONFIG_NET_RX_BUSY_POLL
-	/* With net.core.busy_read, myna_data_ready() would poll the interface, and recurse. */
-	WRITE_ONCE(sock->sk->sk_ll_usec, 0);
-#endif
-	WRITE_ONCE(sock->sk->sk_data_ready, myna_data_ready);
-	err = sock->ops->setsockopt(sock, SOL_UDP, UDP_GRO, KERNEL_SOCKPTR(&on), sizeof(on));
-	if (err) {
-		myna_udp_release(sock);
-		return err;
-	}
+/* Every socket that takes multicast gets a copy of each datagram, so only the @first does. */
+static int bind_ipv4(struct socket *sock, bool first)
+{
+	struct sockaddr_in any = { AF_INET, htons(ROCE_V2_UDP_DPORT) };
 
 	/* Without this, IPv4 forgets by which interface of a VRF a packet came. */
 	ip_sock_set_pktinfo(sock->sk);
-	*opened = sock;
-	return 0;
+	return set_option(sock, SOL_IP, IP_MULTICAST_ALL, first) ?:
+	       kernel_bind(sock, (void *)&any, sizeof(any));
+}
+
+static int bind_ipv6(struct socket *sock, bool first)
+{
+	struct sockaddr_in6 any = { AF_INET6, htons(ROCE_V2_UDP_DPORT) };
+
+	return set_option(sock, SOL_IPV6, IPV6_V6ONLY, true) ?:
+	       set_option(sock, SOL_IPV6, IPV6_MULTICAST_ALL, first) ?:
+	       kernel_bind(sock, (void *)&any, sizeof(any));
+}
+
+/* UDP splits GRO batches for a tunnel socket, so these are plain sockets with UDP_GRO. */
+static int open_family(struct net *net, u8 family, struct socket **socks)
+{
+	int count = 0, cpu, err = 0;
+
+	for_each_present_cpu(cpu) {
+		struct socket *sock;
+
+		err = sock_create_kern(net, family, SOCK_DGRAM, IPPROTO_UDP, &sock);
+		if (err)
+			break;
+
+		socks[count] = sock;
+		myna_rx_attach(sock->sk, cpu);
+		sock_set_reuseport(sock->sk);
+		err = set_option(sock, SOL_SOCKET, SO_INCOMING_CPU, cpu) ?:
+		      set_option(sock, SOL_UDP, UDP_GRO, true) ?:
+		      (family == AF_INET ? bind_ipv4 : bind_ipv6)(sock, !count);
+		if (err || ++count == MAX_SOCKETS)
+			break;
+	}
+	return err;
+}
+
+static int open_sockets(void *net)
+{
+	struct myna_port *port = net_generic(net, port_id);
+	int err = open_family(net, AF_INET, port->ipv4) ?: open_family(net, AF_INET6, port->ipv6);
+
+	return err == -EAFNOSUPPORT ? 0 : err;
+}
+
+static void close_family(struct socket **socks)
+{
+	for (int i = 0; i < MAX_SOCKETS && socks[i]; i++) {
+		sock_release(socks[i]);
+		socks[i] = NULL;
+	}
 }
 
 static void close_sockets(struct myna_port *port)
 {
-	if (port->ipv4)
-		myna_udp_release(port->ipv4);
-	if (port->ipv6)
-		myna_udp_release(port->ipv6);
-	port->ipv4 = NULL;
-	port->ipv6 = NULL;
+	close_family(port->ipv4);
+	close_family(port->ipv6);
 }
 
 int myna_port_get(struct net *net)
@@ -103,10 +141,7 @@ int myna_port_get(struct net *net)
 
 	mutex_lock(&port_mutex);
 	if (!port->users)
-		err = open_socket(net, AF_INET, &port->ipv4) ?:
-		      open_socket(net, AF_INET6, &port->ipv6);
-	if (err == -EAFNOSUPPORT)
-		err = 0;
+		err = in_worker(open_sockets, net);
 	if (err)
 		close_sockets(port);
 	else
@@ -134,7 +169,7 @@ bool myna_port_has_ipv6(struct net *net)
 {
 	const struct myna_port *port = net_generic(net, port_id);
 
-	return port->ipv6;
+	return port->ipv6[0];
 }
 
 static struct pernet_operations namespace_ops = {

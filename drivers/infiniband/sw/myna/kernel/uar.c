@@ -2,12 +2,25 @@
 /* UAR pages and the clock's page, and their mappings in processes. */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
+#include <linux/kref.h>
 #include <linux/mm.h>
 #include <linux/module.h>
-#include "uar.h"
+#include "cpu.h"
 
 /* Beyond the offsets that the RDMA core hands out */
 #define FIRST_PGOFF		BIT_ULL(40)
+
+/* ib_core cannot revoke these mappings, so a page outlives its UAR while it is mapped. */
+struct uar_page {
+	struct kref kref;
+	struct page *page;
+	struct work_struct doze;
+	struct rcu_head rcu;
+
+	struct mutex mutex;	/* orders faults against unmapping; guards all below */
+	struct list_head views;
+	struct myna_polled_page polled;	/* its uar is NULL once that is destroyed */
+};
 
 /*
  * The VMAs that map a page through one device node. All contexts share the
@@ -29,7 +42,7 @@ static void free_doorbell(struct kref *kref)
 	kfree(db);
 }
 
-void myna_uar_page_put(struct uar_page *db)
+static void put_uar_page(struct uar_page *db)
 {
 	kref_put(&db->kref, free_doorbell);
 }
@@ -40,31 +53,32 @@ static pgoff_t page_offset_of(const struct uar_page *db)
 	return FIRST_PGOFF + page_to_pfn(db->page);
 }
 
-void myna_uar_page_unmap(struct uar_page *db)
+static void doze(struct work_struct *work)
 {
+	struct uar_page *db = container_of(work, struct uar_page, doze);
 	struct view *view;
 
-	lockdep_assert_held(&db->mutex);
-	list_for_each_entry(view, &db->views, node)
-		unmap_mapping_range(view->mapping, (loff_t)page_offset_of(db) << PAGE_SHIFT,
-				    PAGE_SIZE, true);
+	mutex_lock(&db->mutex);
+	if (db->polled.uar) {
+		list_for_each_entry(view, &db->views, node)
+			unmap_mapping_range(view->mapping, (loff_t)page_offset_of(db) << PAGE_SHIFT,
+					    PAGE_SIZE, true);
+		myna_page_unmapped(&db->polled);
+	}
+	mutex_unlock(&db->mutex);
 }
 
-bool myna_uar_page_mapped_once(struct uar_page *db)
+/* On this CPU, where the owner has most likely run, the TLB's flush needs no interrupt. */
+void myna_env_doze(struct myna_polled_page *page)
 {
-	lockdep_assert_held(&db->mutex);
-	return list_is_singular(&db->views) &&
-	       refcount_read(&list_first_entry(&db->views, struct view, node)->vmas) == 1;
+	queue_work(system_highpri_wq, &container_of(page, struct uar_page, polled)->doze);
 }
 
-/* A program that arms a CQ for any entry may at once arm it again, for solicited ones only. */
-static void take_arms(struct myna_uar *uar)
+void myna_env_uar_delivered(struct myna_uar *uar)
 {
-	local_bh_disable();
-	rcu_read_lock();
-	myna_uar_take_arms(uar);
-	rcu_read_unlock();
-	local_bh_enable();
+	const struct uar_page *db = uar->env;
+
+	myna_page_delivered(&db->polled, this_cpu_read(myna_cpus->server));
 }
 
 static vm_fault_t doorbell_fault(struct vm_fault *vmf)
@@ -73,18 +87,11 @@ static vm_fault_t doorbell_fault(struct vm_fault *vmf)
 	struct uar_page *db = view->db;
 	vm_fault_t result;
 
-	myna_uar_page_trap_reply(db);
-
 	mutex_lock(&db->mutex);
-	if (db->uar)
-		myna_uar_page_wake(db);
-	if (db->uar && !db->is_clock && offset_in_page(vmf->real_address) == MYNA_UAR_CQ)
-		take_arms(db->uar);
+	if (db->polled.uar)
+		myna_page_fault(&db->polled, myna_lane_here());
 	result = vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(db->page));
 	mutex_unlock(&db->mutex);
-
-	/* The record was written before the store that faulted, so the work can start now. */
-	myna_sched_doorbell();
 	return result;
 }
 
@@ -107,7 +114,7 @@ static void doorbell_close(struct vm_area_struct *vma)
 		mutex_unlock(&db->mutex);
 		kfree(view);
 	}
-	myna_uar_page_put(db);
+	put_uar_page(db);
 }
 
 static struct view *get_view(struct uar_page *db, struct address_space *mapping)
@@ -209,7 +216,7 @@ int myna_uar_map(struct myna_engine *eng, u32 uarn, struct vm_area_struct *vma)
 
 	err = map_page(db, vma);
 	if (err)
-		myna_uar_page_put(db);
+		put_uar_page(db);
 	return err;
 }
 
@@ -221,7 +228,7 @@ int myna_clock_map(struct myna_nic *nic, struct vm_area_struct *vma)
 	kref_get(&db->kref);
 	err = map_page(db, vma);
 	if (err)
-		myna_uar_page_put(db);
+		put_uar_page(db);
 	return err;
 }
 
@@ -241,8 +248,9 @@ static int give_page(struct myna_uar *uar, bool is_clock)
 	kref_init(&db->kref);
 	mutex_init(&db->mutex);
 	INIT_LIST_HEAD(&db->views);
-	db->is_clock = is_clock;
-	myna_uar_page_watch(db, uar);
+	INIT_WORK(&db->doze, doze);
+	db->polled.uar = uar;
+	db->polled.is_clock = is_clock;
 	uar->env = db;
 	uar->page = page_address(db->page);
 	return 0;
@@ -256,7 +264,7 @@ int myna_env_uar_create(struct myna_uar *uar)
 
 static void put_after_readers(struct rcu_head *head)
 {
-	myna_uar_page_put(container_of(head, struct uar_page, rcu));
+	put_uar_page(container_of(head, struct uar_page, rcu));
 }
 
 void myna_env_uar_destroy(struct myna_uar *uar)
@@ -266,8 +274,12 @@ void myna_env_uar_destroy(struct myna_uar *uar)
 	if (!db)
 		return;
 
-	myna_uar_page_unwatch(db);
-	/* myna_uar_map() may just have found it. */
+	mutex_lock(&db->mutex);
+	myna_page_remove(&db->polled);
+	db->polled.uar = NULL;
+	mutex_unlock(&db->mutex);
+	cancel_work_sync(&db->doze);
+	/* myna_uar_map() or a responder may just have found it. */
 	call_rcu(&db->rcu, put_after_readers);
 }
 
@@ -280,7 +292,11 @@ int myna_clock_create(struct myna_nic *nic)
 {
 	nic->clock_info = alloc_page(GFP_KERNEL | __GFP_ZERO);
 	nic->clock = kzalloc(sizeof(*nic->clock), GFP_KERNEL);
-	return nic->clock_info && nic->clock ? give_page(nic->clock, true) : -ENOMEM;
+	if (!nic->clock_info || !nic->clock)
+		return -ENOMEM;
+
+	spin_lock_init(&nic->clock->lock);
+	return give_page(nic->clock, true);
 }
 
 void myna_clock_destroy(struct myna_nic *nic)

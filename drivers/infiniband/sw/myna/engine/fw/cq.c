@@ -115,7 +115,10 @@ int myna_cq_create(struct myna_cmd *cmd)
 
 	cq->polled = uar->page;
 	myna_cq_start(cq);
-	myna_dbr_watch(&cq->watch, uar, cq->dbr + MYNA_CQ_DBR_ARM * sizeof(__be32));
+	if (myna_dbr_watch(&cq->watch, uar, cq->dbr + MYNA_CQ_DBR_ARM * sizeof(__be32))) {
+		myna_obj_destroy(eng, MYNA_CQ, &cq->obj);
+		return MLX5_CMD_STAT_NO_RES_ERR;
+	}
 	return 0;
 }
 

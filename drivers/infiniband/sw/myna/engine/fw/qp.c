@@ -290,9 +290,11 @@ int myna_qp_create(struct myna_cmd *cmd)
 
 	if (qp->st == MLX5_QP_ST_QP1)
 		WRITE_ONCE(eng->gsi_qpn, qp->obj.id);
-	if (qp->sq.size)
-		myna_dbr_watch(&qp->watch, myna_cmd_get(cmd, MYNA_UAR, uarn),
-			       qp->dbr + MLX5_SND_DBR * sizeof(__be32));
+	if (qp->sq.size && myna_dbr_watch(&qp->watch, myna_cmd_get(cmd, MYNA_UAR, uarn),
+					  qp->dbr + MLX5_SND_DBR * sizeof(__be32))) {
+		myna_obj_destroy(eng, MYNA_QP, &qp->obj);
+		return MLX5_CMD_STAT_NO_RES_ERR;
+	}
 	return 0;
 }
 

@@ -7,6 +7,7 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 	struct myna_uar *uar = container_of(obj, struct myna_uar, obj);
 
 	myna_env_uar_destroy(uar);
+	kvfree(uar->slots);
 	kfree_rcu(uar, obj.rcu);
 }
 
@@ -23,7 +24,6 @@ int myna_uar_create(struct myna_cmd *cmd)
 		return status;
 
 	spin_lock_init(&uar->lock);
-	INIT_LIST_HEAD(&uar->records);
 	uar->eng = cmd->eng;
 	if (myna_env_uar_create(uar))
 		goto err_free;

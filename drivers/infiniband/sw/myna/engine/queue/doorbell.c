@@ -2,17 +2,14 @@
 /*
  * Doorbells: trapped stores to a UAR, and finding the queues of a polled UAR that have rung.
  *
- * When polling, only the doorbell records tell for sure. The page's registers name
- * just the last queue rung, since all the queues of a context share them. So a scan
- * follows those hints, checks the "hot" records that rang lately, and sweeps the
- * other records at a pace whose cost does not depend on their number.
+ * When polling, only the doorbell records tell for sure. The page's registers name just
+ * the last queue rung, since all the queues of a context share them. So a poller follows
+ * those hints, and then sweeps the records for a queue whose hint was overwritten. The
+ * UAR keeps its records in an array, so that a sweep touches no queue but those.
  */
 #include "queue.h"
 
-#define SWEEP_INTERVAL	(4 * NSEC_PER_USEC)	/* for each record */
-#define COLD_INTERVAL	(32 * NSEC_PER_USEC)	/* when there are too many to stay in the cache */
-#define SWEEP_MAX	256			/* records in one scan */
-#define SWEEP_BONUS	16			/* further records for each that has rung */
+#define MIN_SLOTS	16
 
 static const struct {
 	u16 offset;
@@ -23,18 +20,50 @@ static const struct {
 	{ MYNA_UAR_CQ, true },
 };
 
-void myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, u64 record)
+/* Commands on one UAR run one at a time, so the slot stays free. */
+static int make_room(struct myna_uar *uar)
 {
+	u32 size = max(2 * uar->max_records, MIN_SLOTS);
+	struct myna_slot *slots;
+
+	if (uar->num_records < uar->max_records)
+		return 0;
+
+	slots = kvmalloc_array(size, sizeof(*slots), GFP_KERNEL_ACCOUNT);
+	if (!slots)
+		return -ENOMEM;
+
 	spin_lock_bh(&uar->lock);
-	watch->record = record;
-	watch->seen = cpu_to_be32(watch->task ? 0 : MYNA_CQ_UNARMED);
-	WRITE_ONCE(watch->uar, uar);
-	WRITE_ONCE(watch->uarn, uar->obj.id);
-	list_add_tail(&watch->node, &uar->records);
-	uar->num_records++;
+	if (uar->slots)
+		memcpy(slots, uar->slots, uar->num_records * sizeof(*slots));
+	swap(uar->slots, slots);
+	uar->max_records = size;
 	spin_unlock_bh(&uar->lock);
+	kvfree(slots);
+	return 0;
 }
 
+/* Takes over the caller's reference to @uar, and drops it if there is no memory. Sleeps. */
+int myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, u64 record)
+{
+	if (make_room(uar)) {
+		myna_obj_put(uar);
+		return -ENOMEM;
+	}
+
+	spin_lock_bh(&uar->lock);
+	watch->slot = uar->num_records++;
+	uar->slots[watch->slot] = (struct myna_slot){
+		.record = record, .seen = cpu_to_be32(watch->task ? 0 : MYNA_CQ_UNARMED),
+		.watch = watch,
+	};
+	WRITE_ONCE(watch->uar, uar);
+	WRITE_ONCE(watch->uarn, uar->obj.id);
+	spin_unlock_bh(&uar->lock);
+	return 0;
+}
+
+/* The last slot fills the hole. A sweep runs downwards, and so cannot miss it. */
 void myna_dbr_unwatch(struct myna_dbr *watch)
 {
 	struct myna_uar *uar = watch->uar;
@@ -43,35 +72,10 @@ void myna_dbr_unwatch(struct myna_dbr *watch)
 		return;
 
 	spin_lock_bh(&uar->lock);
-	for (int i = 0; i < MYNA_HOT_RECORDS; i++)
-		if (uar->hot[i] == watch)
-			uar->hot[i] = NULL;
-	list_del(&watch->node);
-	uar->num_records--;
+	uar->slots[watch->slot] = uar->slots[--uar->num_records];
+	uar->slots[watch->slot].watch->slot = watch->slot;
 	WRITE_ONCE(watch->uar, NULL);
 	spin_unlock_bh(&uar->lock);
-}
-
-/* Make the next scan wake the QP: after a reset, new work can repeat the value last seen. */
-void myna_dbr_recheck(struct myna_dbr *watch)
-{
-	struct myna_uar *uar = watch->uar;
-
-	if (!uar)
-		return;
-
-	spin_lock_bh(&uar->lock);
-	watch->seen = cpu_to_be32(U32_MAX);
-	spin_unlock_bh(&uar->lock);
-}
-
-/* Keep the page polled: the owner of a full send queue rings again once there is room. */
-void myna_dbr_backlog(struct myna_dbr *watch)
-{
-	struct myna_uar *uar = READ_ONCE(watch->uar);
-
-	if (uar)
-		WRITE_ONCE(uar->working, true);
 }
 
 /* The queue with this number, if it takes its doorbells from @uarn */
@@ -114,39 +118,60 @@ void myna_uar_write(struct myna_engine *eng, u32 uarn, u32 offset, __be64 value)
 	}
 }
 
-static bool answer(struct myna_dbr *watch)
+static __always_inline __be32 read_record(struct myna_engine *eng, const struct myna_slot *slot)
 {
-	const __be32 *record = myna_dma_ptr(watch->uar->eng, watch->record, sizeof(*record), false);
-	__be32 value = record ? READ_ONCE(*record) : watch->seen;
+	const __be32 *record = myna_dma_ptr(eng, slot->record, sizeof(*record), false);
 
-	if (value == watch->seen)
+	return likely(record) ? READ_ONCE(*record) : slot->seen;
+}
+
+static bool answer(struct myna_engine *eng, struct myna_slot *slot)
+{
+	__be32 value = read_record(eng, slot);
+
+	if (value == slot->seen)
 		return false;
 
-	if (!watch->task) {
-		myna_cq_rung(container_of(watch, struct myna_cq, watch));
+	if (!slot->watch->task) {
+		myna_cq_rung(container_of(slot->watch, struct myna_cq, watch));
 	} else {
-		watch->seen = value;
-		myna_task_wake(watch->task);
+		slot->seen = value;
+		myna_task_wake(slot->watch->task);
 	}
 	return true;
 }
 
-/* As answer(), and a record that has rung joins the hot ones. */
-static bool answer_cold(struct myna_uar *uar, struct myna_dbr *watch)
+/* A reset sets the record back without a doorbell, and new work could repeat the old value. */
+void myna_dbr_recheck(struct myna_dbr *watch)
 {
-	if (!answer(watch))
-		return false;
+	struct myna_uar *uar = watch->uar;
 
-	for (int i = 0; i < MYNA_HOT_RECORDS; i++)
-		if (uar->hot[i] == watch)
+	if (!uar || !uar->page)
+		return;
+
+	spin_lock_bh(&uar->lock);
+	answer(uar->eng, &uar->slots[watch->slot]);
+	spin_unlock_bh(&uar->lock);
+}
+
+static __be64 read_register(const struct myna_uar *uar, unsigned int i)
+{
+	return READ_ONCE(*(__be64 *)(uar->page + registers[i].offset));
+}
+
+/* Whether a register has changed since myna_uar_follow(). The caller serializes the two. */
+bool myna_uar_stored(const struct myna_uar *uar)
+{
+	for (int i = 0; i < MYNA_HINTS; i++)
+		if (read_register(uar, i) != uar->hints[i])
 			return true;
-	uar->hot[uar->next_hot++ % MYNA_HOT_RECORDS] = watch;
-	return true;
+	return false;
 }
 
 static bool follow_hint(struct myna_uar *uar, unsigned int i)
 {
-	u64 hint = be64_to_cpu(READ_ONCE(*(__be64 *)(uar->page + registers[i].offset)));
+	__be64 hint = read_register(uar, i);
+	u32 word = be64_to_cpu(hint);
 	struct myna_obj *queue;
 
 	if (hint == uar->hints[i])
@@ -156,64 +181,52 @@ static bool follow_hint(struct myna_uar *uar, unsigned int i)
 	/* Pairs with the barrier between the library's record and its store to the page. */
 	smp_rmb();
 	if (registers[i].is_cq)
-		queue = myna_find(uar->eng, MYNA_CQ, hint & MYNA_24BIT);
+		queue = myna_find(uar->eng, MYNA_CQ, word & MYNA_24BIT);
 	else
-		queue = myna_find(uar->eng, MYNA_QP, FIELD_GET(MYNA_WQE_QPN, hint));
-	return queue && READ_ONCE(queue->watch->uar) == uar && answer_cold(uar, queue->watch);
+		queue = myna_find(uar->eng, MYNA_QP, FIELD_GET(MYNA_WQE_QPN, word));
+	return queue && READ_ONCE(queue->watch->uar) == uar &&
+	       answer(uar->eng, &uar->slots[queue->watch->slot]);
 }
 
-static bool sweep(struct myna_uar *uar, u32 count)
+/* Wake the queues that the registers name, if they have rung. Returns true if one has. */
+bool myna_uar_follow(struct myna_uar *uar)
 {
-	struct list_head *pos = uar->records.next;
 	bool rung = false;
 
-	for (u32 i = 0; i < count && pos != &uar->records; i++, pos = pos->next) {
-		if (answer_cold(uar, list_entry(pos, struct myna_dbr, node))) {
-			count = max_t(u32, count, min_t(u32, i + SWEEP_BONUS, 4 * SWEEP_MAX));
-			rung = true;
-		}
-	}
-	if (pos != &uar->records)
-		list_rotate_to_front(pos, &uar->records);
+	spin_lock(&uar->lock);
+	for (int i = 0; i < MYNA_HINTS; i++)
+		rung |= follow_hint(uar, i);
+	spin_unlock(&uar->lock);
 	return rung;
 }
 
-/* Take every arm now, since the next one on the same CQ will overwrite its record. */
-void myna_uar_take_arms(struct myna_uar *uar)
+/**
+ * myna_uar_sweep() - read a part of a UAR's records, and wake the queues that have rung
+ * @uar: the UAR
+ * @unswept: the records that are left: U32_MAX to begin a sweep, and 0 after its end
+ * @budget: the most records to read; those that are read are taken off
+ *
+ * Context: bottom halves off.
+ * Return: true if a queue has rung.
+ */
+bool myna_uar_sweep(struct myna_uar *uar, u32 *unswept, u32 *budget)
 {
-	struct myna_dbr *watch;
+	struct myna_engine *eng = uar->eng;
+	struct myna_slot *slot, *last;
+	bool rung = false;
+	u32 count;
 
 	spin_lock(&uar->lock);
-	list_for_each_entry(watch, &uar->records, node)
-		if (!watch->task)
-			answer_cold(uar, watch);
-	spin_unlock(&uar->lock);
-}
-
-/* Wake the queues that have rung. Without @all, a queue may be left for a later scan. */
-enum myna_activity myna_uar_scan(struct myna_uar *uar, u64 now, bool all)
-{
-	bool working = READ_ONCE(uar->working), rung = false;
-	s64 elapsed;
-	u32 interval;
-
-	spin_lock(&uar->lock);
-	for (int i = 0; i < MYNA_HOT_RECORDS; i++)
-		rung |= uar->hot[i] && answer(uar->hot[i]);
-	for (int i = 0; i < MYNA_HINTS; i++)
-		rung |= follow_hint(uar, i);
-
-	elapsed = now - uar->last_sweep;
-	interval = uar->num_records > SWEEP_MAX ? COLD_INTERVAL : SWEEP_INTERVAL;
-	if (all || elapsed >= interval) {
-		u32 due = min_t(u64, div_u64(elapsed, interval), SWEEP_MAX);
-
-		uar->last_sweep = now;
-		rung |= sweep(uar, all ? uar->num_records : due);
+	*unswept = min(*unswept, uar->num_records);
+	count = min(*unswept, *budget);
+	*unswept -= count;
+	*budget -= count;
+	if (count) {
+		slot = &uar->slots[*unswept];
+		for (last = slot + count; slot < last; slot++)
+			if (unlikely(read_record(eng, slot) != slot->seen))
+				rung |= answer(eng, slot);
 	}
 	spin_unlock(&uar->lock);
-
-	if (working)
-		WRITE_ONCE(uar->working, false);
-	return rung ? MYNA_RUNG : working ? MYNA_WORKING : MYNA_QUIET;
+	return rung;
 }

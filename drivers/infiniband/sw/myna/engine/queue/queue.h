@@ -47,17 +47,21 @@ struct myna_eq {
 	bool armed;
 };
 
-/* A doorbell record that a UAR watches. Its queue has rung if the record is not @seen. */
+/* A queue's tie to the UAR that takes its doorbells */
 struct myna_dbr {
-	struct list_head node;
 	struct myna_uar *uar;
-	u64 record;		/* its DMA address */
 	u32 uarn;
-	__be32 seen;
+	u32 slot;
 	struct myna_task *task;	/* serves a send queue; NULL in a CQ */
 };
 
-#define MYNA_HOT_RECORDS	8
+/* A doorbell record that a UAR watches. Its queue has rung if the record is not @seen. */
+struct myna_slot {
+	u64 record;		/* its DMA address */
+	__be32 seen;
+	struct myna_dbr *watch;
+};
+
 #define MYNA_HINTS		3
 
 struct myna_uar {
@@ -65,14 +69,11 @@ struct myna_uar {
 	struct myna_engine *eng;
 	void *page;		/* NULL if stores are trapped, and not polled for */
 	void *env;
-	bool working;		/* since the last scan, a QP has sent part of a backlog */
-	spinlock_t lock;	/* all below, and each record's @uar */
-	struct list_head records;	/* in the order of the sweep */
-	struct myna_dbr *hot[MYNA_HOT_RECORDS];
-	unsigned int next_hot;
+	spinlock_t lock;	/* all below, and each queue's struct myna_dbr */
+	struct myna_slot *slots;
 	u32 num_records;
-	u64 hints[MYNA_HINTS];	/* what the page's registers last held */
-	u64 last_sweep;
+	u32 max_records;
+	__be64 hints[MYNA_HINTS];	/* what the page's registers last held */
 };
 
 enum myna_arm {
@@ -172,9 +173,11 @@ u16 myna_srq_producer(struct myna_srq *srq);
 bool myna_srq_take(struct myna_srq *srq, struct mlx5_wqe_data_seg *sge, u16 *index);
 
 /* doorbell.c */
-void myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, u64 record);
+int myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, u64 record);
 void myna_dbr_unwatch(struct myna_dbr *watch);
 void myna_dbr_recheck(struct myna_dbr *watch);
-void myna_dbr_backlog(struct myna_dbr *watch);
+bool myna_uar_stored(const struct myna_uar *uar);
+bool myna_uar_follow(struct myna_uar *uar);
+bool myna_uar_sweep(struct myna_uar *uar, u32 *unswept, u32 *budget);
 
 #endif

@@ -200,6 +200,8 @@ struct myna_verdict myna_execute(struct myna_conn *conn, const struct myna_pkt *
 	if (!verdict.nak && !verdict.source_fault) {
 		conn->message = pkt->flags & MYNA_PKT_LAST ? 0 : kind;
 		conn->offset = offset + pkt->len;
+		if (!conn->message)
+			myna_qp_delivered(conn->qp);
 	}
 	return verdict;
 }

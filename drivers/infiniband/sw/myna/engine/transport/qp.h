@@ -40,6 +40,15 @@ static inline struct myna_qp *myna_rx_find_qp(struct myna_rx *rx, u32 qpn)
 	return rx->last;
 }
 
+/* A SEND or WRITE has been delivered whole. */
+static inline void myna_qp_delivered(const struct myna_qp *qp)
+{
+	struct myna_uar *uar = READ_ONCE(qp->watch.uar);
+
+	if (uar && uar->page)
+		myna_env_uar_delivered(uar);
+}
+
 /* state.c */
 void myna_qp_dma_fault(struct myna_qp *qp);
 void myna_qp_post_cqe(struct myna_qp *qp, struct myna_cq *cq, struct mlx5_cqe64 *cqe);

@@ -5,6 +5,7 @@
 #define ACK_INTERVAL	16			/* packets, in a long message */
 #define MIN_PIECE	8			/* packets of a READ that are asked for at once */
 #define LOOK_AHEAD	(256U << 10)		/* bytes whose pages are checked for one request */
+#define SHORT_TURN	8			/* packets */
 #define LINK_PAUSE	(200 * NSEC_PER_USEC)
 
 void myna_requester_start(struct myna_qp *qp, u32 psn)
@@ -353,7 +354,6 @@ bool myna_requester_run(struct myna_qp *qp, bool last_turn)
 {
 	struct myna_turn turn = { .budget = MYNA_QUANTUM, .last = last_turn };
 	struct myna_sq *sq = &qp->sq;
-	u32 sent = sq->max;
 
 	lockdep_assert_held(&sq->lock);
 	sq->now = myna_now();
@@ -374,8 +374,7 @@ bool myna_requester_run(struct myna_qp *qp, bool last_turn)
 		myna_timers_restart(qp);
 	sq->stalled = turn.stalled;
 
-	if (sq->max != sent && myna_requester_has_work(qp))
-		myna_dbr_backlog(&qp->watch);
+	WRITE_ONCE(qp->task.bulk, turn.budget < MYNA_QUANTUM - SHORT_TURN);
 	myna_timers_arm(qp);
 	return turn.budget <= 0;
 }

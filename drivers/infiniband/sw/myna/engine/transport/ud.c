@@ -47,6 +47,7 @@ int myna_receive_ud(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pk
 		if (qp->st == MLX5_QP_ST_QP1)
 			cqe.pkey = cpu_to_be32(MYNA_DEFAULT_PKEY);
 		myna_recv_complete(conn, &cqe, pkt);
+		myna_qp_delivered(qp);
 	} else if (cause & MYNA_SOURCE_FAULT) {
 		return cause & ~MYNA_SOURCE_FAULT;
 	} else if (cause == MYNA_PAGE_WAIT) {

@@ -90,7 +90,7 @@ static int free_uar(struct myna_cmd *cmd)
 		return MLX5_CMD_STAT_RES_BUSY;
 
 	while (uar->num_records) {
-		struct myna_dbr *watch = list_first_entry(&uar->records, struct myna_dbr, node);
+		struct myna_dbr *watch = uar->slots[0].watch;
 
 		myna_dbr_unwatch(watch);
 		watch->uarn = 0;
