@@ -3,8 +3,8 @@
 
 TEST += link rc dc rxe cm odp smoke@6.1
 TEST_LONG += transports pyverbs-short networks-short teardown faults storage ucx mpi
-TEST_LONG += paths tools sockets
-TEST_WIDE += cycles pyverbs networks odp-long rc@6.1
+TEST_LONG += paths tools sockets cpus
+TEST_WIDE += cycles pyverbs networks odp-long rc@6.1 cpus-wide locks@debug
 TEST_DEBUG += smoke teardown faults odp
 PROGRAMS += build/tests/sockets
 PROGRAMS += build/tests/mpi build/tests/ucp build/tests/faults build/tests/add-link build/rdma-core

@@ -34,8 +34,8 @@ bus_master() {
 	printf "\\$((2 + 4 * $1))" | dd of="$function/config" bs=1 seek=4 conv=notrunc status=none
 }
 
-# mlx5_core gives the command up only after a minute.
-lose_a_command() {
+# The reply comes after myna_ib has given up, and before mlx5_core would.
+delay_a_command() {
 	echo 2 >/sys/module/myna_mlx5/parameters/command_timeout
 	bus_master 0
 	rdma resource show qp link myna0/1 &
@@ -80,16 +80,6 @@ flushes() {
 
 recoveries_exceed() { [ "$(dmesg | grep -c 'health recovery succeeded')" -gt "$1" ]; }
 
-# Until then, unloading mlx5_core would wait for ever.
-restart() {
-	local before
-
-	before=$(dmesg | grep -c 'health recovery succeeded')
-	card_fault 1
-	within 90 recoveries_exceed "$before"
-	works
-}
-
 must pci_host root myna_ib
 must insmod "$MYNA_MODULES/myna_ktest.ko"
 check "a failed health check gives DEVICE_FATAL, and kernel requests are flushed" \
@@ -107,9 +97,8 @@ check "a function reset gives DEVICE_FATAL" fatal_after reset_function
 say_seconds
 check "myna_ib comes back after the reset" works
 
-check "a command with no reply gives DEVICE_FATAL" fatal_after lose_a_command
+check "a command with no reply in time gives DEVICE_FATAL" fatal_after delay_a_command
 say_seconds
 check "the function has not been reset" says 'UP' ip -br link show card0
 check "myna_ib works when it is loaded again" works_after_reload
-check "a restart of the function frees the lost command's slot" restart
 finish_pci

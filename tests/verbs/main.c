@@ -29,7 +29,7 @@ static const struct topic {
 	{ "window", window_tests }, { "wqe", wqe_tests }, { "wire", wire_tests },
 	{ "attr", attr_tests }, { "dump", dump_tests }, { "trust", trust_tests },
 	{ "limit", limit_tests }, { "life", life_tests }, { "path", path_tests },
-	{ "odp", odp_tests }, { "dmabuf", dmabuf_tests },
+	{ "odp", odp_tests }, { "dmabuf", dmabuf_tests }, { "cpus", cpus_tests },
 	{ "devx", devx_tests }, { "devx", devx_event_tests }, { "devx", devx_trust_tests },
 	{ "devx", devx_life_tests },
 };

@@ -65,7 +65,7 @@ struct test {
 extern const struct test atomic_tests[], attr_tests[], cq_tests[], data_tests[], dc_tests[],
 	dump_tests[], error_tests[], event_tests[], life_tests[], limit_tests[], memory_tests[],
 	path_tests[], srq_tests[], trust_tests[], ud_tests[], window_tests[], wire_tests[],
-	wqe_tests[], odp_tests[], dmabuf_tests[];
+	wqe_tests[], odp_tests[], dmabuf_tests[], cpus_tests[];
 extern const struct test devx_tests[], devx_event_tests[], devx_life_tests[], devx_trust_tests[];
 
 /* The running case's transport, and the -t and -o options. */

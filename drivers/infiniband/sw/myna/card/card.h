@@ -111,6 +111,7 @@ struct card_function {
 	u64 pending;			/* a bit for each vector */
 
 	u64 command_queue;
+	u32 rung_slots;		/* whose commands are yet to be fetched */
 	u32 health_counter;
 	__be32 half_doorbell;
 	u8 interface_state;

@@ -132,9 +132,17 @@ static void run_slot(struct card_function *fn, unsigned int index)
 		myna_command_event(&fn->hca.eng, index);
 }
 
-/* Run the commands whose bits are set in @slots, as the driver wrote them to the doorbell. */
+/*
+ * Run the commands whose bits are set in @slots, as the driver wrote them to the doorbell.
+ * Without bus mastering they wait, since mlx5_core never gets back the slot of a lost command.
+ */
 void card_commands_run(struct card_function *fn, u32 slots)
 {
-	for (; slots; slots &= slots - 1)
-		run_slot(fn, __ffs(slots));
+	fn->rung_slots |= slots;
+	while (fn->bus_master && fn->rung_slots) {
+		unsigned int index = __ffs(fn->rung_slots);
+
+		fn->rung_slots &= ~BIT(index);
+		run_slot(fn, index);
+	}
 }

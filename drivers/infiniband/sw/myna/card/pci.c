@@ -90,6 +90,7 @@ void card_config_write(struct card_function *fn, u32 offset, const u8 *data, u32
 		fn->mute = true;
 	if (fn->config[EXPRESS + PCI_EXP_DEVCTL + 1] & (PCI_EXP_DEVCTL_BCR_FLR >> 8))
 		card_function_reset(fn);
+	card_commands_run(fn, 0);
 }
 
 /* The function takes over @fd, an eventfd, or -1 for none. */
