@@ -11,7 +11,7 @@ myna_ib_kunit-y := $(call units,ib,$(ib)) \
 layers := fw transport queue mem wire
 myna_nic_kunit-y := $(foreach layer,$(layers),$(call units,$(layer),$(nic)/engine/$(layer))) \
 	nic_crc.o \
-	$(addprefix engine/,fake_env.o command.o dump.o event.o key.o wire.o)
+	$(addprefix engine/,fake_env.o command.o dump.o event.o key.o parallel.o wire.o)
 
 # The product's tracepoints may be registered at the same time.
 ccflags-y += -DNOTRACE -I$(src) -I$(nic)/engine -I$(nic)/kernel -I$(ib)/..

@@ -2,10 +2,11 @@
 /* Stand-ins for the kernel's locks and allocator, which check how they are used. */
 #include "sim.h"
 
-enum rank { MUTEX = 1, WATCH, SQ, RQ, SRQ, UAR, CQ, EVENT, EQ, MKEY, NUM_RANKS };
+enum rank { COMMAND = 1, MUTEX, WATCH, SQ, RQ, SRQ, UAR, CQ, EVENT, EQ, MKEY, NUM_RANKS };
 
 /* A lock's kind is known by how the engine spells it in spin_lock_init(). */
 static const char *const lock_names[NUM_RANKS] = {
+	[COMMAND] = "&eng->command_lock",
 	[MUTEX] = "mutex",
 	[WATCH] = "&eng->watch_lock",
 	[SQ] = "&qp->sq.lock",
@@ -26,7 +27,7 @@ unsigned int sim_alloc_faults;
 
 void sim_lock_init(struct mutex *lock, const char *name)
 {
-	*lock = (struct mutex){ .rank = MUTEX };
+	*lock = (struct mutex){ .rank = COMMAND };
 	while (strcmp(name, lock_names[lock->rank]))
 		expect(++lock->rank < NUM_RANKS, "%s has no place in the lock order", name);
 }
@@ -36,7 +37,7 @@ void sim_lock(struct mutex *lock)
 	expect(lock->rank, "a lock is taken before it is initialized");
 	expect(!(held_ranks >> lock->rank), "%s is taken while %s is held",
 	       lock_names[lock->rank], lock_names[ilog2(held_ranks)]);
-	expect(lock->rank == MUTEX || bh_depth, "%s is taken with bottom halves on",
+	expect(lock->rank <= MUTEX || bh_depth, "%s is taken with bottom halves on",
 	       lock_names[lock->rank]);
 	held_ranks |= BIT(lock->rank);
 	lock->held = true;

@@ -59,6 +59,12 @@ extern bool sim_unflushed;
 #define mutex_lock(lock)	({ might_sleep(); sim_lock(lock); })
 #define mutex_unlock		sim_unlock
 #define mutex_destroy(lock)	expect(!(lock)->held, "a held mutex is destroyed")
+#define rw_semaphore		mutex
+#define init_rwsem(lock)	sim_lock_init(lock, #lock)
+#define down_read		mutex_lock
+#define up_read			mutex_unlock
+#define down_write		mutex_lock
+#define up_write		mutex_unlock
 #define synchronize_rcu		might_sleep
 #define cond_resched		might_sleep
 #define cpu_relax()		fail("%s spins, and nobody else runs", __func__)

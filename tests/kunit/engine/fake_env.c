@@ -69,7 +69,11 @@ int myna_env_set_gid(struct myna_engine *eng, u8 index, const union ib_gid *gid,
 
 int myna_env_uar_create(struct myna_uar *uar)
 {
-	return container_of(uar->eng, struct fake_env, eng)->no_pages ? -ENOMEM : 0;
+	struct fake_env *env = container_of(uar->eng, struct fake_env, eng);
+
+	if (env->on_uar_create)
+		env->on_uar_create(env);
+	return env->no_pages ? -ENOMEM : 0;
 }
 
 void myna_env_uar_destroy(struct myna_uar *uar)

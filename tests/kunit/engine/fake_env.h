@@ -30,6 +30,7 @@ struct fake_env {
 	bool no_pages;		/* for UARs */
 	unsigned int interrupts;
 	void (*on_interrupt)(struct fake_env *env);
+	void (*on_uar_create)(struct fake_env *env);
 	void *data;
 };
 

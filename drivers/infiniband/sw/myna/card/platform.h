@@ -32,6 +32,12 @@ struct mutex {};	/* nothing to exclude */
 #define mutex_lock		no_lock
 #define mutex_unlock		no_lock
 #define mutex_destroy		no_lock
+#define rw_semaphore		mutex
+#define init_rwsem		no_lock
+#define down_read		no_lock
+#define up_read			no_lock
+#define down_write		no_lock
+#define up_write		no_lock
 #define local_bh_disable	barrier
 #define local_bh_enable		barrier
 #define synchronize_rcu		barrier

@@ -2,7 +2,7 @@
 /*
  * The adapter as a whole, and what the engine offers to its environment.
  *
- * Commands and life-cycle calls sleep, and take the command mutex. All other calls
+ * Commands and life-cycle calls sleep, and take @command_lock. All other calls
  * run with bottom halves off and under rcu_read_lock(), which keeps the objects that
  * they look up from being freed. Documentation/architecture.rst has the lock order.
  */
@@ -63,6 +63,7 @@ struct myna_obj {
 	atomic_t users;		/* other objects that name it; negative once it is destroyed */
 	struct myna_dbr *watch;	/* of a send queue or a CQ */
 	u16 uid;		/* its owner: 0 for the kernel, or MLX5_SHARED_RESOURCE_UID */
+	bool finished;		/* its create command has ended, so other commands may name it */
 	u32 umems[2];		/* the numbers of those that it lies in, or 0 */
 	struct rcu_head rcu;
 };
@@ -96,7 +97,7 @@ struct myna_table {
 	/* A cache before @xa, indexed by the low bits of an object's number */
 	struct myna_obj __rcu *newest[MYNA_NEWEST];
 	const struct myna_obj_type *type;
-	u32 count;
+	atomic_t count;
 	u32 next;
 };
 
@@ -167,8 +168,13 @@ struct myna_faults {
 	u8 status;		/* 0 to stay silent */
 };
 
+#define MYNA_COMMAND_MUTEXES	64
+
 struct myna_engine {
-	struct mutex mutex;	/* runs one command at a time */
+	/* fw/fw.h says which commands take these. */
+	struct rw_semaphore command_lock;
+	struct mutex user_mutexes[MYNA_COMMAND_MUTEXES];	/* by uid */
+	struct mutex object_mutexes[MYNA_COMMAND_MUTEXES];	/* by a kernel object's number */
 	struct myna_table tables[MYNA_NUM_KINDS];
 	struct myna_gid gids[MYNA_MAX_GIDS];
 	struct myna_scope scope;
@@ -235,8 +241,9 @@ static inline void *myna_obj_get(struct myna_engine *eng, enum myna_kind kind, u
 
 static inline void myna_obj_put(void *obj)
 {
+	/* Pairs with the cmpxchg in myna_obj_destroy(), which may then free the object. */
 	if (obj)
-		atomic_dec(&((struct myna_obj *)obj)->users);
+		atomic_dec_return_release(&((struct myna_obj *)obj)->users);
 }
 
 /* The number of the QP that peers and users know as @qpn */

@@ -122,7 +122,7 @@ bool myna_env_local_copy(struct myna_engine *eng);
  * @netns_cookie: the interface's network namespace
  * @ifindex: the interface, or 0 to detach
  *
- * Context: under the command mutex; may sleep.
+ * Context: no other command of the adapter is running; may sleep.
  * Return: 0 or a negative errno.
  */
 int myna_env_set_gid(struct myna_engine *eng, u8 index, const union ib_gid *gid,
@@ -136,7 +136,7 @@ int myna_env_set_gid(struct myna_engine *eng, u8 index, const union ib_gid *gid,
  * until myna_env_uar_destroy() returns. One without is trapped: the environment passes
  * each store to myna_uar_write().
  *
- * Context: under the command mutex; may sleep.
+ * Context: in a command, perhaps beside those for other UARs; may sleep.
  * Return: 0 or a negative errno.
  */
 int myna_env_uar_create(struct myna_uar *uar);

@@ -139,7 +139,7 @@ static int objects_show(struct seq_file *file, void *unused)
 	for (int kind = 0; kind < MYNA_NUM_KINDS; kind++)
 		if (names[kind])
 			seq_printf(file, "%s %u\n", names[kind],
-				   READ_ONCE(nic->eng.tables[kind].count));
+				   atomic_read(&nic->eng.tables[kind].count));
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(objects);

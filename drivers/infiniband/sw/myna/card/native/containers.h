@@ -98,6 +98,7 @@ void kfree(const void *ptr);
 #define free_percpu		kfree
 /* No reader can be running, so the grace period is over at once. */
 #define kfree_rcu(ptr, ...)	kfree(ptr)
+#define kvfree_rcu		kfree_rcu
 
 /* A radix tree, for indices of up to 24 bits */
 struct xarray {

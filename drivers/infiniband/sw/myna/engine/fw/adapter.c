@@ -8,7 +8,7 @@ void myna_engine_fail(struct myna_engine *eng)
 	struct myna_qp *qp;
 	unsigned long qpn;
 
-	mutex_lock(&eng->mutex);
+	down_write(&eng->command_lock);
 	if (!eng->failed) {
 		eng->failed = true;
 		xa_for_each(&eng->tables[MYNA_QP].xa, qpn, qp) {
@@ -19,7 +19,7 @@ void myna_engine_fail(struct myna_engine *eng)
 		myna_async_event(eng, &eng->events, MLX5_EVENT_TYPE_INTERNAL_ERROR);
 		local_bh_enable();
 	}
-	mutex_unlock(&eng->mutex);
+	up_write(&eng->command_lock);
 }
 
 /* Move a QP to the error state, as a fault on demand. */
@@ -27,17 +27,17 @@ int myna_engine_fail_qp(struct myna_engine *eng, u32 qpn)
 {
 	struct myna_qp *qp;
 
-	mutex_lock(&eng->mutex);
+	down_write(&eng->command_lock);
 	qp = myna_find(eng, MYNA_QP, myna_own_qpn(eng, qpn));
 	if (qp)
 		myna_qp_abort(qp, MYNA_CAUSE_INJECTED);
-	mutex_unlock(&eng->mutex);
+	up_write(&eng->command_lock);
 	return qp ? 0 : -ENOENT;
 }
 
 void myna_engine_reset(struct myna_engine *eng)
 {
-	mutex_lock(&eng->mutex);
+	down_write(&eng->command_lock);
 	eng->resetting = true;
 	if (eng->extension)
 		eng->extension->reset(eng);
@@ -45,13 +45,17 @@ void myna_engine_reset(struct myna_engine *eng)
 	myna_gids_clear(eng);
 	eng->failed = false;
 	eng->resetting = false;
-	mutex_unlock(&eng->mutex);
+	up_write(&eng->command_lock);
 }
 
 /* @eng is zeroed. */
 int myna_engine_init(struct myna_engine *eng)
 {
-	mutex_init(&eng->mutex);
+	init_rwsem(&eng->command_lock);
+	for (int i = 0; i < MYNA_COMMAND_MUTEXES; i++) {
+		mutex_init(&eng->user_mutexes[i]);
+		mutex_init(&eng->object_mutexes[i]);
+	}
 	spin_lock_init(&eng->event_lock);
 	spin_lock_init(&eng->watch_lock);
 	INIT_LIST_HEAD(&eng->watched);
@@ -81,5 +85,8 @@ void myna_engine_cleanup(struct myna_engine *eng)
 	free_percpu(eng->counters.values);
 	free_percpu(eng->walks);
 	free_percpu(eng->traffic);
-	mutex_destroy(&eng->mutex);
+	for (int i = 0; i < MYNA_COMMAND_MUTEXES; i++) {
+		mutex_destroy(&eng->user_mutexes[i]);
+		mutex_destroy(&eng->object_mutexes[i]);
+	}
 }

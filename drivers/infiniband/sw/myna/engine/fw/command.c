@@ -73,12 +73,12 @@ static const struct myna_command commands[] = {
 	DESTROY(DEALLOC_XRCD, MYNA_XRCD, 0),
 	CREATE(ALLOC_UAR, myna_uar_create, alloc_uar_in, USER),
 	DESTROY(DEALLOC_UAR, MYNA_UAR, USER),
-	CREATE(CREATE_EQ, myna_eq_create, create_eq_in, SHARED | LIST),
-	DESTROY(DESTROY_EQ, MYNA_EQ, 0),
-	CREATE(ALLOC_Q_COUNTER, myna_counters_create, alloc_q_counter_in, SHARED),
+	CREATE(CREATE_EQ, myna_eq_create, create_eq_in, SHARED | LIST | ALONE),
+	DESTROY(DESTROY_EQ, MYNA_EQ, ALONE),
+	CREATE(ALLOC_Q_COUNTER, myna_counters_create, alloc_q_counter_in, SHARED | ALONE),
 	STANDARD(QUERY_Q_COUNTER, myna_counters_query, NOTHING, query_q_counter_in,
 		 SIZE(query_q_counter_out), ALWAYS),
-	DESTROY(DEALLOC_Q_COUNTER, MYNA_COUNTER_SET, 0),
+	DESTROY(DEALLOC_Q_COUNTER, MYNA_COUNTER_SET, ALONE),
 	STANDARD(QUERY_VPORT_COUNTER, myna_traffic_query, NOTHING, query_vport_counter_in,
 		 SIZE(query_vport_counter_out), ALWAYS),
 	CREATE(CREATE_UCTX, myna_uctx_create, create_uctx_in, 0),
@@ -86,9 +86,10 @@ static const struct myna_command commands[] = {
 	CREATE(CREATE_UMEM, myna_umem_create, create_umem_in, USER | LIST),
 	DESTROY(DESTROY_UMEM, MYNA_UMEM, USER),
 
-	MODIFY(ATTACH_TO_MCG, myna_group_attach, MYNA_QP, attach_to_mcg_in, USER),
-	MODIFY(DETACH_FROM_MCG, myna_group_detach, MYNA_QP, detach_from_mcg_in, USER | ALWAYS),
-	MODIFY(SET_ROCE_ADDRESS, myna_gid_set, NOTHING, set_roce_address_in, ALWAYS),
+	MODIFY(ATTACH_TO_MCG, myna_group_attach, MYNA_QP, attach_to_mcg_in, USER | ALONE),
+	MODIFY(DETACH_FROM_MCG, myna_group_detach, MYNA_QP, detach_from_mcg_in,
+	       USER | ALWAYS | ALONE),
+	MODIFY(SET_ROCE_ADDRESS, myna_gid_set, NOTHING, set_roce_address_in, ALWAYS | ALONE),
 	QUERY(QUERY_HCA_CAP, myna_caps_query, NOTHING, SIZE(query_hca_cap_out), USER),
 	QUERY(QUERY_ADAPTER, myna_adapter_query, NOTHING, SIZE(query_adapter_out), USER),
 	/* A reply of zeroes says that the port is in no bond. */
@@ -107,7 +108,7 @@ static const struct myna_command commands[] = {
 	VENDOR(CREATE_DCT, myna_dct_create_vendor, NOTHING, myna_create_dct_in, PLAIN, USER),
 	VENDOR(CREATE_MKEY, myna_mkey_create_vendor, NOTHING, myna_create_mkey_in, PLAIN, LIST),
 	VENDOR(SET_GID_INTERFACE, myna_gid_set_interface, NOTHING, myna_set_gid_interface_in, PLAIN,
-	       ALWAYS),
+	       ALWAYS | ALONE),
 	VENDOR(SET_PAGE_TABLE, myna_mkey_set_table, MYNA_MKEY, myna_set_page_table_in, PLAIN, LIST),
 	{}
 };
@@ -130,7 +131,7 @@ static int identify_sender(struct myna_cmd *cmd, const struct myna_command *row)
 	if (!cmd->uid)
 		return 0;
 
-	uctx = myna_find(cmd->eng, MYNA_UCTX, uid);
+	uctx = myna_cmd_lock_sender(cmd);
 	if (!uctx)
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	if (row->flags & MYNA_CMD_USER || (row->flags & MYNA_CMD_RAW && uctx->raw))
@@ -141,35 +142,26 @@ static int identify_sender(struct myna_cmd *cmd, const struct myna_command *row)
 /* A library that has room for less than the whole reply gets the start of it. */
 static int run_into_less(struct myna_cmd *cmd, const struct myna_command *row)
 {
-	struct myna_cmd whole = *cmd;
+	void *whole = kzalloc(row->outlen, GFP_KERNEL);
+	u32 room = cmd->outlen;
+	void *out = cmd->out;
 	int status;
 
-	whole.outlen = row->outlen;
-	whole.out = kzalloc(whole.outlen, GFP_KERNEL);
-	if (!whole.out)
+	if (!whole)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
-	status = row->run(&whole);
-	memcpy(cmd->out, whole.out, cmd->outlen);
-	kfree(whole.out);
+	cmd->out = whole;
+	cmd->outlen = row->outlen;
+	status = row->run(cmd);
+	memcpy(out, whole, room);
+	kfree(whole);
 	return status;
 }
 
-static int dispatch(struct myna_cmd *cmd)
+static int run_row(struct myna_cmd *cmd, const struct myna_command *row)
 {
 	struct myna_engine *eng = cmd->eng;
-	const struct myna_command *row;
 	int status;
-
-	if (cmd->inlen < SIZE(myna_obj_in))
-		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
-
-	cmd->opcode = MLX5_GET(myna_obj_in, cmd->in, opcode);
-	cmd->op_mod = MLX5_GET(myna_obj_in, cmd->in, op_mod);
-	row = eng->extension ? find_row(eng->extension->commands, cmd->opcode) : NULL;
-	row = row ?: find_row(commands, cmd->opcode);
-	if (!row || (row->flags & MYNA_CMD_VENDOR && eng->no_vendor_commands))
-		return MLX5_CMD_STAT_BAD_OP_ERR;
 
 	status = identify_sender(cmd, row);
 	if (status)
@@ -185,13 +177,43 @@ static int dispatch(struct myna_cmd *cmd)
 		return MLX5_CMD_STAT_BAD_SYS_STATE_ERR;
 
 	if (row->names != NOTHING) {
-		cmd->obj = myna_cmd_find(cmd, row->names, MLX5_GET(myna_obj_in, cmd->in, id));
+		cmd->obj = myna_cmd_lock_named(cmd, row->names);
 		if (!cmd->obj)
 			return MLX5_CMD_STAT_BAD_RES_ERR;
 	}
 	if (!row->run)
 		return myna_obj_destroy(eng, row->names, cmd->obj);
 	return cmd->outlen < row->outlen ? run_into_less(cmd, row) : row->run(cmd);
+}
+
+static int dispatch(struct myna_cmd *cmd)
+{
+	const struct myna_command *row, *extra;
+	struct myna_engine *eng = cmd->eng;
+	int status;
+
+	if (cmd->inlen < SIZE(myna_obj_in))
+		return MLX5_CMD_STAT_BAD_INP_LEN_ERR;
+
+	cmd->opcode = MLX5_GET(myna_obj_in, cmd->in, opcode);
+	cmd->op_mod = MLX5_GET(myna_obj_in, cmd->in, op_mod);
+	extra = eng->extension ? find_row(eng->extension->commands, cmd->opcode) : NULL;
+	row = extra ?: find_row(commands, cmd->opcode);
+	if (!row || (row->flags & MYNA_CMD_VENDOR && eng->no_vendor_commands))
+		return MLX5_CMD_STAT_BAD_OP_ERR;
+
+	if (extra || row->flags & MYNA_CMD_ALONE) {
+		down_write(&eng->command_lock);
+		status = run_row(cmd, row);
+		myna_cmd_end(cmd);
+		up_write(&eng->command_lock);
+	} else {
+		down_read(&eng->command_lock);
+		status = run_row(cmd, row);
+		myna_cmd_end(cmd);
+		up_read(&eng->command_lock);
+	}
+	return status;
 }
 
 /*
@@ -219,7 +241,7 @@ static bool fault_strikes(const struct myna_cmd *cmd)
  *
  * The command runs in the caller's task, whose cgroup pays for what is created.
  *
- * Context: sleeps.
+ * Context: sleeps. Several tasks may call this at once; fw.h says which commands then wait.
  * Return: false if there is no reply: @out has no room for a status, or a fault on
  * demand has silenced the command.
  */
@@ -235,14 +257,12 @@ bool myna_engine_exec(struct myna_engine *eng, const void *in, u32 inlen, void *
 		return false;
 
 	memset(out, 0, outlen);
-	mutex_lock(&eng->mutex);
 	if (!fault_strikes(&cmd)) {
 		status = dispatch(&cmd);
 	} else {
 		status = READ_ONCE(eng->faults.status);
 		replied = status;
 	}
-	mutex_unlock(&eng->mutex);
 	MLX5_SET(myna_obj_out, out, status, status);
 	return replied;
 }

@@ -58,9 +58,10 @@ static int locate_record(struct myna_cq *cq, struct myna_cmd *cmd, const struct 
 static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 {
 	struct myna_cq *cq = container_of(obj, struct myna_cq, obj);
+	struct myna_uar *uar = cq->watch.uar;
 
-	myna_obj_put(cq->watch.uar);
 	myna_dbr_unwatch(&cq->watch);
+	myna_obj_put(uar);
 	myna_task_stop(&cq->task);
 	myna_event_cancel(cq->eq, &cq->completions);
 	myna_async_cancel(eng, &cq->errors);

@@ -2,8 +2,21 @@
 /*
  * The firmware: commands that create, modify, query and destroy objects.
  *
- * All of it runs under the command mutex, and may sleep. Command handlers and their
- * helpers return a MLX5_CMD_STAT_*, which is 0 for success.
+ * All of it may sleep. Command handlers and their helpers return a MLX5_CMD_STAT_*, which
+ * is 0 for success.
+ *
+ * Commands run side by side, by these rules:
+ *
+ * - A command that changes what all owners share (GIDs, multicast groups, EQs and counter
+ *   sets) holds the adapter's command_lock for writing, and so runs alone. So do a reset, a
+ *   fatal error and the commands of an extension. All others hold it for reading.
+ * - A command also holds the mutex of the object that it names. All the objects of a user
+ *   have one mutex, which every command of that user holds. The kernel's objects, which
+ *   include the regions that verbs register, have a mutex by their number.
+ * - The kernel's creates hold no mutex. Instead, no command finds an object before the
+ *   command that creates it has ended.
+ * - An object under another mutex may be destroyed at any time. A command looks it up under
+ *   RCU, and takes a reference if it needs to know more than that the object exists.
  */
 #ifndef MYNA_FW_H
 #define MYNA_FW_H
@@ -24,6 +37,8 @@ struct myna_cmd {
 	bool shared;	/* the kernel creates an object that every uid may use */
 	void *obj;	/* the object that it names */
 	u32 umems[2];	/* those that the new object lies in */
+	struct myna_obj *created;	/* the new object, once it has a number */
+	struct mutex *mutex;		/* the one that it holds, or NULL */
 };
 
 enum {
@@ -33,6 +48,7 @@ enum {
 	MYNA_CMD_USER = BIT(3),		/* a uid may send it, for objects of its own */
 	MYNA_CMD_SHARED = BIT(4),	/* it may carry MLX5_SHARED_RESOURCE_UID */
 	MYNA_CMD_RAW = BIT(5),		/* as MYNA_CMD_USER, if the uid may send raw frames */
+	MYNA_CMD_ALONE = BIT(6),	/* no other command runs meanwhile */
 };
 
 #define MYNA_NAMES_NOTHING	MYNA_NUM_KINDS
@@ -118,6 +134,10 @@ struct myna_obj_type {
 /* object.c */
 void myna_tables_init(struct myna_engine *eng);
 void myna_tables_empty(struct myna_engine *eng);
+void myna_cmd_lock(struct myna_cmd *cmd, u16 uid, u32 id);
+struct myna_uctx *myna_cmd_lock_sender(struct myna_cmd *cmd);
+void *myna_cmd_lock_named(struct myna_cmd *cmd, enum myna_kind kind);
+void myna_cmd_end(struct myna_cmd *cmd);
 void *myna_cmd_find(const struct myna_cmd *cmd, enum myna_kind kind, u32 id);
 void *myna_cmd_get(const struct myna_cmd *cmd, enum myna_kind kind, u32 id);
 int myna_obj_add(struct myna_cmd *cmd, const struct myna_obj_type *type, struct myna_obj *obj);

@@ -5,6 +5,15 @@
 /* A key's page list is allocated whole: 1 GiB of it covers 512 GiB in pages of 4 KiB. */
 #define MAX_OCTWORDS	BIT(26)
 
+/* Commands on other keys may change the count at the same time. */
+static void count_on_demand(struct myna_engine *eng, int change)
+{
+	u32 count = READ_ONCE(eng->on_demand_keys);
+
+	while (!try_cmpxchg(&eng->on_demand_keys, &count, count + change))
+		;
+}
+
 /* Any window that is still bound to the key finds its parent gone, and grants nothing more. */
 static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 {
@@ -15,7 +24,8 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 	myna_mkey_close(mkey);
 	spin_unlock_bh(&mkey->lock);
 
-	WRITE_ONCE(eng->on_demand_keys, eng->on_demand_keys - mkey->on_demand);
+	if (mkey->on_demand)
+		count_on_demand(eng, -1);
 	myna_obj_put(mkey->parent);
 	myna_obj_put(mkey->pd);
 	kvfree(mkey->pages);
@@ -242,7 +252,8 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 		return status;
 	}
 
-	WRITE_ONCE(cmd->eng->on_demand_keys, cmd->eng->on_demand_keys + mkey->on_demand);
+	if (mkey->on_demand)
+		count_on_demand(cmd->eng, 1);
 	spin_lock_bh(&mkey->lock);
 	mkey->map.key = mkey->obj.id << 8 | MLX5_GET(mkc, mkc, mkey_7_0);
 	mkey->dead = false;

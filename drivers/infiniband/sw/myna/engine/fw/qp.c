@@ -48,11 +48,12 @@ void myna_qp_reset(struct myna_qp *qp)
 static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 {
 	struct myna_qp *qp = container_of(obj, struct myna_qp, obj);
+	struct myna_uar *uar = qp->watch.uar;
 
 	if (qp->st == MLX5_QP_ST_QP1)
 		WRITE_ONCE(eng->gsi_qpn, 0);
-	myna_obj_put(qp->watch.uar);
 	myna_dbr_unwatch(&qp->watch);
+	myna_obj_put(uar);
 	myna_qp_reset(qp);
 	myna_qp_lock(qp);
 	myna_qp_bind_counters(qp, &eng->counters);
@@ -255,8 +256,12 @@ static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 	/* A privileged queue reaches all memory, and QP 1 takes every connection request. */
 	if (cmd->uid && (owner->privileged || qp->st == MLX5_QP_ST_QP1))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
-	if (qp->st == MLX5_QP_ST_QP1 && qp->eng->gsi_qpn)
-		return MLX5_CMD_STAT_RES_BUSY;
+	if (qp->st == MLX5_QP_ST_QP1) {
+		/* Of two creates at once, the second must see the first one's QP. */
+		myna_cmd_lock(cmd, 0, MYNA_QP1);
+		if (READ_ONCE(qp->eng->gsi_qpn))
+			return MLX5_CMD_STAT_RES_BUSY;
+	}
 
 	/* A REG_UMR QP gets its PD only with RST2INIT. */
 	if (!owner->any_pd) {
@@ -272,27 +277,28 @@ static int init_qp(struct myna_qp *qp, struct myna_cmd *cmd, const void *qpc)
 int myna_qp_create(struct myna_cmd *cmd)
 {
 	const void *qpc = MLX5_ADDR_OF(create_qp_in, cmd->in, qpc);
-	u32 uarn = MLX5_GET(qpc, qpc, uar_page);
 	struct myna_engine *eng = cmd->eng;
+	struct myna_uar *uar = NULL;
 	struct myna_qp *qp;
 	int status;
 
-	if (!MLX5_GET(qpc, qpc, no_sq) && !myna_cmd_find(cmd, MYNA_UAR, uarn))
-		return MLX5_CMD_STAT_BAD_RES_ERR;
+	if (!MLX5_GET(qpc, qpc, no_sq)) {
+		uar = myna_cmd_get(cmd, MYNA_UAR, MLX5_GET(qpc, qpc, uar_page));
+		if (!uar)
+			return MLX5_CMD_STAT_BAD_RES_ERR;
+	}
 
 	qp = myna_qp_alloc(eng);
-	if (!qp)
-		return MLX5_CMD_STAT_NO_RES_ERR;
-
-	status = myna_qp_publish(qp, cmd, init_qp(qp, cmd, qpc));
-	if (status)
+	status = qp ? myna_qp_publish(qp, cmd, init_qp(qp, cmd, qpc)) : MLX5_CMD_STAT_NO_RES_ERR;
+	if (status) {
+		myna_obj_put(uar);
 		return status;
+	}
 
 	if (qp->st == MLX5_QP_ST_QP1)
 		WRITE_ONCE(eng->gsi_qpn, qp->obj.id);
-	if (qp->sq.size)
-		myna_dbr_watch(&qp->watch, myna_cmd_get(cmd, MYNA_UAR, uarn),
-			       qp->dbr + MLX5_SND_DBR * sizeof(__be32));
+	if (uar)
+		myna_dbr_watch(&qp->watch, uar, qp->dbr + MLX5_SND_DBR * sizeof(__be32));
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #define USER		MYNA_CMD_USER
 #define SHARED		MYNA_CMD_SHARED
 #define RAW		MYNA_CMD_RAW
+#define ALONE		MYNA_CMD_ALONE
 #define SIZE(layout)	MLX5_ST_SZ_BYTES(layout)
 
 #endif

@@ -11,10 +11,10 @@ struct umem {
 	u64 pages[];
 };
 
-/* Only commands look these objects up. */
+/* Only commands look these objects up, but another user's may be checking the owner. */
 static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 {
-	kvfree(obj);
+	kvfree_rcu(obj, rcu);
 }
 
 static const struct myna_obj_type uctx_type = {

@@ -5,7 +5,7 @@
  * Rings and doorbell records are user memory. Whatever is read from them is read
  * once, and is no more trusted than a packet.
  *
- * The firmware creates and destroys these objects under the command mutex. Functions
+ * The firmware creates and destroys these objects in commands, which sleep. Functions
  * that serve the data path run with bottom halves off, and take the object's own lock.
  */
 #ifndef MYNA_QUEUE_H
