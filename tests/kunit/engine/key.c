@@ -297,6 +297,25 @@ static int replace_read_only(struct keys *k, u32 key, u8 log_page_size)
 	return env_run(k->env);
 }
 
+/* The table's nodes outlast a key, at the price of one number that stays reserved. */
+static void short_lived_keys_reserve_one_number(struct kunit *test)
+{
+	struct keys *k = setup(test);
+	struct xarray *xa = &k->env->eng.tables[MYNA_MKEY].xa;
+	u32 index, reserved = 0;
+
+	for (int i = 0; i < 3 * XA_CHUNK_SIZE; i++) {
+		index = region_at(k, START, ALL) >> 8;
+		KUNIT_ASSERT_EQ(test, env_simple(k->env, MLX5_CMD_OP_DESTROY_MKEY, index), 0);
+		KUNIT_ASSERT_NULL(test, myna_find(&k->env->eng, MYNA_MKEY, index));
+	}
+	for (; index; index--) {
+		reserved += xa_insert(xa, index, NULL, GFP_KERNEL) == -EBUSY;
+		xa_release(xa, index);
+	}
+	KUNIT_EXPECT_EQ(test, reserved, 1);
+}
+
 static void region_is_replaced_once_no_window_is_bound(struct kunit *test)
 {
 	struct keys *k = setup(test);
@@ -554,6 +573,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(each_right_stands_alone),
 	KUNIT_CASE(another_pd_is_refused),
 	KUNIT_CASE(stale_keys_reach_nothing),
+	KUNIT_CASE(short_lived_keys_reserve_one_number),
 	KUNIT_CASE(region_is_replaced_once_no_window_is_bound),
 	KUNIT_CASE(dma_key_is_for_kernel_queues),
 	KUNIT_CASE(copy_names_the_side_at_fault),

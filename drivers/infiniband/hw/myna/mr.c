@@ -4,6 +4,8 @@
 #include "verbs.h"
 
 #define WINDOW_OCTWORDS	4	/* the shortest list that an indirect key can have */
+/* The command for a region of up to this many pages is built on the stack. 64 KiB can span 17. */
+#define FEW_PAGES	18
 
 /**
  * struct region - what a key over pages is to grant
@@ -102,9 +104,10 @@ static int create_region(struct myna_ib_mr *mr, const struct region *region)
 	u32 first_byte = region->first_byte & (BIT(region->buf->page_shift) - 1);
 	bool vendor = to_myna_dev(region->pd->device)->caps.vendor;
 	size_t prefix = vendor ? MLX5_BYTE_OFF(myna_create_mkey_in, base) : 0;
+	u64 small[MLX5_ST_SZ_QW(myna_create_mkey_in) + FEW_PAGES] = {};
+	u32 inlen = prefix + MLX5_ST_SZ_BYTES(create_mkey_in);
 	u32 old_key = mr->ibmr.lkey;
-	void *in, *mkc;
-	u32 inlen;
+	void *in = small, *mkc;
 	int err;
 
 	if (region->length && region->start + region->length - 1 < region->start)
@@ -112,10 +115,15 @@ static int create_region(struct myna_ib_mr *mr, const struct region *region)
 	if (!vendor && first_byte != (region->start & (BIT(region->buf->page_shift) - 1)))
 		return -EOPNOTSUPP;
 
-	in = myna_cmd_alloc_in(MYNA_CMD_OP_CREATE_MKEY, prefix + MLX5_ST_SZ_BYTES(create_mkey_in),
-			       region->buf, &inlen);
-	if (!in)
-		return -ENOMEM;
+	if (region->buf->npages <= FEW_PAGES) {
+		myna_cmd_header(in, MYNA_CMD_OP_CREATE_MKEY, 0, 0);
+		myna_buf_list_pages(region->buf, in + inlen, 0);
+		inlen += region->buf->npages * sizeof(__be64);
+	} else {
+		in = myna_cmd_alloc_in(MYNA_CMD_OP_CREATE_MKEY, inlen, region->buf, &inlen);
+		if (!in)
+			return -ENOMEM;
+	}
 
 	inlen += region->buf->npages % 2 * sizeof(__be64);
 	mkc = describe_region(region, in + prefix);
@@ -132,7 +140,8 @@ static int create_region(struct myna_ib_mr *mr, const struct region *region)
 	}
 
 	err = create_key(region->pd, in, inlen, mkc, &mr->ibmr.lkey);
-	kvfree(in);
+	if (in != small)
+		kvfree(in);
 	if (!err) {
 		mr->access = region->access;
 		mr->first_byte = first_byte;

@@ -99,6 +99,7 @@ struct myna_table {
 	const struct myna_obj_type *type;
 	atomic_t count;
 	u32 next;
+	u32 kept;	/* a number that has no object, but stays reserved; see give_up_number() */
 };
 
 /* An object's events that wait for room in their EQ */

@@ -111,9 +111,12 @@ struct xa_limit {
 };
 
 #define XA_LIMIT(low, high)	((struct xa_limit){ low, high })
+#define XA_CHUNK_SIZE		256
 #define XA_FLAGS_ALLOC		0
 #define XA_FLAGS_ACCOUNT	0
 #define xa_init_flags(xa, ...)	memset(xa, 0, sizeof(struct xarray))
+/* Storing NULL erases an entry here, so none is ever reserved. */
+#define xa_release(xa, index)	((void)(xa), (void)(index))
 #define xa_for_each(xa, index, entry) \
 	for (unsigned long *at_ = zero(&(index)); ((entry) = xa_first_from(xa, at_)); ++*at_)
 

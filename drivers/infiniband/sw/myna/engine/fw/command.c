@@ -23,8 +23,19 @@ static int do_nothing(struct myna_cmd *cmd)
 #define END(op, run, names, flags)	QUERY(op, run, names, PLAIN, flags)
 #define DESTROY(op, names, flags)	END(op, NULL, names, flags)
 
-/* A row with no handler destroys the object that it names. */
+/*
+ * A row with no handler destroys the object that it names. The table is searched from the
+ * top, and keys come first because some programs register a region for each message.
+ */
 static const struct myna_command commands[] = {
+	VENDOR(CREATE_MKEY, myna_mkey_create_vendor, NOTHING, myna_create_mkey_in, PLAIN, LIST),
+	CREATE(CREATE_MKEY, myna_mkey_create, create_mkey_in, USER | LIST),
+	QUERY(QUERY_MKEY, myna_mkey_query, MYNA_MKEY, UP_TO(query_mkey_out, memory_key_mkey_entry),
+	      USER),
+	DESTROY(DESTROY_MKEY, MYNA_MKEY, USER),
+	STANDARD(QUERY_SPECIAL_CONTEXTS, myna_special_keys_query, NOTHING,
+		 query_special_contexts_in, UP_TO(query_special_contexts_out, resd_lkey), 0),
+
 	CREATE(CREATE_QP, myna_qp_create, create_qp_in, USER | LIST),
 	MODIFY(RST2INIT_QP, myna_qp_modify, MYNA_QP, rst2init_qp_in, USER),
 	MODIFY(INIT2INIT_QP, myna_qp_modify, MYNA_QP, init2init_qp_in, USER),
@@ -43,13 +54,6 @@ static const struct myna_command commands[] = {
 	QUERY(QUERY_DCT, myna_dct_query, MYNA_QP, UP_TO(query_dct_out, dct_context_entry), USER),
 	END(DRAIN_DCT, myna_dct_drain, MYNA_QP, USER),
 	END(DESTROY_DCT, myna_dct_destroy, MYNA_QP, USER),
-
-	CREATE(CREATE_MKEY, myna_mkey_create, create_mkey_in, USER | LIST),
-	QUERY(QUERY_MKEY, myna_mkey_query, MYNA_MKEY, UP_TO(query_mkey_out, memory_key_mkey_entry),
-	      USER),
-	DESTROY(DESTROY_MKEY, MYNA_MKEY, USER),
-	STANDARD(QUERY_SPECIAL_CONTEXTS, myna_special_keys_query, NOTHING,
-		 query_special_contexts_in, UP_TO(query_special_contexts_out, resd_lkey), 0),
 
 	CREATE(CREATE_CQ, myna_cq_create, create_cq_in, USER | LIST),
 	MODIFY(MODIFY_CQ, myna_cq_modify, MYNA_CQ, modify_cq_in, USER | LIST),
@@ -106,7 +110,6 @@ static const struct myna_command commands[] = {
 	VENDOR(QUERY_SRQ, myna_srq_query_vendor, MYNA_SRQ, myna_obj_in, SIZE(myna_query_srq_out),
 	       ALWAYS),
 	VENDOR(CREATE_DCT, myna_dct_create_vendor, NOTHING, myna_create_dct_in, PLAIN, USER),
-	VENDOR(CREATE_MKEY, myna_mkey_create_vendor, NOTHING, myna_create_mkey_in, PLAIN, LIST),
 	VENDOR(SET_GID_INTERFACE, myna_gid_set_interface, NOTHING, myna_set_gid_interface_in, PLAIN,
 	       ALWAYS | ALONE),
 	VENDOR(SET_PAGE_TABLE, myna_mkey_set_table, MYNA_MKEY, myna_set_page_table_in, PLAIN, LIST),

@@ -4,6 +4,8 @@
 
 /* A key's page list is allocated whole: 1 GiB of it covers 512 GiB in pages of 4 KiB. */
 #define MAX_OCTWORDS	BIT(26)
+/* A list of up to 32 pages is allocated in one piece with its key. */
+#define SHORT_OCTWORDS	16
 
 /* Commands on other keys may change the count at the same time. */
 static void count_on_demand(struct myna_engine *eng, int change)
@@ -12,6 +14,17 @@ static void count_on_demand(struct myna_engine *eng, int change)
 
 	while (!try_cmpxchg(&eng->on_demand_keys, &count, count + change))
 		;
+}
+
+/* A key has at most one of these lists. */
+static void free_list(struct myna_mkey *mkey)
+{
+	if (mkey->entries)
+		kvfree(mkey->entries);
+	else if (mkey->on_demand)
+		kvfree(mkey->table);
+	else if (!mkey->has_short_list)
+		kvfree(mkey->pages);
 }
 
 /* Any window that is still bound to the key finds its parent gone, and grants nothing more. */
@@ -28,9 +41,7 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 		count_on_demand(eng, -1);
 	myna_obj_put(mkey->parent);
 	myna_obj_put(mkey->pd);
-	kvfree(mkey->pages);
-	kvfree(mkey->entries);
-	kvfree(mkey->table);
+	free_list(mkey);
 	kfree_rcu(mkey, obj.rcu);
 }
 
@@ -71,8 +82,11 @@ static int init_pages(struct myna_mkey *mkey, struct myna_cmd *cmd, const void *
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
 	mkey->max_pages = 2 * octwords;
-	mkey->pages = kvmalloc_array(mkey->max_pages, sizeof(*mkey->pages),
-				     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (mkey->has_short_list)
+		mkey->pages = mkey->short_list;
+	else
+		mkey->pages = kvmalloc_array(mkey->max_pages, sizeof(*mkey->pages),
+					     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!mkey->pages)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
@@ -215,6 +229,21 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 	}
 }
 
+/* A user's key takes its pages from a umem, so its command does not tell how many there are. */
+static struct myna_mkey *alloc_key(const struct myna_cmd *cmd, const void *mkc)
+{
+	u32 octwords = MLX5_GET(mkc, mkc, translations_octword_size);
+	bool is_short = !cmd->uid && octwords <= SHORT_OCTWORDS &&
+			MLX5_GET(mkc, mkc, access_mode_1_0) == MLX5_MKC_ACCESS_MODE_MTT;
+	struct myna_mkey *mkey;
+
+	mkey = kzalloc(struct_size(mkey, short_list, is_short ? 2 * octwords : 0),
+		       GFP_KERNEL_ACCOUNT);
+	if (mkey)
+		mkey->has_short_list = is_short;
+	return mkey;
+}
+
 static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 {
 	const void *mkc = context_of(create_in);
@@ -225,7 +254,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 	    cmd->op_mod > (vendor ? MYNA_MKEY_OPMOD_REPLACE : 0))
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 
-	mkey = kzalloc(sizeof(*mkey), GFP_KERNEL_ACCOUNT);
+	mkey = alloc_key(cmd, mkc);
 	if (!mkey)
 		return MLX5_CMD_STAT_NO_RES_ERR;
 
@@ -246,8 +275,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 		status = myna_obj_add(cmd, &mkey_type, &mkey->obj);
 	if (status) {
 		myna_obj_put(mkey->pd);
-		kvfree(mkey->pages);
-		kvfree(mkey->entries);
+		free_list(mkey);
 		kfree(mkey);
 		return status;
 	}

@@ -132,9 +132,10 @@ void *myna_cmd_lock_named(struct myna_cmd *cmd, enum myna_kind kind)
 /* Let other commands have the objects that this one has created or named. */
 void myna_cmd_end(struct myna_cmd *cmd)
 {
-	/* Pairs with the acquire in find_for(). */
-	if (cmd->created)
+	if (cmd->created) {
+		/* Pairs with the acquire in find_for(). */
 		smp_store_release(&cmd->created->finished, true);
+	}
 	if (cmd->mutex)
 		mutex_unlock(cmd->mutex);
 }
@@ -221,6 +222,26 @@ int myna_obj_replace(struct myna_cmd *cmd, enum myna_kind kind, struct myna_obj 
 	return 0;
 }
 
+/*
+ * Keys that come and go one at a time would each build a path of xarray nodes down to the next
+ * number, and tear it down again. So one number in the leaf that is being handed out stays
+ * reserved, and keeps that path. Keys have numbers to spare, which some other kinds have not.
+ */
+static void give_up_number(struct myna_table *table, enum myna_kind kind, u32 id)
+{
+	u32 leaf = id / XA_CHUNK_SIZE;
+
+	if (kind != MYNA_MKEY || leaf != READ_ONCE(table->next) / XA_CHUNK_SIZE ||
+	    leaf == READ_ONCE(table->kept) / XA_CHUNK_SIZE) {
+		xa_erase(&table->xa, id);
+		return;
+	}
+
+	/* In an allocating xarray, NULL reserves the entry. It exists, so this cannot fail. */
+	xa_store(&table->xa, id, NULL, GFP_KERNEL);
+	xa_release(&table->xa, xchg(&table->kept, id));
+}
+
 int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_obj *obj)
 {
 	struct myna_table *table = &eng->tables[kind];
@@ -232,7 +253,7 @@ int myna_obj_destroy(struct myna_engine *eng, enum myna_kind kind, struct myna_o
 	/* If this races with a create and clears its entry, lookups fall back on the xarray. */
 	if (rcu_access_pointer(table->newest[obj->id % MYNA_NEWEST]) == obj)
 		RCU_INIT_POINTER(table->newest[obj->id % MYNA_NEWEST], NULL);
-	xa_erase(&table->xa, obj->id);
+	give_up_number(table, kind, obj->id);
 	atomic_dec(&table->count);
 	leave_owner(eng, obj);
 	READ_ONCE(table->type)->destroy(eng, obj);

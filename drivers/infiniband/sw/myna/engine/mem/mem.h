@@ -65,6 +65,7 @@ struct myna_mkey {
 	bool bindable;
 	bool held_by_windows;	/* it cannot be destroyed while one is bound, as a ConnectX's can */
 	bool on_demand;		/* it has @table, or no pages yet, in place of @pages */
+	bool has_short_list;	/* @pages is @short_list */
 	struct myna_mapping map;
 	struct myna_page_table *table;
 	u64 *pages;
@@ -78,6 +79,8 @@ struct myna_mkey {
 	struct myna_obj *pd;
 	struct myna_obj *parent;	/* of a bound window, if that region is @held_by_windows */
 	bool dead;
+
+	u64 short_list[];
 };
 
 /* The lkey of ibv_alloc_null_mr(): it reads as zeroes, and what is written to it is dropped. */
