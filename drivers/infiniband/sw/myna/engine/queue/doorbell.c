@@ -20,38 +20,43 @@ static const struct {
 	{ MYNA_UAR_CQ, true },
 };
 
-/* Commands on one UAR run one at a time, so the slot stays free. */
-static int make_room(struct myna_uar *uar)
+/* Double the array, which had @full slots, unless another command has done so meanwhile. */
+static bool grow(struct myna_uar *uar, u32 full)
 {
-	u32 size = max(2 * uar->max_records, MIN_SLOTS);
+	u32 size = max_t(u32, 2 * full, MIN_SLOTS);
 	struct myna_slot *slots;
-
-	if (uar->num_records < uar->max_records)
-		return 0;
 
 	slots = kvmalloc_array(size, sizeof(*slots), GFP_KERNEL_ACCOUNT);
 	if (!slots)
-		return -ENOMEM;
+		return false;
 
 	spin_lock_bh(&uar->lock);
-	if (uar->slots)
-		memcpy(slots, uar->slots, uar->num_records * sizeof(*slots));
-	swap(uar->slots, slots);
-	uar->max_records = size;
+	if (uar->max_records == full) {
+		if (full)
+			memcpy(slots, uar->slots, uar->num_records * sizeof(*slots));
+		swap(uar->slots, slots);
+		uar->max_records = size;
+	}
 	spin_unlock_bh(&uar->lock);
 	kvfree(slots);
-	return 0;
+	return true;
 }
 
 /* Takes over the caller's reference to @uar, and drops it if there is no memory. Sleeps. */
 int myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, u64 record)
 {
-	if (make_room(uar)) {
-		myna_obj_put(uar);
-		return -ENOMEM;
+	spin_lock_bh(&uar->lock);
+	while (uar->num_records == uar->max_records) {
+		u32 full = uar->max_records;
+
+		spin_unlock_bh(&uar->lock);
+		if (!grow(uar, full)) {
+			myna_obj_put(uar);
+			return -ENOMEM;
+		}
+		spin_lock_bh(&uar->lock);
 	}
 
-	spin_lock_bh(&uar->lock);
 	watch->slot = uar->num_records++;
 	uar->slots[watch->slot] = (struct myna_slot){
 		.record = record, .seen = cpu_to_be32(watch->task ? 0 : MYNA_CQ_UNARMED),
