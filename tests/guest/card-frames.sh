@@ -38,10 +38,24 @@ recorded() {
 	done
 }
 
+service_level() {
+	local host n=0
+
+	for host in root peer; do
+		on $host ip link add vlan7 link card0 up type vlan id 7
+		address $host vlan7 "10.0.7.$((++n))/24"
+		within "$LIMIT" gid_index $host
+	done
+	pingpong peer root ibv_rc_pingpong -n 2 -l 5
+	same 5 "$(tshark -nr "$OUT/card.pcap" -Y 'vlan.id == 7 && udp.dstport == 4791' \
+		-T fields -e vlan.priority | sort -u)"
+}
+
 must two_cards
 check "RoCE v2 traffic" traffic
 ROCE=1 check "RoCE v1 traffic" traffic
 check "tshark decodes RoCE v2" decodes udp "${opcodes[@]}"
 check "tshark decodes RoCE v1" decodes 'eth.type == 0x8915' "${opcodes[@]}"
 check "commands and kernel WQEs are recorded" recorded
+check "the service level is the VLAN priority" service_level
 finish

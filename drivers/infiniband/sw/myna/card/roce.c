@@ -9,6 +9,7 @@
 
 #define ETH_P_ROCE_V1		0x8915
 #define DEFAULT_HOP_LIMIT	64
+#define VLAN_PRIORITY		GENMASK(15, 13)
 
 /* A frame's addresses, in the terms of the GID table */
 struct envelope {
@@ -109,7 +110,8 @@ static u8 *put_ethernet(u8 *at, const struct myna_gid *source, const struct myna
 	memcpy(at + ETH_ALEN, source->mac, ETH_ALEN);
 	at += MYNA_ETH_TYPE;
 	if (source->has_vlan) {
-		put_unaligned_be32((u32)ETH_P_8021Q << 16 | source->vlan_id, at);
+		put_unaligned_be32((u32)ETH_P_8021Q << 16 |
+				   FIELD_PREP(VLAN_PRIORITY, path->sl) | source->vlan_id, at);
 		at += MYNA_VLAN_SIZE;
 	}
 	put_unaligned_be16(source->v1 ? ETH_P_ROCE_V1 :
