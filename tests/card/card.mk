@@ -15,7 +15,8 @@ $(eval $(call native,card-coverage,clang $(CARD_COVERAGE) $(CARD_FLAGS),$(CARD))
 # MYNA_CARD=$PWD/build/tests/myna-card-asan gives this server to the guests too.
 build/tests/myna-card-asan: $(call native_objects,card-asan,$(CARD_SOURCES) $(CARD)/main.c)
 build/tests/card-queues: $(call native_objects,card-asan,$(CARD_RIG) tests/card/queues.c)
-build/tests/myna-card-asan build/tests/card-queues:
+build/tests/card-memic: $(call native_objects,card-asan,$(CARD_RIG) tests/card/memic.c)
+build/tests/myna-card-asan build/tests/card-queues build/tests/card-memic:
 	@mkdir -p $(@D)
 	@clang $(CARD_SANITIZE) $^ -lisal -o $@
 
@@ -29,10 +30,12 @@ $(CARD_FUZZERS:=-coverage): build/fuzz/card-%-coverage: \
 	@mkdir -p $(@D)
 	@clang -fsanitize=fuzzer $(CARD_COVERAGE) $^ -lisal -o $@
 
-PROGRAMS += build/myna-card build/tests/myna-card-asan build/tests/card-queues $(CARD_FUZZERS)
-TEST += card_server card_queues card_fuzz card
+PROGRAMS += build/myna-card build/tests/myna-card-asan build/tests/card-queues \
+	build/tests/card-memic $(CARD_FUZZERS)
+TEST += card_server card_queues card_memic card_fuzz card
 RUN_card_server := /usr/bin/python3 -B tests/card/server.py build/tests/myna-card-asan
 RUN_card_queues := build/tests/card-queues
+RUN_card_memic := build/tests/card-memic
 RUN_card_fuzz := tests/fuzz/run --runs 2000 $(notdir $(CARD_FUZZERS))
 TEST_CARD := card-cycles card-cycles@6.1 card-cycles@newest card-iommu card-ethernet card-rdma \
 	card-packets card-frames card-storage card-mpi card-pyverbs card-tap

@@ -40,6 +40,7 @@ struct mutex {};	/* nothing to exclude */
 #define cpu_relax		barrier
 
 #define MYNA_EXTENSION_KINDS	8	/* see engine/eth/eth.h */
+#define MYNA_MEMIC_PAGES	256	/* all that mlx5_ib can keep track of */
 #define xa_insertion_fails(...)	false
 
 bool card_warn(const char *function, const char *condition);

@@ -2,6 +2,7 @@
 /*
  * BAR 0. Page n is UAR n, whose registers can only be written. The initialization
  * segment lies over the first pages, and has nothing to write beyond page 0.
+ * The last pages are device memory.
  */
 #include "card.h"
 
@@ -50,6 +51,11 @@ static u32 read_word(struct card_function *fn, u64 offset)
 void card_registers_read(struct card_function *fn, u64 offset, u8 *data, u32 len)
 {
 	u8 word[sizeof(u32)];
+
+	if (offset >= MYNA_MEMIC_START) {
+		myna_memic_access(&fn->hca.eng, offset, data, len, false);
+		return;
+	}
 
 	for (u64 at = offset; at < offset + len; at++) {
 		if (at == offset || IS_ALIGNED(at, sizeof(word)))
@@ -112,9 +118,13 @@ static void write_uar(struct card_function *fn, u32 uarn, u32 offset, __be32 wor
 		ring(fn, uarn, offset - sizeof(word), fn->half_doorbell, word);
 }
 
-/* Stores of less than an aligned word do nothing. */
+/* In a register, a store of less than an aligned word does nothing. */
 void card_registers_write(struct card_function *fn, u64 offset, const u8 *data, u32 len)
 {
+	if (offset >= MYNA_MEMIC_START) {
+		myna_memic_access(&fn->hca.eng, offset, (u8 *)data, len, true);
+		return;
+	}
 	if (!IS_ALIGNED(offset | len, sizeof(u32)))
 		return;
 

@@ -72,6 +72,11 @@ struct myna_obj {
 #define MYNA_EXTENSION_KINDS	0
 #endif
 
+/* An environment with device memory sets this in its <platform.h>. */
+#ifndef MYNA_MEMIC_PAGES
+#define MYNA_MEMIC_PAGES	0
+#endif
+
 enum myna_kind {
 	/* Each kind may use later ones, so a reset destroys them in order. */
 	MYNA_GROUP = MYNA_EXTENSION_KINDS,
@@ -80,6 +85,9 @@ enum myna_kind {
 	MYNA_CQ,
 	MYNA_EQ,
 	MYNA_MKEY,
+#if MYNA_MEMIC_PAGES
+	MYNA_MEMIC,
+#endif
 	MYNA_PD,
 	MYNA_XRCD,
 	MYNA_UAR,

@@ -60,11 +60,13 @@ struct myna_command {
  * @commands: a second command table, which is searched first, and ends with a row of zeroes
  * @caps: add to a group of capabilities; returns false if it does not know the group
  * @reset: return the extension's state to that at power-on, before any object is destroyed
+ * @init_memic_key: give a new key of the kernel's the device memory that its context names
  */
 struct myna_extension {
 	const struct myna_command *commands;
 	bool (*caps)(struct myna_engine *eng, u16 group, void *cap);
 	void (*reset)(struct myna_engine *eng);
+	int (*init_memic_key)(struct myna_engine *eng, struct myna_mkey *mkey);
 };
 
 struct myna_uctx {

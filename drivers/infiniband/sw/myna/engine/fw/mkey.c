@@ -17,6 +17,7 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 
 	WRITE_ONCE(eng->on_demand_keys, eng->on_demand_keys - mkey->on_demand);
 	myna_obj_put(mkey->parent);
+	myna_obj_put(mkey->memic);
 	myna_obj_put(mkey->pd);
 	kvfree(mkey->pages);
 	kvfree(mkey->entries);
@@ -39,8 +40,7 @@ static bool asks_for_more(const struct myna_engine *eng, const void *create_in)
 	const void *mkc = context_of(create_in);
 
 	return (MLX5_GET(create_mkey_in, create_in, pg_access) && !eng->on_demand) ||
-	       MLX5_GET(mkc, mkc, access_mode_4_2) || MLX5_GET(mkc, mkc, bsf_en) ||
-	       MLX5_GET(mkc, mkc, qpn) != MYNA_ANY_QPN;
+	       MLX5_GET(mkc, mkc, bsf_en) || MLX5_GET(mkc, mkc, qpn) != MYNA_ANY_QPN;
 }
 
 /* A free key has room for a page list, and a valid one brings the list too. */
@@ -130,7 +130,7 @@ static void read_context(struct myna_mkey *mkey, const void *mkc)
 {
 	struct myna_mapping *map = &mkey->map;
 
-	mkey->mode = MLX5_GET(mkc, mkc, access_mode_1_0);
+	mkey->mode = MLX5_GET(mkc, mkc, access_mode_4_2) << 2 | MLX5_GET(mkc, mkc, access_mode_1_0);
 	mkey->umr_en = MLX5_GET(mkc, mkc, umr_en);
 	mkey->bindable = mkey->mode == MLX5_MKC_ACCESS_MODE_MTT;
 	*map = (struct myna_mapping){
@@ -200,6 +200,9 @@ static int init_translation(struct myna_mkey *mkey, struct myna_cmd *cmd, const 
 	case MLX5_MKC_ACCESS_MODE_KLMS:
 		/* See myna_mkey_is_window(). */
 		return free ? init_indirect(mkey, cmd, create_in) : MLX5_CMD_STAT_BAD_PARAM_ERR;
+	case MLX5_MKC_ACCESS_MODE_MEMIC:
+		return cmd->eng->extension ? cmd->eng->extension->init_memic_key(cmd->eng, mkey) :
+					     MLX5_CMD_STAT_BAD_PARAM_ERR;
 	default:
 		return MLX5_CMD_STAT_BAD_PARAM_ERR;
 	}
@@ -235,6 +238,7 @@ static int create(struct myna_cmd *cmd, const void *create_in, bool vendor)
 	else if (!status)
 		status = myna_obj_add(cmd, &mkey_type, &mkey->obj);
 	if (status) {
+		myna_obj_put(mkey->memic);
 		myna_obj_put(mkey->pd);
 		kvfree(mkey->pages);
 		kvfree(mkey->entries);
@@ -304,6 +308,7 @@ int myna_mkey_query(struct myna_cmd *cmd)
 	const struct myna_mapping *map = &mkey->map;
 
 	MLX5_SET(mkc, mkc, access_mode_1_0, mkey->mode);
+	MLX5_SET(mkc, mkc, access_mode_4_2, mkey->mode >> 2);
 	MLX5_SET(mkc, mkc, umr_en, mkey->umr_en);
 	MLX5_SET(mkc, mkc, translations_octword_size, mkey->max_entries ?: mkey->max_pages / 2);
 
@@ -321,7 +326,8 @@ int myna_mkey_query(struct myna_cmd *cmd)
 	MLX5_SET(mkc, mkc, log_page_size, map->page_shift);
 	MLX5_SET(mkc, mkc, length64, map->len == U64_MAX);
 	MLX5_SET64(mkc, mkc, len, map->len == U64_MAX ? 0 : map->len);
-	MLX5_SET64(mkc, mkc, start_addr, map->start);
+	MLX5_SET64(mkc, mkc, start_addr,
+		   mkey->memic ? myna_memic_start(mkey->memic) + map->offset : map->start);
 	spin_unlock_bh(&mkey->lock);
 	return 0;
 }

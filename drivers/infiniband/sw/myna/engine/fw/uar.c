@@ -12,7 +12,7 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 }
 
 static const struct myna_obj_type uar_type = {
-	MYNA_UAR, 1, MYNA_MAX_UARS, MYNA_MAX_UARS, destroy,
+	MYNA_UAR, 1, MYNA_LAST_UAR, MYNA_LAST_UAR, destroy,
 };
 
 int myna_uar_create(struct myna_cmd *cmd)

@@ -304,6 +304,10 @@ static __always_inline int next_piece(struct cursor *cur)
 		cur->ptr = null_piece(write, &cur->avail);
 		return 0;
 	}
+	if (MYNA_MEMIC_PAGES && unlikely(mkey->mode == MLX5_MKC_ACCESS_MODE_MEMIC)) {
+		cur->ptr = mkey->memic->bytes + addr;
+		return 0;
+	}
 	if (mkey->mode == MLX5_MKC_ACCESS_MODE_MTT) {
 		u64 page_size = BIT_ULL(mkey->map.page_shift);
 		u64 within = addr & (page_size - 1), page;

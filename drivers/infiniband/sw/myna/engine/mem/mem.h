@@ -15,7 +15,8 @@
  * struct myna_mapping - the part of a memory key that a UMR can change
  * @start: the first address that the key covers
  * @len: the bytes that it covers
- * @offset: where @start lies: in the key's pages (MTT), in @parent (a window) or in memory (PA)
+ * @offset: where @start lies: in the key's pages (MTT), in @parent (a window), in memory (PA)
+ *	or in an allocation of device memory (MEMIC)
  * @key: the key's index and its 8-bit tag
  * @pdn: the PD whose QPs may use it
  * @qpn: the only QP that may use it, as for a type 2 window, or MYNA_ANY_QPN
@@ -47,6 +48,21 @@ struct myna_entry {
 	u32 stride;		/* added to @addr in each repetition */
 };
 
+/* Device memory takes the pages of BAR 0 that the highest UARs would have. */
+#define MYNA_LAST_UAR		(MYNA_MAX_UARS - MYNA_MEMIC_PAGES)
+
+/* An allocation of device memory. Its number is that of its first page in BAR 0. */
+struct myna_memic {
+	struct myna_obj obj;
+	u32 size;		/* as requested; @bytes has whole pages */
+	u8 bytes[] __aligned(sizeof(u64));
+};
+
+static inline u64 myna_memic_start(const struct myna_memic *memic)
+{
+	return (u64)memic->obj.id << MLX5_ADAPTER_PAGE_SHIFT;
+}
+
 /* Where an on-demand key's table of struct myna_pte lies */
 struct myna_page_table {
 	u8 log_slots;
@@ -73,6 +89,7 @@ struct myna_mkey {
 	u32 num_entries;
 	u32 repetitions;
 	struct myna_entry *entries;
+	struct myna_memic *memic;	/* held by a MEMIC key, unless the key is empty */
 
 	spinlock_t lock;	/* closing and opening, and the fields below */
 	struct myna_obj *pd;
@@ -150,7 +167,7 @@ static inline bool myna_mkey_is_open(const struct myna_mkey *mkey)
 
 static inline bool myna_mkey_is_indirect(const struct myna_mkey *mkey)
 {
-	return mkey->mode >= MLX5_MKC_ACCESS_MODE_KLMS;
+	return mkey->mode == MLX5_MKC_ACCESS_MODE_KLMS || mkey->mode == MLX5_MKC_ACCESS_MODE_KSM;
 }
 
 /*

@@ -11,6 +11,7 @@ static void general_caps(void *cap)
 {
 	MLX5_SET(cmd_hca_cap, cap, eth_net_offloads, 1);
 	MLX5_SET(cmd_hca_cap, cap, nic_flow_table, 1);
+	MLX5_SET(cmd_hca_cap, cap, device_memory, 1);
 	MLX5_SET(cmd_hca_cap, cap, uctx_cap, MLX5_UCTX_CAP_RAW_TX);
 	MLX5_SET(cmd_hca_cap, cap, modify_rq_counter_set_id, 1);
 
@@ -69,6 +70,9 @@ bool myna_hca_add_caps(struct myna_engine *eng, u16 group, void *cap)
 	case MLX5_CAP_FLOW_TABLE:
 		receive_table_caps(MLX5_ADDR_OF(flow_table_nic_cap, cap,
 						flow_table_properties_nic_receive));
+		return true;
+	case MLX5_CAP_DEV_MEM:
+		myna_memic_caps(cap);
 		return true;
 	default:
 		return false;

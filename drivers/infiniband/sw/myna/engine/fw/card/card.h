@@ -22,6 +22,11 @@
 #define MYNA_LOG_MAX_VLAN_LIST	12
 #define MYNA_NODE_DESC_SIZE	64
 
+/* Device memory, as offsets in BAR 0 */
+#define MYNA_MEMIC_START	((MYNA_LAST_UAR + 1) * PAGE_SIZE)
+#define MYNA_MEMIC_END		(MYNA_MEMIC_START + MYNA_MEMIC_PAGES * PAGE_SIZE)
+#define MYNA_MAX_MEMIC_SIZE	(32 * PAGE_SIZE)
+
 enum myna_hca_state {
 	MYNA_HCA_DISABLED,
 	MYNA_HCA_ENABLED,	/* capabilities can be read and set */
@@ -59,6 +64,13 @@ void myna_hca_exec(struct myna_hca *hca, const void *in, u32 inlen, void *out, u
 /* caps.c */
 bool myna_hca_add_caps(struct myna_engine *eng, u16 group, void *cap);
 int myna_hca_set_caps(struct myna_cmd *cmd);
+
+/* memic.c */
+void myna_memic_caps(void *cap);
+int myna_memic_alloc(struct myna_cmd *cmd);
+int myna_memic_dealloc(struct myna_cmd *cmd);
+int myna_memic_init_key(struct myna_engine *eng, struct myna_mkey *mkey);
+void myna_memic_access(struct myna_engine *eng, u64 addr, u8 *data, u32 len, bool write);
 
 /* port.c, registers.c */
 int myna_vport_query(struct myna_cmd *cmd);

@@ -114,6 +114,8 @@ static const struct myna_command commands[] = {
 	ROW(INIT_HCA, init_hca, start, NOTHING, 0),
 	ROW(TEARDOWN_HCA, teardown_hca, tear_down, NOTHING, ALWAYS),
 	ROW(DEALLOC_UAR, dealloc_uar, free_uar, MYNA_UAR, USER | ALWAYS),
+	ROW(ALLOC_MEMIC, alloc_memic, myna_memic_alloc, NOTHING, 0),
+	ROW(DEALLOC_MEMIC, dealloc_memic, myna_memic_dealloc, NOTHING, ALWAYS),
 
 	ROW(ACCESS_REG, access_register, myna_register_access, NOTHING, LIST),
 	ROW(QUERY_NIC_VPORT_CONTEXT, query_nic_vport_context, myna_vport_query, NOTHING, 0),
@@ -172,7 +174,9 @@ static void reset_port(struct myna_engine *eng)
 	*eng->traffic = (struct myna_port_traffic){};
 }
 
-static const struct myna_extension extension = { commands, myna_hca_add_caps, reset_port };
+static const struct myna_extension extension = {
+	commands, myna_hca_add_caps, reset_port, myna_memic_init_key,
+};
 
 static enum myna_hca_state state_needed(u16 opcode)
 {
