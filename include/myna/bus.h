@@ -73,6 +73,8 @@ struct myna_bus_cq {
  *	caller has cleared. It neither sleeps nor allocates. NULL if the provider cannot,
  *	or delivers no page faults.
  * @map_uar: back the one-page @vma, which is for @entry, with a UAR page.
+ * @map_memic: back @vma, which is for @entry, with the device memory from the page at
+ *	@addr on, as the capabilities give addresses. NULL if the adapter has no BAR.
  * @map_clock: back the one-page, read-only @vma with the page that shows the clock.
  * @clock_info: the page with a struct mlx5_ib_clock_info, or NULL. It lasts until @stop.
  * @set_name: the RDMA device has this name from now on. The operation may be NULL.
@@ -97,6 +99,8 @@ struct myna_bus_ops {
 	void (*fence)(struct myna_bus *bus);
 	int (*map_uar)(struct myna_bus *bus, u32 uarn, struct rdma_user_mmap_entry *entry,
 		       struct vm_area_struct *vma);
+	int (*map_memic)(struct myna_bus *bus, u64 addr, struct rdma_user_mmap_entry *entry,
+			 struct vm_area_struct *vma);
 	int (*map_clock)(struct myna_bus *bus, struct ib_ucontext *context,
 			 struct vm_area_struct *vma);
 	struct page *(*clock_info)(struct myna_bus *bus);

@@ -7,7 +7,8 @@
 
 user_cases=(data.signal_all/rc data.inline/{uc,ud,xrc,dc} data.fence/rc atomic.results/{rc,dc}
 	atomic.grant_and_revoke/rc cq.{resize,ignore_overrun,wide_entries}/rc srq.limit/{rc,xrc}
-	error.{flush_by_modify/rc,send_queue_error/ud} ud.multicast/ud window.type_2_life/rc)
+	error.{flush_by_modify/rc,send_queue_error/ud} ud.multicast/ud window.type_2_life/rc
+	memory.device_memory/rc)
 kernel_cases=(messages_{softirq,uc,srq} datagram scattered_region long_page_list
 	{local,remote}_invalidate)
 

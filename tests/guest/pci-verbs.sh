@@ -14,7 +14,7 @@ chosen=()
 [ "$KERNEL" != debug ] || chosen=(data.scatter_gather/rc atomic.results/dc memory.rereg/rc
 	memory.dereg_under_traffic/rc cq.{resize,overrun}/rc event.each_vector/rc srq.limit/xrc
 	ud.multicast/ud window.type_2_life/rc attr.failed_creates/rc
-	dump.kernel_objects/rc life.killed_under_traffic/rc)
+	memory.device_memory/rc dump.kernel_objects/rc life.killed_under_traffic/rc)
 
 run_case() {
 	echo "card0 $(gid_index root)" >"$1" && return

@@ -69,6 +69,7 @@ static void read_general(struct myna_ib_dev *dev, const void *cap)
 	caps->atomics = CAP(atomic);
 	caps->dc = CAP(dct);
 	caps->devx = CAP(log_max_uctx);
+	caps->device_memory = CAP(device_memory) && dev->bus->ops->map_memic;
 	caps->scatter_to_cqe = CAP(sctr_data_cqe);
 	caps->cq_resize = CAP(cq_resize);
 	/* A ConnectX's own scheme for on-demand paging is not myna's, and is not used. */
@@ -142,6 +143,20 @@ static void read_roce(struct myna_ib_dev *dev, const void *cap)
 		caps->port_flags |= RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
 	if (MLX5_GET(roce_cap, cap, qp_ts_format) == MLX5_TIMESTAMP_FORMAT_CAP_REAL_TIME)
 		caps->ts_format = MLX5_TIMESTAMP_FORMAT_DEFAULT;
+}
+
+static void read_device_memory(struct myna_ib_dev *dev, const void *cap)
+{
+	u32 pages = MLX5_GET(device_mem_cap, cap, memic_bar_size) >> PAGE_SHIFT;
+	struct myna_ib_caps *caps = &dev->caps;
+
+	if (!MLX5_GET(device_mem_cap, cap, memic))
+		return;
+
+	caps->memic_start = MLX5_GET64(device_mem_cap, cap, memic_bar_start_addr);
+	caps->memic_pages = min_t(u32, pages, MYNA_MAX_MEMIC_PAGES);
+	dev->attr.max_dm_size = min_t(u32, MLX5_GET(device_mem_cap, cap, max_memic_size),
+				      caps->memic_pages << PAGE_SHIFT);
 }
 
 #define PAGED(field, flag) \
@@ -247,12 +262,14 @@ int myna_caps_read(struct myna_ib_dev *dev)
 		err = read_group(dev, MLX5_CAP_ATOMIC, read_atomic);
 	if (!err && dev->caps.on_demand)
 		err = read_group(dev, MLX5_CAP_ODP, read_paging);
+	if (!err && dev->caps.device_memory)
+		err = read_group(dev, MLX5_CAP_DEV_MEM, read_device_memory);
 	if (!err && dev->caps.null_key)
 		err = find_null_key(dev);
 	if (err)
 		return err;
 
-	/* dm.c offers RAM as device memory, which is true only of an adapter that lives there. */
+	/* RAM is the device memory of an adapter that lives there. */
 	if (!dev->bus->dma_dev && dev->caps.vendor)
 		dev->attr.max_dm_size = MYNA_MAX_DM_SIZE;
 	return dev->caps.port_flags ? 0 : -EPROTONOSUPPORT;

@@ -132,6 +132,7 @@ int myna_dev_start(struct myna_ib_dev *dev, struct myna_bus *bus)
 	mutex_init(&dev->health_mutex);
 	mutex_init(&dev->devx_mutex);
 	INIT_LIST_HEAD(&dev->devx_qps);
+	spin_lock_init(&dev->memic_lock);
 	ida_init(&dev->dct_ids);
 	spin_lock_init(&dev->cqs_lock);
 	INIT_LIST_HEAD(&dev->kernel_cqs);

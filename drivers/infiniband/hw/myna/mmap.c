@@ -35,7 +35,7 @@ static int map_clock(struct ib_ucontext *context, struct vm_area_struct *vma)
 	return info ? vm_insert_page(vma, vma->vm_start, info) : -EOPNOTSUPP;
 }
 
-/* Only a software adapter has device memory, and its coherent pages are ordinary ones. */
+/* A software adapter's device memory, whose coherent pages are ordinary ones */
 static int map_buf(const struct myna_ib_buf *buf, struct vm_area_struct *vma)
 {
 	int err = 0;
@@ -63,6 +63,8 @@ int myna_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	mapping = container_of(entry, struct myna_ib_mapping, entry);
 	if (mapping->buf.pages)
 		err = map_buf(&mapping->buf, vma);
+	else if (mapping->memic.size)
+		err = dev->bus->ops->map_memic(dev->bus, mapping->memic.addr, entry, vma);
 	else
 		err = dev->bus->ops->map_uar(dev->bus, mapping->uarn, entry, vma);
 	rdma_user_mmap_entry_put(entry);
@@ -94,8 +96,8 @@ static void free_mapping(struct ib_ucontext *context, struct myna_ib_mapping *ma
 {
 	struct myna_ib_dev *dev = to_myna_dev(context->device);
 
-	if (mapping->buf.pages) {
-		myna_buf_release(dev, &mapping->buf);
+	if (mapping->buf.pages || mapping->memic.size) {
+		myna_dm_release(dev, mapping);
 	} else {
 		myna_cmd_destroy_for(dev, to_myna_context(context), MLX5_CMD_OP_DEALLOC_UAR,
 				     mapping->uarn);

@@ -31,6 +31,7 @@ static void *start_key(void *in, struct ib_pd *pd, u8 mode, int access)
 	MLX5_SET(mkc, mkc, pd, to_myna_pd(pd)->pdn);
 	MLX5_SET(mkc, mkc, qpn, MYNA_24BIT);
 	MLX5_SET(mkc, mkc, access_mode_1_0, mode);
+	MLX5_SET(mkc, mkc, access_mode_4_2, mode >> 2);
 	/* A guess at a key is then most likely wrong, even once its index is in use again. */
 	MLX5_SET(mkc, mkc, mkey_7_0, get_random_u32() & U8_MAX);
 	MLX5_SET(mkc, mkc, lr, 1);
@@ -415,9 +416,26 @@ struct ib_mr *myna_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 l
 	return ERR_PTR(err);
 }
 
+/* Such a key is zero-based, and its context says where in the BAR it starts. */
+static int create_memic_key(struct myna_ib_mr *mr, const struct region *region, u64 addr)
+{
+	u32 in[MLX5_ST_SZ_DW(create_mkey_in)] = {};
+	void *mkc;
+
+	if (region->access & ~(IB_ZERO_BASED | IB_ACCESS_LOCAL_WRITE | MYNA_REMOTE_ACCESS))
+		return -EINVAL;
+
+	mkc = start_key(in, region->pd, MLX5_MKC_ACCESS_MODE_MEMIC, region->access);
+	MLX5_SET64(mkc, mkc, start_addr, addr);
+	MLX5_SET64(mkc, mkc, len, region->length);
+	mr->access = region->access;
+	return create_key(region->pd, in, sizeof(in), mkc, &mr->ibmr.lkey);
+}
+
 struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_mr_attr *attr,
 			     struct uverbs_attr_bundle *attrs)
 {
+	const struct myna_ib_memic *memic = &to_myna_dm(ibdm)->mapping->memic;
 	struct myna_ib_buf part = to_myna_dm(ibdm)->mapping->buf;
 	struct region region = {
 		.pd = pd,
@@ -436,9 +454,12 @@ struct ib_mr *myna_reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 
+	mr->ibmr.length = attr->length;
+	if (memic->size)
+		return finish_mr(mr, create_memic_key(mr, &region, memic->addr + attr->offset));
+
 	part.pages += attr->offset >> PAGE_SHIFT;
 	part.npages = DIV_ROUND_UP(offset_in_page(attr->offset) + attr->length, PAGE_SIZE);
-	mr->ibmr.length = attr->length;
 	return finish_mr(mr, create_region(mr, &region));
 }
 
@@ -521,6 +542,8 @@ int myna_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	/* Pages that a key may still reach stay pinned and mapped. */
 	if (mr->stuck)
 		mr->buf = (struct myna_ib_buf){};
+	if (mr->stuck && ibmr->dm)
+		to_myna_dm(ibmr->dm)->mapping->memic.stuck = true;
 	free_mr(mr);
 	return 0;
 }

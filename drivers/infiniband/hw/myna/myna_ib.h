@@ -13,6 +13,7 @@
 #include <myna/paging.h>
 
 #define MYNA_PORT		1
+#define MYNA_MAX_MEMIC_PAGES	256
 
 struct myna_ib_page {
 	void *cpu;
@@ -92,6 +93,8 @@ enum myna_ib_table {
 
 /* The adapter's capabilities that struct ib_device_attr has no place for */
 struct myna_ib_caps {
+	u64 memic_start;	/* where device memory lies in the BAR */
+	u32 memic_pages;	/* 0 if the adapter has none of its own */
 	u32 max_gids;
 	u32 max_rd_atomic;	/* that a QP may be given, as perftest copies its peer's */
 	u32 max_ring;		/* entries in a QP's send or receive ring */
@@ -111,6 +114,7 @@ struct myna_ib_caps {
 	bool vendor;		/* myna's vendor commands */
 	bool dc;
 	bool devx;
+	bool device_memory;	/* it has that group of capabilities */
 	bool atomics;
 	bool cq_resize;
 	bool scatter_to_cqe;
@@ -146,6 +150,9 @@ struct myna_ib_dev {
 	spinlock_t event_lock;		/* from a look-up until the event is queued */
 	struct workqueue_struct *event_wq;
 	struct list_head port_taps;
+
+	spinlock_t memic_lock;		/* protects @memic_used */
+	DECLARE_BITMAP(memic_used, MYNA_MAX_MEMIC_PAGES);
 
 	struct xarray odp_regions;	/* by the index of their keys */
 	struct workqueue_struct *fault_wq;

@@ -50,11 +50,26 @@ enum myna_ib_kind {
 	MYNA_IB_NUM_KINDS
 };
 
-/* Memory that a context may map: device memory if @buf has pages, or else a UAR page */
+/**
+ * struct myna_ib_memic - device memory in the adapter's BAR
+ * @addr: where the firmware has put it
+ * @size: in bytes
+ * @first_page: of those that it takes in the device's memic_used
+ * @stuck: a key over it could not be destroyed, so it must never get another owner
+ */
+struct myna_ib_memic {
+	u64 addr;
+	u32 size;
+	u32 first_page;
+	bool stuck;
+};
+
+/* What a context may map: device memory if @buf has pages or @memic a size, or else a UAR page */
 struct myna_ib_mapping {
 	struct rdma_user_mmap_entry entry;
 	u32 uarn;
 	struct myna_ib_buf buf;
+	struct myna_ib_memic memic;
 };
 
 struct myna_ib_dm {
@@ -346,6 +361,7 @@ extern const struct uapi_definition myna_dm_defs[];
 struct ib_dm *myna_alloc_dm(struct ib_device *ibdev, struct ib_ucontext *context,
 			    struct ib_dm_alloc_attr *attr, struct uverbs_attr_bundle *attrs);
 int myna_dealloc_dm(struct ib_dm *ibdm, struct uverbs_attr_bundle *attrs);
+void myna_dm_release(struct myna_ib_dev *dev, struct myna_ib_mapping *mapping);
 
 /* pd.c */
 extern const struct uapi_definition myna_pd_defs[];

@@ -266,6 +266,15 @@ static int bus_map_uar(struct myna_bus *bus, u32 uarn, struct rdma_user_mmap_ent
 			     entry);
 }
 
+static int bus_map_memic(struct myna_bus *bus, u64 addr, struct rdma_user_mmap_entry *entry,
+			 struct vm_area_struct *vma)
+{
+	return rdma_user_mmap_io(entry->ucontext, vma,
+				 PHYS_PFN(to_adapter(bus)->mdev->bar_addr + addr),
+				 PFN_PHYS(entry->npages), pgprot_writecombine(vma->vm_page_prot),
+				 entry);
+}
+
 static int bus_map_clock(struct myna_bus *bus, struct ib_ucontext *context,
 			 struct vm_area_struct *vma)
 {
@@ -366,6 +375,7 @@ const struct myna_bus_ops myna_mlx5_ops = {
 	.free = bus_free,
 	.doorbell = bus_doorbell,
 	.map_uar = bus_map_uar,
+	.map_memic = bus_map_memic,
 	.map_clock = bus_map_clock,
 	.clock_info = bus_clock_info,
 };
