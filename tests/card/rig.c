@@ -37,6 +37,7 @@ void rig_begin(void)
 {
 	if (!guests[0].fn) {
 		card_options.memory_limit = 16 << 20;
+		card_options.device_memory = true;
 		expect(!card_loop_init());
 		make_guest(&guests[0], 0);
 		make_guest(&guests[1], 1);

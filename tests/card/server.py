@@ -23,6 +23,7 @@ BAR0, CONFIG = 0, 7
 # Commands of the firmware, and its statuses
 QUERY_ADAPTER, INIT_HCA, ENABLE_HCA, SET_ISSI, NOP, ALLOC_PD = \
     0x101, 0x102, 0x104, 0x10b, 0x80d, 0x800
+ALLOC_MEMIC = 0x205
 BAD_OPCODE, BAD_STATE, NO_RESOURCES = 0x2, 0x4, 0xf
 # The guest's memory: the command queue, a page of mailboxes, and a read-only page
 QUEUE, MAILBOX, READ_ONLY, UNMAPPED = range(0x10000, 0x14000, PAGE)
@@ -290,6 +291,15 @@ def memory_limit() -> None:
         assert Client("b").attach().start().command(ALLOC_PD) == 0
 
 
+def device_memory() -> None:
+    """device memory is offered only with --device-memory"""
+    def refused(*options: str) -> bool:
+        with serving(*options):
+            return Client("a").attach().start().command(ALLOC_MEMIC, inlen=48) == BAD_OPCODE
+
+    assert (refused(), refused("--device-memory")) == (True, False)
+
+
 def vendor_commands() -> None:
     """--no-vendor-commands takes myna's signature out of QUERY_ADAPTER"""
     def signatures(*options: str) -> int:
@@ -333,7 +343,7 @@ def idle() -> None:
 def main() -> int:
     tests = [command_line, socket_paths, bad_messages, bad_commands, no_dma, reboot, faults,
              killed_client, deaf_client, shrunk_memory, memory_limit, vendor_commands, wires,
-             idle]
+             device_memory, idle]
     failed = False
     print(f"1..{len(tests)}")
     for number, test in enumerate(tests, 1):

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # rdma-core's own test suite, on a myna-card under stock mlx5.
-# guest: --card --no-myna
+# guest: --card-option --device-memory --no-myna
 # shellcheck source=tests/guest/lib-card.sh
 . "$(dirname "$0")/lib-card.sh"
 

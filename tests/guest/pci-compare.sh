@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Run the same programs under mlx5_ib and under myna_ib, and compare what the card received.
-# guest: --card-option --no-vendor-commands --card-option --record=recording
+# guest: --card-option --no-vendor-commands --card-option --device-memory --card-option --record=recording
 # shellcheck source=tests/guest/lib-pci.sh
 . "$(dirname "$0")/lib-pci.sh"
 

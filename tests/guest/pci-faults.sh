@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # A myna-card fails under myna_ib: programs hear of it, and kernel consumers get their flushes.
-# guest: --card-option --no-vendor-commands
+# guest: --card-option --no-vendor-commands --card-option --device-memory
 # shellcheck source=tests/guest/lib-pci.sh
 . "$(dirname "$0")/lib-pci.sh"
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # rdma-core's own test suite, under myna_ib on a myna-card.
-# guest: --card-option --no-vendor-commands
+# guest: --card-option --no-vendor-commands --card-option --device-memory
 # shellcheck source=tests/guest/lib-pci.sh
 . "$(dirname "$0")/lib-pci.sh"
 

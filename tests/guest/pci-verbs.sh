@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The cases of tests/verbs and tests/ktest, under myna_ib on a myna-card.
-# guest: --card-option --no-vendor-commands
+# guest: --card-option --no-vendor-commands --card-option --device-memory
 # shellcheck source=tests/guest/lib-verbs.sh
 . "$(dirname "$0")/lib-verbs.sh"
 # shellcheck source=tests/guest/lib-pci.sh

@@ -171,9 +171,10 @@ def main() -> int:
     lines = Path(__file__).with_name("differences").read_text().splitlines()
     listed = [line for line in lines if line and not line.startswith("#")]
     faults = [f"not listed: {key} (mlx5_ib, myna_ib: {values})" for key, values in found.items()
-              if not any(fnmatchcase(key, pattern) for pattern in listed)]
+              if not any(fnmatchcase(key, line.removeprefix("sometimes ")) for line in listed)]
     faults += [f"listed, but not seen: {pattern}" for pattern in listed
-               if not any(fnmatchcase(key, pattern) for key in found)]
+               if not pattern.startswith("sometimes ")
+               and not any(fnmatchcase(key, pattern) for key in found)]
     print(*faults, f"{counts['commands']} commands, {counts['WQEs']} WQEs, "
           f"{counts['fields']} fields; {len(listed)} kinds of difference are listed", sep="\n")
     return bool(faults) or not counts["WQEs"]

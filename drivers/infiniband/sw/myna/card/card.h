@@ -23,6 +23,7 @@
 struct card_options {
 	bool direct_copy;
 	bool vendor_commands;
+	bool device_memory;
 	size_t memory_limit;	/* for the objects of one function */
 	double loss;		/* the share of frames that a link loses */
 	u64 delay;		/* of a link, in nanoseconds */

@@ -57,6 +57,7 @@ struct card_function *card_function_new(const char *name, unsigned int index, co
 	}
 
 	fn->hca.eng.no_vendor_commands = !card_options.vendor_commands;
+	fn->hca.has_memic = card_options.device_memory;
 	fn->name = name;
 	fn->index = index;
 	fn->listener.fd = -1;

@@ -26,6 +26,7 @@ static const char usage[] =
 "  --record FILE         record every command, and the WQEs of kernel QPs\n"
 "  --no-direct-copy      send packets even between this server's own cards\n"
 "  --no-vendor-commands  offer only the commands that a ConnectX has\n"
+"  --device-memory       offer device memory (MEMIC), which is slow for a guest's CPU\n"
 "  --memory MIB          limit the memory that one card's objects take (default 1024)\n"
 "  -h, --help            show this text\n"
 "  -V, --version         show the version\n"
@@ -38,7 +39,7 @@ static const char usage[] =
 
 enum {
 	TAP = 256, WIRE, LOSS, DELAY, RATE, CONTROL, PCAP, RECORD, NO_DIRECT_COPY,
-	NO_VENDOR_COMMANDS, MEMORY
+	NO_VENDOR_COMMANDS, DEVICE_MEMORY, MEMORY
 };
 
 static const struct option long_options[] = {
@@ -52,6 +53,7 @@ static const struct option long_options[] = {
 	{ "record", required_argument, NULL, RECORD },
 	{ "no-direct-copy", no_argument, NULL, NO_DIRECT_COPY },
 	{ "no-vendor-commands", no_argument, NULL, NO_VENDOR_COMMANDS },
+	{ "device-memory", no_argument, NULL, DEVICE_MEMORY },
 	{ "memory", required_argument, NULL, MEMORY },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'V' },
@@ -136,6 +138,9 @@ static void parse_options(int argc, char **argv)
 			break;
 		case NO_DIRECT_COPY:
 			card_options.direct_copy = false;
+			break;
+		case DEVICE_MEMORY:
+			card_options.device_memory = true;
 			break;
 		case NO_VENDOR_COMMANDS:
 			card_options.vendor_commands = false;

@@ -11,7 +11,6 @@ static void general_caps(void *cap)
 {
 	MLX5_SET(cmd_hca_cap, cap, eth_net_offloads, 1);
 	MLX5_SET(cmd_hca_cap, cap, nic_flow_table, 1);
-	MLX5_SET(cmd_hca_cap, cap, device_memory, 1);
 	MLX5_SET(cmd_hca_cap, cap, uctx_cap, MLX5_UCTX_CAP_RAW_TX);
 	MLX5_SET(cmd_hca_cap, cap, modify_rq_counter_set_id, 1);
 
@@ -60,9 +59,12 @@ static void receive_table_caps(void *table)
 
 bool myna_hca_add_caps(struct myna_engine *eng, u16 group, void *cap)
 {
+	bool has_memic = container_of(eng, struct myna_hca, eng)->has_memic;
+
 	switch (group) {
 	case MLX5_CAP_GENERAL:
 		general_caps(cap);
+		MLX5_SET(cmd_hca_cap, cap, device_memory, has_memic);
 		return true;
 	case MLX5_CAP_ETHERNET_OFFLOADS:
 		ethernet_caps(cap);
@@ -72,8 +74,9 @@ bool myna_hca_add_caps(struct myna_engine *eng, u16 group, void *cap)
 						flow_table_properties_nic_receive));
 		return true;
 	case MLX5_CAP_DEV_MEM:
-		myna_memic_caps(cap);
-		return true;
+		if (has_memic)
+			myna_memic_caps(cap);
+		return has_memic;
 	default:
 		return false;
 	}

@@ -38,6 +38,7 @@ struct myna_hca {
 	struct myna_engine eng;
 	struct myna_eth eth;
 	enum myna_hca_state state;
+	bool has_memic;		/* the environment may set this after myna_hca_init() */
 	bool roce_enabled;
 	u8 issi;
 	char node_desc[MYNA_NODE_DESC_SIZE];

@@ -67,6 +67,8 @@ int myna_memic_alloc(struct myna_cmd *cmd)
 	u64 start;
 	int status;
 
+	if (!myna_hca_of(cmd)->has_memic)
+		return MLX5_CMD_STAT_BAD_OP_ERR;
 	if (!size || size > MYNA_MAX_MEMIC_SIZE || !IS_ALIGNED(size, BIT(LOG_UNIT)) ||
 	    size > range || !in_bar(from, range) ||
 	    MLX5_GET(alloc_memic_in, cmd->in, log_memic_addr_alignment) > LOG_MAX_ALIGNMENT)
