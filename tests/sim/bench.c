@@ -44,6 +44,16 @@ void myna_env_tx_commit(struct myna_engine *eng)
 	queued++;
 }
 
+u32 myna_env_tx_seed(struct myna_engine *eng)
+{
+	return myna_icrc_seed(&prefix, 0, frames[queued], slots[queued].size);
+}
+
+void myna_env_tx_commit_summed(struct myna_engine *eng)
+{
+	queued++;
+}
+
 bool myna_env_tx_flush(struct myna_engine *eng)
 {
 	if (queued)

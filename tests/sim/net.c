@@ -214,6 +214,22 @@ void myna_env_tx_commit(struct myna_engine *eng)
 	building = NULL;
 }
 
+/* Any register will do to check the engine's sum. */
+u32 myna_env_tx_seed(struct myna_engine *eng)
+{
+	return building->size;
+}
+
+void myna_env_tx_commit_summed(struct myna_engine *eng)
+{
+	u32 len = building->size - MYNA_ICRC_SIZE;
+	__le32 icrc = cpu_to_le32(~myna_crc32(building->size, building->bytes, len));
+
+	expect(!memcmp(building->bytes + len, &icrc, sizeof(icrc)), "the engine's ICRC is wrong");
+	memset(building->bytes + len, 0, MYNA_ICRC_SIZE);
+	myna_env_tx_commit(eng);
+}
+
 bool myna_env_tx_flush(struct myna_engine *eng)
 {
 	sim_unflushed = false;

@@ -9,7 +9,11 @@
 #define smp_load_acquire(p)	(*(p))		/* needs no order */
 #define smp_store_release(p, v)	(*(p) = (v))	/* nor does this */
 #define barrier()		((void)0)
+#ifdef SIM_UNCHECKED
+#define smp_mb()		__atomic_thread_fence(__ATOMIC_SEQ_CST)	/* at its real cost */
+#else
 #define smp_mb			barrier
+#endif
 #define smp_rmb			barrier
 #define smp_wmb			barrier
 #define dma_rmb			barrier

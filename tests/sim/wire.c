@@ -126,6 +126,19 @@ static void icrc(void)
 	}
 }
 
+/* Any length and alignment gives the plain CRC, and no byte beyond it is stored. */
+static void crc_copy(void)
+{
+	u32 len = below(chance(300) ? 20 : MYNA_MAX_MTU + 1), skew = below(64), crc = rand64();
+	u8 *from = world_alloc(skew + len) + skew, *to = world_alloc(64 + len) + 64;
+
+	for (u32 i = 0; i < len; i++)
+		from[i] = rand64();
+	expect_eq(myna_crc32(crc, from, len), plain_crc(crc, from, len));
+	expect_eq(myna_crc32_copy(crc, to, from, len), plain_crc(crc, from, len));
+	expect_true(!memcmp(to, from, len));
+}
+
 /* The file is a little-endian pcap of Ethernet frames, and those that are IP are RoCEv2. */
 static void captured(void)
 {
@@ -168,6 +181,7 @@ static void captured(void)
 const struct test wire_tests[] = {
 	{ "icrc", icrc, 10, "the ICRC of IPv4 and IPv6 packets is the specification's" },
 	{ "icrc_table", icrc_table, U32_MAX, "the constants that adjust an ICRC can be derived" },
+	{ "crc_copy", crc_copy, 1, "a copy that sums in the same pass gives the same CRC" },
 	{ "captured", captured, U32_MAX, "frames from other implementations parse and check" },
 	{}
 };

@@ -183,13 +183,23 @@ u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32
 	return outgoing.packet;
 }
 
+u32 myna_env_tx_seed(struct myna_engine *eng)
+{
+	return myna_icrc_seed(&outgoing.prefix, outgoing.ip_id, outgoing.packet, outgoing.size);
+}
+
 void myna_env_tx_commit(struct myna_engine *eng)
+{
+	put_unaligned(myna_icrc(&outgoing.prefix, outgoing.ip_id, outgoing.packet, outgoing.size),
+		      (__le32 *)(outgoing.packet + outgoing.size - MYNA_ICRC_SIZE));
+	myna_env_tx_commit_summed(eng);
+}
+
+void myna_env_tx_commit_summed(struct myna_engine *eng)
 {
 	struct card_function *fn = card_function_of(eng);
 	u8 *end = outgoing.packet + outgoing.size;
 
-	put_unaligned(myna_icrc(&outgoing.prefix, outgoing.ip_id, outgoing.packet, outgoing.size),
-		      (__le32 *)(end - MYNA_ICRC_SIZE));
 	myna_traffic_count(fn->hca.eth.sent.roce, outgoing.frame, end - outgoing.frame);
 	card_switch_queue(&fn->port, end - outgoing.frame);
 }

@@ -125,7 +125,7 @@ struct myna_port_traffic {
 	struct myna_tally received;
 };
 
-/* A CPU's count of the copies that use on-demand pages; see mem/paging.c. */
+/* A CPU's count of its accesses to registered memory; see mem/paging.c. */
 struct myna_walks {
 	u32 begun;
 	u32 ended;

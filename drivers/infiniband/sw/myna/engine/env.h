@@ -86,6 +86,27 @@ void myna_env_tx_commit(struct myna_engine *eng);
 /* Returns false if the interface's queue refused a packet since the last flush. */
 bool myna_env_tx_flush(struct myna_engine *eng);
 
+/*
+ * A platform that can copy and sum in one pass defines myna_crc32_copy_pays(len), and has
+ *
+ *	u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len);
+ *
+ * whose sum is of the bytes that it has stored, even if @from changes meanwhile. For a payload
+ * that repays it, the engine writes the ICRC itself. Once the headers are in the room, it takes
+ * myna_icrc_seed() from the first call below, and commits with the second.
+ */
+u32 myna_env_tx_seed(struct myna_engine *eng);
+void myna_env_tx_commit_summed(struct myna_engine *eng);
+
+#ifndef myna_crc32_copy_pays
+#define myna_crc32_copy_pays(...)	false
+
+static inline u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len)
+{
+	return myna_crc32(crc, memcpy(to, from, len), len);
+}
+#endif
+
 /**
  * myna_env_tx_room() - how much more the adapter should put in its interface's queue
  * @eng: the sender

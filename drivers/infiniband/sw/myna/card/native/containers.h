@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The part of the engine's platform that every single-threaded program shares.
+ * The part of the engine's platform that every native program shares.
  *
  * A <platform.h> defines READ_ONCE() and the barriers, includes this, and adds its locks,
  * its clock and xa_insertion_fails(). The program supplies kmalloc() and kfree().
+ * A platform with threads defines NATIVE_THREADS, and has its own RCU and per-CPU data.
  */
 #ifndef NATIVE_CONTAINERS_H
 #define NATIVE_CONTAINERS_H
@@ -29,17 +30,15 @@ struct rcu_head {
 
 #include <linux/list.h>
 
-#define rcu_read_lock		barrier
-#define rcu_read_unlock		barrier
 #define __rcu
-#define rcu_dereference_raw	READ_ONCE
+#define rcu_dereference_raw(p)	smp_load_acquire(&(p))		/* of what was published */
 #define rcu_access_pointer	READ_ONCE
-#define rcu_assign_pointer	WRITE_ONCE
+#define rcu_assign_pointer(p, v) smp_store_release(&(p), v)	/* publishes */
 #define RCU_INIT_POINTER	WRITE_ONCE
 
 #define atomic_t		int
-#define atomic_read(a)		(*(a))
-#define atomic_set(a, n)	(*(a) = (n))
+#define atomic_read(a)		READ_ONCE(*(a))
+#define atomic_set(a, n)	WRITE_ONCE(*(a), n)
 #define atomic_add_return(n, a)	__atomic_add_fetch(a, n, __ATOMIC_SEQ_CST)
 #define atomic_sub_return(n, a)	__atomic_sub_fetch(a, n, __ATOMIC_SEQ_CST)
 #define atomic_add(n, a)	((void)atomic_add_return(n, a))
@@ -50,18 +49,26 @@ struct rcu_head {
 #define atomic_dec_return(a)	atomic_sub_return(1, a)
 
 #define atomic_cmpxchg		cmpxchg
-#define atomic_read_acquire	atomic_read
-#define atomic_set_release	atomic_set
+#define atomic_read_acquire	smp_load_acquire
+#define atomic_set_release	smp_store_release
 #define atomic_dec_return_release atomic_dec_return
 
 static inline bool atomic_inc_unless_negative(atomic_t *a)
 {
-	return *a >= 0 && atomic_inc_return(a);
+	int old = atomic_read(a);
+
+	while (old >= 0 && !try_cmpxchg(a, &old, old + 1))
+		;
+	return old >= 0;
 }
 
 static inline int atomic_dec_if_positive(atomic_t *a)
 {
-	return *a > 0 ? atomic_dec_return(a) : *a - 1;
+	int old = atomic_read(a);
+
+	while (old > 0 && !try_cmpxchg(a, &old, old - 1))
+		;
+	return old - 1;
 }
 
 #define atomic64_t		s64
@@ -71,10 +78,18 @@ static inline int atomic_dec_if_positive(atomic_t *a)
 #define atomic64_try_cmpxchg	try_cmpxchg
 
 #define zero(ptr)		({ __auto_type z_ = (ptr); *z_ = 0; z_; })
+
+#ifndef NATIVE_THREADS
+#define rcu_read_lock		barrier
+#define rcu_read_unlock		barrier
+/* No reader can be running, so the grace period is over at once. */
+#define kfree_rcu(ptr, ...)	kfree(ptr)
+#define __alloc_percpu(size, ...) kzalloc(size, GFP_KERNEL)
 #define this_cpu_add(var, n)	((var) += (n))
 #define this_cpu_ptr(p)		(p)
 #define per_cpu_ptr(p, cpu)	((p) + (cpu))
 #define for_each_possible_cpu(cpu) for (int *cpu_ = zero(&(cpu)); !*cpu_; ++*cpu_)
+#endif
 
 #define gfp_t			unsigned int
 #define GFP_ATOMIC		0
@@ -94,10 +109,7 @@ void kfree(const void *ptr);
 #define kvcalloc		kcalloc
 #define kvmalloc_array		kmalloc_array
 #define kvfree			kfree
-#define __alloc_percpu(size, ...) kzalloc(size, GFP_KERNEL)
 #define free_percpu		kfree
-/* No reader can be running, so the grace period is over at once. */
-#define kfree_rcu(ptr, ...)	kfree(ptr)
 
 /* A radix tree, for indices of up to 24 bits */
 struct xarray {
@@ -169,9 +181,23 @@ static inline u16 rdma_get_udp_sport(u32 flow_label, u32 local_qpn, u32 remote_q
 	return 0xc000 | (flow_label ?: local_qpn * 31 + remote_qpn);
 }
 
+/* ISA-L takes less than this through the stack, a few bytes at a time. */
+#define CRC32_BLOCK		16
+
+u32 crc32_short(u32 crc, const void *data, size_t len);
+
 static inline u32 myna_crc32(u32 crc, const void *data, size_t len)
 {
+	if (len < CRC32_BLOCK)
+		return crc32_short(crc, data, len);
 	return ~crc32_gzip_refl(~crc, data, len);
 }
+
+/* crc.c. Shorter payloads, and any on a CPU without the instructions, take two passes. */
+extern size_t crc32_copy_from;
+
+#define myna_crc32_copy_pays(len)	((len) >= crc32_copy_from)
+
+u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len);
 
 #endif

@@ -11,7 +11,7 @@ NATIVE_FLAGS := -std=gnu11 -g -Wall -Wno-pointer-sign -Wno-address-of-packed-mem
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 NATIVE_ENGINE := $(wildcard $(foreach part,fw transport queue mem wire,$(ENGINE)/$(part)/*.c)) \
-	$(CARD)/native/xarray.c
+	$(CARD)/native/crc.c $(CARD)/native/xarray.c
 
 # native FLAVOUR, COMMAND, FOLDER: compile any source into build/native/FLAVOUR, with the
 # <platform.h> of FOLDER

@@ -38,6 +38,7 @@
 #define __packed		__attribute__((__packed__))
 #define __aligned(bytes)	__attribute__((__aligned__(bytes)))
 #define __noreturn		__attribute__((__noreturn__))
+#define noinline		__attribute__((__noinline__))
 #define fallthrough		__attribute__((__fallthrough__))
 #define likely(x)		__builtin_expect(!!(x), 1)
 #define unlikely(x)		__builtin_expect(!!(x), 0)

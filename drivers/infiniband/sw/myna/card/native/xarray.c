@@ -11,14 +11,15 @@
 struct xa_node {
 	void *slots[SLOTS];
 	u32 used;
+	struct rcu_head rcu;
 };
 
 void *xa_load(struct xarray *xa, unsigned long index)
 {
-	struct xa_node *node = index <= MAX_INDEX ? xa->root : NULL;
+	struct xa_node *node = index <= MAX_INDEX ? rcu_dereference_raw(xa->root) : NULL;
 
 	for (int shift = TOP_SHIFT; node && shift >= 0; shift -= LEVEL_BITS)
-		node = node->slots[(index >> shift) % SLOTS];
+		node = rcu_dereference_raw(node->slots[(index >> shift) % SLOTS]);
 	return node;
 }
 
@@ -58,12 +59,12 @@ static bool set(void **link, int shift, unsigned long index, void *entry, gfp_t 
 	if (shift)
 		done = set(slot, shift - LEVEL_BITS, index, entry, flags);
 	else
-		*slot = entry;
+		rcu_assign_pointer(*slot, entry);
 	node->used += !!*slot;
 
-	*link = node->used ? node : NULL;
+	rcu_assign_pointer(*link, node->used ? node : NULL);
 	if (!node->used)
-		kfree(node);
+		kfree_rcu(node, rcu);
 	return done;
 }
 

@@ -12,7 +12,7 @@ static void destroy(struct myna_engine *eng, struct myna_obj *obj)
 
 	spin_lock_bh(&mkey->lock);
 	mkey->dead = true;
-	myna_mkey_close(mkey);
+	myna_mkey_close(eng, mkey);
 	spin_unlock_bh(&mkey->lock);
 
 	WRITE_ONCE(eng->on_demand_keys, eng->on_demand_keys - mkey->on_demand);
@@ -131,6 +131,7 @@ static void read_context(struct myna_mkey *mkey, const void *mkc)
 	struct myna_mapping *map = &mkey->map;
 
 	mkey->mode = MLX5_GET(mkc, mkc, access_mode_1_0);
+	mkey->counted = MLX5_GET(mkc, mkc, free) || myna_mkey_is_indirect(mkey);
 	mkey->umr_en = MLX5_GET(mkc, mkc, umr_en);
 	mkey->bindable = mkey->mode == MLX5_MKC_ACCESS_MODE_MTT;
 	*map = (struct myna_mapping){

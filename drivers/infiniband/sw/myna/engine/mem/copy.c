@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Access to registered memory. Every byte that a request moves passes through grant(). */
+/*
+ * Access to registered memory. Every byte that a request moves passes through grant(), or its
+ * shortcut grant_piece(), and both leave the decision to judge().
+ */
 #include "mem.h"
 
 /* Memory that has been granted, and stays so until revoke() */
@@ -12,34 +15,96 @@ struct grant {
 
 static_assert(MYNA_MAX_INDIRECTION == 2);
 
-static void put_key(struct myna_mkey *mkey)
+/* Keys are used only within a walk on their adapter, for which myna_pages_fence() waits. */
+static __always_inline struct myna_walks *walk_announce(const struct myna_buf *buf)
 {
-	/* Pairs with the acquire in myna_mkey_close(). */
-	atomic_dec_return_release(&mkey->state);
+	struct myna_walks *walks;
+
+	if (!buf || !buf->nsge)
+		return NULL;
+
+	walks = this_cpu_ptr(buf->owner->eng->walks);
+	WRITE_ONCE(walks->begun, walks->begun + 1);
+	return walks;
 }
 
-/* Hold the key if it is @owner's, covers the range, and has the rights in @access. */
+static __always_inline void walk_end(struct myna_walks *walks)
+{
+	if (!walks)
+		return;
+
+	/* Pairs with the acquire in the fence, after which the memory may be reused. */
+	smp_store_release(&walks->ended, walks->ended + 1);
+}
+
+/* A copy on one host can use the keys of two adapters. */
+struct walk_pair {
+	struct myna_walks *first;
+	struct myna_walks *second;
+};
+
+static __always_inline struct walk_pair walks_begin(const struct myna_buf *first,
+						    const struct myna_buf *second)
+{
+	struct walk_pair pair;
+
+	pair.first = walk_announce(first);
+	pair.second = walk_announce(second);
+	/* Pairs with the fence: either that sees these walks, or they see what it has closed. */
+	smp_mb();
+	return pair;
+}
+
+static __always_inline void walks_end(struct walk_pair pair)
+{
+	walk_end(pair.first);
+	walk_end(pair.second);
+}
+
+static __always_inline bool hold(struct myna_mkey *mkey)
+{
+	if (mkey->counted)
+		return atomic_inc_unless_negative(&mkey->state);
+	/* Pairs with the release in myna_mkey_open(). */
+	return atomic_read_acquire(&mkey->state) >= 0;
+}
+
+static __always_inline void put_key(struct myna_mkey *mkey)
+{
+	/* Pairs with the acquire in myna_mkey_close(). */
+	if (mkey->counted)
+		atomic_dec_return_release(&mkey->state);
+}
+
+/* Returns 0 if the held key is @owner's, covers the range, and has the rights in @access. */
+static __always_inline int judge(const struct myna_mkey *mkey, const struct myna_owner *owner,
+				 u32 key, u64 addr, u64 len, u8 access)
+{
+	const struct myna_mapping *map = &mkey->map;
+
+	if (map->key != key)
+		return MYNA_CAUSE_KEY_UNKNOWN;
+	if (map->pdn != owner->pd || (map->qpn != MYNA_ANY_QPN && map->qpn != owner->qpn) ||
+	    (mkey->mode == MLX5_MKC_ACCESS_MODE_PA && !owner->privileged))
+		return MYNA_CAUSE_KEY_OWNER;
+	if (access & ~map->access)
+		return MYNA_CAUSE_KEY_ACCESS;
+	if (addr < map->start || len > map->len || addr - map->start > map->len - len)
+		return MYNA_CAUSE_KEY_RANGE;
+	return 0;
+}
+
+/* Hold the key, unless judge() refuses it. */
 static __always_inline int get_key(const struct myna_owner *owner, u32 key, u64 addr, u64 len,
 				   u8 access, struct myna_mkey **held)
 {
 	struct myna_mkey *mkey = myna_find(owner->eng, MYNA_MKEY, key >> 8);
-	const struct myna_mapping *map;
-	int cause = 0;
+	int cause;
 
-	if (!mkey || !atomic_inc_unless_negative(&mkey->state))
+	if (!mkey || !hold(mkey))
 		return MYNA_CAUSE_KEY_UNKNOWN;
 
-	map = &mkey->map;
-	if (map->key != key)
-		cause = MYNA_CAUSE_KEY_UNKNOWN;
-	else if (map->pdn != owner->pd || (map->qpn != MYNA_ANY_QPN && map->qpn != owner->qpn) ||
-		 (mkey->mode == MLX5_MKC_ACCESS_MODE_PA && !owner->privileged))
-		cause = MYNA_CAUSE_KEY_OWNER;
-	else if (access & ~map->access)
-		cause = MYNA_CAUSE_KEY_ACCESS;
-	else if (addr < map->start || len > map->len || addr - map->start > map->len - len)
-		cause = MYNA_CAUSE_KEY_RANGE;
-
+	cause = judge(mkey, owner, key, addr, len, access);
 	if (cause)
 		put_key(mkey);
 	else
@@ -74,12 +139,15 @@ static int get_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len
 
 int myna_check_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access)
 {
+	struct myna_buf keyed = myna_buf_keyed(owner, NULL, 1, 0, access);
+	struct walk_pair walks = walks_begin(&keyed, NULL);
 	struct myna_mkey *parent;
 	int cause;
 
 	cause = get_parent(owner, key, addr, len, access, &parent);
 	if (!cause)
 		put_key(parent);
+	walks_end(walks);
 	return cause;
 }
 
@@ -161,15 +229,16 @@ static int descend(const struct myna_buf *buf, struct myna_mkey *mkey, u64 addr,
 }
 
 /**
- * grant() - turn a key and a range into memory; nothing else in the engine does
+ * grant() - turn a key and a range into memory
  * @buf: gives the owner, whose PD, QP and privilege the key must match, and the right needed
  * @key: an lkey or rkey, from an untrusted WQE or packet
  * @addr: the range's start, in the key's address space
  * @len: the range's length, which becomes less if an entry of an indirect key ends sooner
  * @out: is empty, and becomes the memory
  *
- * Each key on the way is held until revoke(), which also follows a refusal. Invalidation
- * and destruction spin until then, so the caller takes no lock and does not sleep meanwhile.
+ * The caller is within a walk. Each key on the way is held until revoke(), which also follows
+ * a refusal. Invalidation and destruction spin until then, or until the walk ends, so the
+ * caller takes no lock and does not sleep meanwhile.
  *
  * Return: 0, or the enum myna_cause for which access is refused.
  */
@@ -198,6 +267,59 @@ static __always_inline int grant(const struct myna_buf *buf, u32 key, u64 addr, 
 	return 0;
 }
 
+static __always_inline bool is_written(const struct myna_buf *buf)
+{
+	return !(buf->access & (MLX5_PERM_LOCAL_READ | MLX5_PERM_REMOTE_READ));
+}
+
+/*
+ * The region that allows the next @len bytes of @buf, if they are all in its first range and
+ * the walk alone holds the key. NULL is no refusal: grant() takes every other case.
+ */
+static __always_inline const struct myna_mkey *plain_region(const struct myna_buf *buf, u32 len,
+							    u64 *offset)
+{
+	const struct mlx5_wqe_data_seg *sge = buf->sge;
+	struct myna_mkey *mkey;
+	u64 addr;
+	u32 key;
+
+	if (buf->flat || !buf->nsge || (u64)buf->offset + len > be32_to_cpu(sge->byte_count))
+		return NULL;
+
+	key = be32_to_cpu(sge->lkey);
+	addr = be64_to_cpu(sge->addr) + buf->offset;
+	mkey = myna_find(buf->owner->eng, MYNA_MKEY, key >> 8);
+	if (!mkey || mkey->counted || !hold(mkey) ||
+	    judge(mkey, buf->owner, key, addr, len, buf->access))
+		return NULL;
+
+	*offset = addr - mkey->map.start + mkey->map.offset;
+	return mkey;
+}
+
+/* Most accesses are to one pinned page, and need no cursor. @len is not 0. NULL is as above. */
+static __always_inline u8 *grant_piece(const struct myna_buf *buf, u32 len)
+{
+	const struct myna_mkey *mkey;
+	u64 addr;
+
+	if (!buf->nsge)
+		return buf->flat;
+
+	mkey = plain_region(buf, len, &addr);
+	if (!mkey || mkey->on_demand)
+		return NULL;
+	if (mkey->mode == MLX5_MKC_ACCESS_MODE_MTT) {
+		u64 index = addr >> mkey->map.page_shift;
+
+		if ((addr + len - 1) >> mkey->map.page_shift != index)
+			return NULL;
+		addr += mkey->pages[index] - (index << mkey->map.page_shift);
+	}
+	return myna_dma_ptr(buf->owner->eng, addr, len, is_written(buf));
+}
+
 /* Nothing reads the sink, so all owners can share it. */
 static u8 *null_piece(bool write, u32 *len)
 {
@@ -216,7 +338,6 @@ struct cursor {
 	u32 avail;		/* at @ptr */
 	u8 *ptr;
 	u8 next_sge;
-	bool walking;		/* on-demand pages are in use */
 };
 
 static __always_inline void cursor_init(struct cursor *cur, const struct myna_buf *buf, u32 len)
@@ -224,13 +345,6 @@ static __always_inline void cursor_init(struct cursor *cur, const struct myna_bu
 	*cur = (struct cursor){ .buf = buf, .skip = buf->offset, .ptr = buf->flat };
 	if (buf->flat)
 		cur->avail = buf->nsge ? min_t(u32, buf->head, len) : len;
-}
-
-static __always_inline void cursor_end(struct cursor *cur)
-{
-	revoke(&cur->grant);
-	if (unlikely(cur->walking))
-		myna_walk_end(cur->buf->owner->eng);
 }
 
 /*
@@ -274,10 +388,6 @@ static __always_inline int find_page(struct cursor *cur, bool write, u64 *page)
 	u64 offset = cur->grant.offset, entry;
 	u32 rest = cur->granted;
 
-	if (!cur->walking)
-		myna_walk_begin(buf->owner->eng);
-	cur->walking = true;
-
 	entry = myna_walk(buf->owner->eng, mkey, offset >> mkey->map.page_shift);
 	*page = entry & ~MYNA_MTT_FLAGS;
 	if (likely(entry & (write ? MYNA_PTE_WRITE : MYNA_PTE_READ)))
@@ -295,8 +405,8 @@ static __always_inline int find_page(struct cursor *cur, bool write, u64 *page)
 /* Move on to the next contiguous piece of what is granted. */
 static __always_inline int next_piece(struct cursor *cur)
 {
-	bool write = !(cur->buf->access & (MLX5_PERM_LOCAL_READ | MLX5_PERM_REMOTE_READ));
 	const struct myna_mkey *mkey = cur->grant.region;
+	bool write = is_written(cur->buf);
 	u64 addr = cur->grant.offset;
 
 	cur->avail = cur->granted;
@@ -336,7 +446,7 @@ static __always_inline int refill(struct cursor *cur, u32 len)
  * Applications poll the end of a message, and may clear it at once. memmove()
  * stores in any order, and some bytes twice, so the end gets a store of its own.
  */
-static void copy_last(u8 *to, const u8 *from, u32 len)
+static __always_inline void copy_last(u8 *to, const u8 *from, u32 len)
 {
 	u32 tail = len >= 8 ? 8 : len >= 4 ? 4 : 1, head = len - tail;
 	u64 end = tail == 8 ? get_unaligned((const u64 *)(from + head)) :
@@ -354,20 +464,19 @@ static void copy_last(u8 *to, const u8 *from, u32 len)
 		to[head] = end;
 }
 
-/**
- * myna_copy() - copy between two buffers, checking every key on the way
- * @dst: where to
- * @src: where from
- * @len: bytes
- *
- * A failed copy may have moved the bytes before the fault. The last word of keyed
- * memory is stored last. No key is held on return.
- *
- * Context: bottom halves off, under rcu_read_lock(). Any of the engine's locks may be held.
- * Return: 0, or an enum myna_cause or MYNA_PAGE_WAIT, plus MYNA_SOURCE_FAULT if that is
- * about @src.
- */
-int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len)
+/* With a @crc, the bytes are summed as they are copied. The @last of keyed memory are special. */
+static __always_inline void move(u8 *to, const u8 *from, u32 len, bool last, u32 *crc)
+{
+	if (crc)
+		*crc = myna_crc32_copy(*crc, to, from, len);
+	else if (last)
+		copy_last(to, from, len);
+	else
+		memmove(to, from, len);
+}
+
+static noinline int copy_pieces(const struct myna_buf *dst, const struct myna_buf *src, u32 len,
+				u32 *crc)
 {
 	struct cursor to, from;
 	int cause = 0;
@@ -387,26 +496,68 @@ int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len)
 			break;
 
 		n = min(to.avail, from.avail);
-		if (n == len && !dst->flat)
-			copy_last(to.ptr, from.ptr, n);
-		else
-			memmove(to.ptr, from.ptr, n);
+		move(to.ptr, from.ptr, n, n == len && !dst->flat, crc);
 		to.ptr += n;
 		to.avail -= n;
 		from.ptr += n;
 		from.avail -= n;
 		len -= n;
 	}
-	cursor_end(&to);
-	cursor_end(&from);
+	revoke(&to.grant);
+	revoke(&from.grant);
 	return cause;
 }
 
-/*
- * Whether the keys allow @len bytes to be copied, so that a request can fail before it acts.
- * Of an indirect key only the first entry is followed, since a range may span billions.
+static __always_inline int copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len,
+				u32 *crc)
+{
+	const u8 *from = likely(len) ? grant_piece(src, len) : NULL;
+	u8 *to = likely(from) ? grant_piece(dst, len) : NULL;
+
+	if (unlikely(!to))
+		return copy_pieces(dst, src, len, crc);
+
+	move(to, from, len, !dst->flat, crc);
+	return 0;
+}
+
+/**
+ * myna_copy() - copy between two buffers, checking every key on the way
+ * @dst: where to
+ * @src: where from
+ * @len: bytes
+ *
+ * A failed copy may have moved the bytes before the fault. The last word of keyed
+ * memory is stored last. No key is held on return.
+ *
+ * Context: bottom halves off, under rcu_read_lock(). Any of the engine's locks may be held.
+ * Return: 0, or an enum myna_cause or MYNA_PAGE_WAIT, plus MYNA_SOURCE_FAULT if that is
+ * about @src.
  */
-int myna_check(const struct myna_buf *buf, u32 len)
+int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len)
+{
+	struct walk_pair walks = walks_begin(dst, src);
+	int cause = copy(dst, src, len, NULL);
+
+	walks_end(walks);
+	return cause;
+}
+
+/* As myna_copy(), to follow the @headers of a @packet, and add both parts to @crc. */
+int myna_copy_summed(u8 *packet, u32 headers, const struct myna_buf *src, u32 len, u32 *crc)
+{
+	struct walk_pair walks = walks_begin(src, NULL);
+	struct myna_buf dst = myna_buf_flat(packet + headers);
+	int cause;
+
+	/* After the walk's barrier, which would wait for this sum */
+	*crc = myna_crc32(*crc, packet, headers);
+	cause = copy(&dst, src, len, crc);
+	walks_end(walks);
+	return cause;
+}
+
+static noinline int check_ranges(const struct myna_buf *buf, u32 len)
 {
 	struct cursor cur;
 	int cause = 0;
@@ -418,8 +569,22 @@ int myna_check(const struct myna_buf *buf, u32 len)
 	return cause;
 }
 
-/* As myna_check(), and whether every page is present */
-int myna_check_pages(const struct myna_buf *buf, u32 len)
+/*
+ * Whether the keys allow @len bytes to be copied, so that a request can fail before it acts.
+ * Of an indirect key only the first entry is followed, since a range may span billions.
+ */
+int myna_check(const struct myna_buf *buf, u32 len)
+{
+	struct walk_pair walks = walks_begin(buf, NULL);
+	u64 offset;
+	int cause;
+
+	cause = plain_region(buf, len, &offset) ? 0 : check_ranges(buf, len);
+	walks_end(walks);
+	return cause;
+}
+
+static noinline int check_pieces(const struct myna_buf *buf, u32 len)
 {
 	struct cursor cur;
 	int cause = 0;
@@ -427,7 +592,17 @@ int myna_check_pages(const struct myna_buf *buf, u32 len)
 	cursor_init(&cur, buf, len);
 	for (len -= cur.avail; len && !cause; len -= cur.avail)
 		cause = refill(&cur, len);
-	cursor_end(&cur);
+	revoke(&cur.grant);
+	return cause;
+}
+
+/* As myna_check(), and whether every page is present */
+int myna_check_pages(const struct myna_buf *buf, u32 len)
+{
+	struct walk_pair walks = walks_begin(buf, NULL);
+	int cause = len && grant_piece(buf, len) ? 0 : check_pieces(buf, len);
+
+	walks_end(walks);
 	return cause;
 }
 
@@ -468,21 +643,44 @@ static u32 apply_narrow(atomic_t *word, u8 op, const struct myna_atomic *args)
 	return old;
 }
 
-int myna_atomic_apply(const struct myna_buf *buf, u8 op, const struct myna_atomic *args,
-		      u64 *original)
+/* @word has @avail contiguous bytes. */
+static __always_inline int apply_at(u8 *word, u32 avail, u8 op, const struct myna_atomic *args,
+				    u64 *original)
+{
+	u32 size = myna_atomic_size(op);
+
+	/* A key's addresses need not be aligned as its memory is. */
+	if (avail != size || !IS_ALIGNED((uintptr_t)word, size))
+		return MYNA_CAUSE_MISALIGNED;
+
+	*original = size == sizeof(u64) ? apply((atomic64_t *)word, op, args) :
+					  apply_narrow((atomic_t *)word, op, args);
+	return 0;
+}
+
+static noinline int apply_by_cursor(const struct myna_buf *buf, u8 op,
+				    const struct myna_atomic *args, u64 *original)
 {
 	u32 size = myna_atomic_size(op);
 	struct cursor cur;
 	int cause;
 
 	cursor_init(&cur, buf, size);
-	cause = refill(&cur, size);
-	/* A key's addresses need not be aligned as its memory is. */
-	if (!cause && (cur.avail != size || !IS_ALIGNED((uintptr_t)cur.ptr, size)))
-		cause = MYNA_CAUSE_MISALIGNED;
-	if (!cause)
-		*original = size == sizeof(u64) ? apply((atomic64_t *)cur.ptr, op, args) :
-						  apply_narrow((atomic_t *)cur.ptr, op, args);
-	cursor_end(&cur);
+	cause = refill(&cur, size) ?: apply_at(cur.ptr, cur.avail, op, args, original);
+	revoke(&cur.grant);
+	return cause;
+}
+
+int myna_atomic_apply(const struct myna_buf *buf, u8 op, const struct myna_atomic *args,
+		      u64 *original)
+{
+	struct walk_pair walks = walks_begin(buf, NULL);
+	u32 size = myna_atomic_size(op);
+	u8 *word = grant_piece(buf, size);
+	int cause;
+
+	cause = word ? apply_at(word, size, op, args, original) :
+		       apply_by_cursor(buf, op, args, original);
+	walks_end(walks);
 	return cause;
 }

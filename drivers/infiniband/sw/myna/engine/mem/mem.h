@@ -55,12 +55,15 @@ struct myna_page_table {
 
 /*
  * @map, @pages and the entries change only while the key is closed, which a ConnectX calls free.
- * @state is then negative, and otherwise counts the copies in flight.
+ * @state is then negative. Closing waits for the copies in flight: for those that @state counts
+ * if the key is @counted, and otherwise for those of every CPU. So CPUs that share a region
+ * write to no common cache line, and a key that is opened for one I/O is cheap to close.
  */
 struct myna_mkey {
 	struct myna_obj obj;
 	atomic_t state;
 	u8 mode;		/* MLX5_MKC_ACCESS_MODE_* */
+	bool counted;
 	bool umr_en;
 	bool bindable;
 	bool held_by_windows;	/* it cannot be destroyed while one is bound, as a ConnectX's can */
@@ -172,20 +175,19 @@ int myna_entries_fetch(struct myna_mkey *mkey, const struct myna_owner *owner,
 
 /* mkey.c */
 void myna_mkey_init(struct myna_mkey *mkey);
-void myna_mkey_close(struct myna_mkey *mkey);
+void myna_mkey_close(struct myna_engine *eng, struct myna_mkey *mkey);
 void myna_mkey_open(struct myna_mkey *mkey);
 bool myna_mapping_valid(const struct myna_mapping *map);
 u64 myna_mapping_pages(const struct myna_mapping *map);
 
 /* paging.c */
-void myna_walk_begin(struct myna_engine *eng);
-void myna_walk_end(struct myna_engine *eng);
 u64 myna_walk(struct myna_engine *eng, const struct myna_mkey *mkey, u64 index);
 int myna_page_missed(const struct myna_owner *owner, const struct myna_mkey *mkey, u64 offset,
 		     u32 len, bool write);
 
 /* copy.c, umr.c. Each returns 0 or an enum myna_cause; those that need pages, MYNA_PAGE_WAIT. */
 int myna_copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len);
+int myna_copy_summed(u8 *packet, u32 headers, const struct myna_buf *src, u32 len, u32 *crc);
 int myna_check(const struct myna_buf *buf, u32 len);
 int myna_check_pages(const struct myna_buf *buf, u32 len);
 int myna_check_parent(const struct myna_owner *owner, u32 key, u64 addr, u64 len, u8 access);

@@ -13,13 +13,15 @@ void myna_mkey_init(struct myna_mkey *mkey)
 }
 
 /* Refuse new copies, and wait for those in flight, which take no lock and cannot sleep. */
-void myna_mkey_close(struct myna_mkey *mkey)
+void myna_mkey_close(struct myna_engine *eng, struct myna_mkey *mkey)
 {
 	lockdep_assert_held(&mkey->lock);
 	if (!myna_mkey_is_open(mkey))
 		return;
 
 	atomic_add(CLOSED, &mkey->state);
+	if (!mkey->counted)
+		myna_pages_fence(eng);
 	/* Pairs with the release in put_key(). */
 	while (atomic_read_acquire(&mkey->state) != CLOSED)
 		cpu_relax();
@@ -28,7 +30,7 @@ void myna_mkey_close(struct myna_mkey *mkey)
 void myna_mkey_open(struct myna_mkey *mkey)
 {
 	lockdep_assert_held(&mkey->lock);
-	/* Pairs with the increment in get_key(). */
+	/* Pairs with the acquire in hold(). */
 	atomic_set_release(&mkey->state, 0);
 }
 

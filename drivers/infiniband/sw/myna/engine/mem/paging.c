@@ -3,41 +3,24 @@
  * The pages of on-demand keys: finding one in the driver's table, noting one that is
  * missing, and waiting for the copies that may use one that has been taken away.
  *
- * A walk lasts from a copy's first look at a table to the end of that copy. Each CPU counts
- * its own walks, so copies share no cache line, and the fence does not depend on a key that
- * may be half destroyed.
+ * A walk lasts from before a copy's first look at a key to the end of that copy; see copy.c.
+ * Each CPU counts its own walks, so copies share no cache line, and the fence does not depend
+ * on a key that may be half destroyed.
  */
 #include "mem.h"
-
-void myna_walk_begin(struct myna_engine *eng)
-{
-	struct myna_walks *walks = this_cpu_ptr(eng->walks);
-
-	WRITE_ONCE(walks->begun, walks->begun + 1);
-	/* Pairs with the fence: either that sees this walk, or this sees the cleared entries. */
-	smp_mb();
-}
-
-void myna_walk_end(struct myna_engine *eng)
-{
-	struct myna_walks *walks = this_cpu_ptr(eng->walks);
-
-	/* Pairs with the acquire in the fence, after which the pages may be reused. */
-	smp_store_release(&walks->ended, walks->ended + 1);
-}
 
 /* Wait for the walks that have begun, which take no lock and cannot be preempted. */
 void myna_pages_fence(struct myna_engine *eng)
 {
 	int cpu;
 
-	/* Pairs with myna_walk_begin(). */
+	/* Pairs with walks_begin() in copy.c. */
 	smp_mb();
 	for_each_possible_cpu(cpu) {
 		struct myna_walks *walks = per_cpu_ptr(eng->walks, cpu);
 		u32 begun = READ_ONCE(walks->begun);
 
-		/* Pairs with myna_walk_end(). */
+		/* Pairs with walk_end() in copy.c. */
 		while ((s32)(smp_load_acquire(&walks->ended) - begun) < 0)
 			cpu_relax();
 	}

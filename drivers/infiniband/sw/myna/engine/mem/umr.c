@@ -59,9 +59,9 @@ static int check_invalidation(const struct myna_owner *owner, const struct myna_
 	return map->qpn == MYNA_ANY_QPN || map->qpn == owner->qpn ? 0 : MYNA_CAUSE_KEY_OWNER;
 }
 
-static void close_and_unbind(struct myna_mkey *mkey)
+static void close_and_unbind(struct myna_engine *eng, struct myna_mkey *mkey)
 {
-	myna_mkey_close(mkey);
+	myna_mkey_close(eng, mkey);
 	myna_obj_put(mkey->parent);
 	mkey->parent = NULL;
 }
@@ -83,7 +83,7 @@ int myna_invalidate(const struct myna_owner *owner, u32 key)
 	if (!cause && myna_mkey_is_open(mkey))
 		cause = check_invalidation(owner, &mkey->map, key);
 	if (!cause)
-		close_and_unbind(mkey);
+		close_and_unbind(owner->eng, mkey);
 	spin_unlock(&mkey->lock);
 	return cause;
 }
@@ -287,7 +287,7 @@ static int commit(struct umr *umr)
 	if (!pd)
 		return MYNA_CAUSE_KEY_OWNER;
 
-	close_and_unbind(mkey);
+	close_and_unbind(umr->owner->eng, mkey);
 	cause = load(umr);
 	if (!cause) {
 		swap(mkey->pd, pd);

@@ -2,12 +2,36 @@
 /* Packets on their way to the wire. */
 #include "qp.h"
 
+/* Add the payload to the headers at @packet, and commit it. Returns as myna_copy() does. */
+static int commit(struct myna_engine *eng, const struct myna_pkt *pkt, u8 *packet, u8 *payload)
+{
+	struct myna_buf to = myna_buf_flat(payload);
+	u32 pad = -pkt->len & 3, crc;
+	int cause;
+
+	if (!myna_crc32_copy_pays(pkt->len)) {
+		cause = pkt->len ? myna_copy(&to, &pkt->data, pkt->len) : 0;
+		if (!cause)
+			myna_env_tx_commit(eng);
+		return cause;
+	}
+
+	crc = myna_env_tx_seed(eng);
+	cause = myna_copy_summed(packet, payload - packet, &pkt->data, pkt->len, &crc);
+	if (cause)
+		return cause;
+	if (pad)
+		crc = myna_crc32(crc, payload + pkt->len, pad);
+	put_unaligned(cpu_to_le32(~crc), (__le32 *)(payload + pkt->len + pad));
+	myna_env_tx_commit_summed(eng);
+	return 0;
+}
+
 /* Returns 0, MYNA_CAUSE_LINK_MTU, or the cause for which the payload could not be read. */
 int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 		  const struct myna_path *path, const struct myna_pkt *pkt)
 {
 	u32 size = myna_wire_size(pkt);
-	struct myna_buf payload;
 	u8 *packet;
 	int cause;
 
@@ -21,12 +45,10 @@ int myna_transmit(struct myna_engine *eng, struct myna_counter_set *counters,
 	if (IS_ERR_OR_NULL(packet))
 		return packet ? MYNA_CAUSE_LINK_MTU : 0;
 
-	payload = myna_buf_flat(myna_wire_build(pkt, packet));
-	cause = pkt->len ? myna_copy(&payload, &pkt->data, pkt->len) : 0;
+	cause = commit(eng, pkt, packet, myna_wire_build(pkt, packet));
 	if (cause)
 		return cause & ~MYNA_SOURCE_FAULT;
 
-	myna_env_tx_commit(eng);
 	trace_myna_tx(pkt);
 	myna_count(counters, TX_PACKETS, 1);
 	myna_count(counters, TX_BYTES, size);

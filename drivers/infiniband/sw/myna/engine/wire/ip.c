@@ -122,7 +122,7 @@ const u32 myna_icrc_flips[MYNA_ICRC_FLIPS] = {
 	0xda7a5a9a, 0x6f85b375, 0xdf0b66ea, 0x6567cb95,
 };
 
-static void sum_prefix(struct myna_icrc_prefix *prefix, u16 ip_id, u32 size)
+static noinline void sum_prefix(struct myna_icrc_prefix *prefix, u16 ip_id, u32 size)
 {
 	u8 *ip = prefix->bytes + LRH_SIZE, *udp = prefix->bytes + prefix->len - UDP_SIZE;
 
@@ -142,8 +142,8 @@ static void sum_prefix(struct myna_icrc_prefix *prefix, u16 ip_id, u32 size)
 	prefix->size = size;
 }
 
-/* @size counts from the BTH to the end of the ICRC, and covers at least those two. */
-__le32 myna_icrc(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size)
+/* The CRC register with which the sum of a packet starts. The arguments are myna_icrc()'s. */
+u32 myna_icrc_seed(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size)
 {
 	u32 variant;
 
@@ -156,6 +156,13 @@ __le32 myna_icrc(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u
 	for (u32 changed = variant ^ prefix->variant; changed; changed &= changed - 1)
 		prefix->crc ^= myna_icrc_flips[__ffs(changed)];
 	prefix->variant = variant;
+	return prefix->crc;
+}
 
-	return cpu_to_le32(~myna_crc32(prefix->crc, packet, size - MYNA_ICRC_SIZE));
+/* @size counts from the BTH to the end of the ICRC, and covers at least those two. */
+__le32 myna_icrc(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size)
+{
+	u32 seed = myna_icrc_seed(prefix, ip_id, packet, size);
+
+	return cpu_to_le32(~myna_crc32(seed, packet, size - MYNA_ICRC_SIZE));
 }

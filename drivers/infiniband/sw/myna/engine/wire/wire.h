@@ -282,6 +282,7 @@ void myna_icrc_prefix(struct myna_icrc_prefix *prefix, const union ib_gid *sgid,
 void myna_wire_grh_v1(u8 *grh, const struct myna_path *from, const union ib_gid *to, u32 size);
 void myna_icrc_prefix_v1(struct myna_icrc_prefix *prefix, const union ib_gid *sgid,
 			 const union ib_gid *dgid);
+u32 myna_icrc_seed(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size);
 __le32 myna_icrc(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size);
 
 u32 myna_wire_size(const struct myna_pkt *pkt);
