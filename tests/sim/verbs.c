@@ -458,6 +458,63 @@ static void longest(void)
 	expect_outcome(request(a.qp, &wr), LOCAL_LENGTH_ERR, TOO_LONG);
 }
 
+/* Short WRITEs and adds in one turn, of which one has a bad key. Only those before it act. */
+static void short_run(void)
+{
+	u32 count = between(2, 40), bad = below(count), adds = 0, bytes = 0;
+	bool remote = chance(500);
+	struct end a, b;
+
+	pair_new(&a, &b, MLX5_QP_ST_RC);
+	pair_connect(&a, &b);
+	for (u32 i = 0; i < count; i++) {
+		u8 opcode = one_of(MLX5_OPCODE_RDMA_WRITE, MLX5_OPCODE_ATOMIC_FA);
+		struct wr wr = wr_between(opcode, &a, &b, 8 * i, 8);
+
+		mr_write(a.mr, 8 * i, &(u64){ 1 }, 8);
+		if (i == bad)
+			*(remote ? &wr.rkey : &wr.sge[0].key) ^= 1;
+		adds += i < bad && opcode == MLX5_OPCODE_ATOMIC_FA;
+		bytes += i < bad && opcode == MLX5_OPCODE_RDMA_WRITE ? 8 : 0;
+		post_send(a.qp, &wr);
+	}
+	ring(a.qp);
+
+	for (u32 i = 0; i < bad; i++)
+		expect_success(await(a.cq));
+	if (remote)
+		expect_outcome(await(a.cq), REMOTE_ACCESS_ERR, PEER_NAK);
+	else
+		expect_outcome(await(a.cq), LOCAL_PROT_ERR, KEY_UNKNOWN);
+	sim_run(SECONDS);
+	for (u32 i = 0; i < count; i++)
+		expect_eq(mr_word(b.mr, 8 * i), i < bad);
+	expect_eq(counter(b.host, MYNA_CNT_RX_ATOMICS), adds);
+	expect_eq(counter(b.host, MYNA_CNT_RX_WRITES), bad - adds);
+	/* The bad request may have counted as well. */
+	if (a.host->local_copy)
+		expect_true(counter(a.host, MYNA_CNT_LOCAL_BYTES) - bytes <= 8);
+}
+
+/* On one host, a responder knows which QP sends, and checks the PSN as for a packet. */
+static void strangers(void)
+{
+	struct end a, b;
+
+	pair_new(&a, &b, MLX5_QP_ST_RC);
+	a.host->local_copy = true;
+	qp_connect(b.qp, a.qp);
+	if (chance(500))
+		a.qp = qp_new(a.host, &a.qp->attr);
+	else
+		a.qp->attr.psn = (a.qp->attr.psn + 1) & MYNA_24BIT;
+	qp_connect(a.qp, b.qp);
+
+	mr_write(a.mr, 0, "unasked", 8);
+	expect_outcome(simple(MLX5_OPCODE_RDMA_WRITE, &a, &b, 8), TRANSPORT_RETRY_EXC_ERR, NO_ACK);
+	expect_eq(mr_word(b.mr, 0), 0);
+}
+
 const struct test verbs_tests[] = {
 	{ "dead-peer", dead_peer, 10, "retries end in the time that the QP's attributes give" },
 	{ "outages", outages, 100, "progress gives a QP all its retries back" },
@@ -468,6 +525,8 @@ const struct test verbs_tests[] = {
 	{ "stray-reads", stray_reads, 100, "a repeated READ whose key has gone ends no QP" },
 	{ "rights", rights, 100, "a QP or key that lacks a right refuses, with its own status" },
 	{ "foreign-keys", foreign_keys, 100, "DMA, foreign and dead keys are refused" },
+	{ "short-run", short_run, 5, "a run of short requests stops at the one with a bad key" },
+	{ "strangers", strangers, 5, "a direct copy from the wrong QP or PSN has no effect" },
 	{ "window", window, 100, "a window grants its range until a send invalidates it" },
 	{ "flush", flush, 100, "a QP in error flushes what is posted before and after" },
 	{ "sq-error", send_queue_error, 100, "UC and UD go on receiving in SQE, and recover" },

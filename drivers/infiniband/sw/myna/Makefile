@@ -9,10 +9,10 @@ myna_nic-y += $(addprefix engine/fw/, \
 	adapter.o caps.o command.o counters.o cq.o dct.o domain.o eq.o gid.o group.o mkey.o \
 	object.o qp.o qp_modify.o qp_query.o ring.o srq.o uar.o umem.o)
 myna_nic-y += $(addprefix engine/transport/, \
-	completer.o congestion.o conn.o dci.o dct.o demux.o early.o execute.o fault.o gaps.o held.o \
-	kept.o link.o local.o memcpy.o notice.o pace.o parked.o receive.o recovery.o reply.o \
-	requester.o resend.o responder.o retire.o rq.o scope.o state.o stream.o task.o transmit.o \
-	turn.o ud.o wqe.o)
+	completer.o congestion.o conn.o dci.o dct.o demux.o early.o execute.o express.o fault.o \
+	gaps.o held.o kept.o link.o local.o memcpy.o notice.o pace.o parked.o receive.o recovery.o \
+	reply.o requester.o resend.o responder.o retire.o rq.o scope.o state.o stream.o task.o \
+	transmit.o turn.o ud.o wqe.o)
 myna_nic-y += $(addprefix engine/queue/, cq.o doorbell.o eq.o srq.o)
 myna_nic-y += $(addprefix engine/mem/, copy.o indirect.o mkey.o paging.o umr.o)
 myna_nic-y += $(addprefix engine/wire/, ip.o packet.o)

@@ -5,6 +5,7 @@
 /* Every PSN before @una is done with. */
 void myna_advance(struct myna_qp *qp, u32 una)
 {
+	const struct myna_swqe *oldest = myna_swqe(&qp->sq, qp->sq.head);
 	struct myna_sq *sq = &qp->sq;
 	u8 leader = sq->dci.leader;
 	u32 acked;
@@ -21,7 +22,9 @@ void myna_advance(struct myna_qp *qp, u32 una)
 		sq->nreads--;
 	}
 	myna_on_progress(qp, acked);
-	myna_retire(qp);
+	/* Within a long message there is nothing to complete. */
+	if (oldest->syndrome || !myna_before(una, myna_swqe_end(oldest)))
+		myna_retire(qp);
 	if (sq->dci.leader != leader)
 		myna_on_new_leader(qp, myna_dci_leader(&sq->dci)->troubled && una != sq->max);
 }
@@ -160,6 +163,11 @@ int myna_complete(struct myna_qp *qp, const struct myna_pkt *pkt)
 	lockdep_assert_held(&sq->lock);
 	if (!myna_qp_sends(qp))
 		return 0;
+
+	/* The response that is due next, with no gap behind it, acknowledges nothing else. */
+	if (!bare && psn == sq->una && psn != end && pkt->tag == sq->gaps.generation &&
+	    !myna_has_gaps(sq))
+		return take_data(qp, pkt);
 
 	/* A duplicate or late response, or one to a PSN that was never sent */
 	if (psn - sq->una >= end - sq->una)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Same-host delivery: the one seam at which a requester and a responder meet.
+ * Same-host delivery: the seam at which a requester and a responder meet.
  *
  * The requester hands over a parsed packet whose payload is still in the sender's
  * memory. The responder makes the same checks as for the wire, and copies the data
@@ -51,20 +51,26 @@ static bool from_stranger(const struct myna_qp *qp, const struct myna_pkt *pkt)
 	       myna_qp_accepts(qp, pkt);
 }
 
-static void count_copy(const struct myna_local *local, const struct myna_pkt *pkt)
+/* The data of a READ is @inbound. */
+void myna_local_count(const struct myna_local *local, bool inbound, u32 copies, u32 packets,
+		      u32 bytes)
 {
 	struct myna_engine *from = local->sender->eng, *to = local->rx.eng;
-	struct myna_qp *qp = local->sender;
-	u32 len = pkt->len;
 
-	if (pkt->flags & MYNA_PKT_READ) {
-		len = pkt->dma_len;
+	if (inbound)
 		swap(from, to);
-	}
-	myna_count(qp->counters, LOCAL_COPIES, 1);
-	myna_count(qp->counters, LOCAL_BYTES, len);
-	myna_tally_add(&from->traffic->sent, false, myna_packets(len, qp->log_mtu), len);
-	myna_tally_add(&to->traffic->received, false, myna_packets(len, qp->log_mtu), len);
+	myna_count(local->sender->counters, LOCAL_COPIES, copies);
+	myna_count(local->sender->counters, LOCAL_BYTES, bytes);
+	myna_tally_add(&from->traffic->sent, false, packets, bytes);
+	myna_tally_add(&to->traffic->received, false, packets, bytes);
+}
+
+static void count_copy(const struct myna_local *local, const struct myna_pkt *pkt)
+{
+	bool read = pkt->flags & MYNA_PKT_READ;
+	u32 len = read ? pkt->dma_len : pkt->len;
+
+	myna_local_count(local, read, 1, myna_packets(len, local->sender->log_mtu), len);
 }
 
 /* Hand over a request, and take its answer. Returns as myna_transmit() does. */

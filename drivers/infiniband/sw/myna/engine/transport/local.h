@@ -16,6 +16,8 @@ struct myna_local {
 };
 
 bool myna_local_open(struct myna_local *local, struct myna_qp *qp, const struct myna_path *path);
+void myna_local_count(const struct myna_local *local, bool inbound, u32 copies, u32 packets,
+		      u32 bytes);
 int myna_local_deliver(struct myna_local *local, struct myna_pkt *pkt);
 
 #endif

@@ -19,7 +19,8 @@ static void init_reply(struct myna_conn *conn, struct myna_pkt *pkt, u8 op, u32 
 static int send_reply(struct myna_conn *conn, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
 	rx->budget--;
-	rx->responded |= pkt->op != IB_OPCODE_ACKNOWLEDGE || pkt->syndrome != MYNA_ACK;
+	if (pkt->len || pkt->op != IB_OPCODE_ACKNOWLEDGE || pkt->syndrome != MYNA_ACK)
+		rx->responded = true;
 	return rx->reply(rx, conn->qp->counters, &conn->path, pkt);
 }
 

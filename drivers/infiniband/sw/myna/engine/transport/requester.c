@@ -115,12 +115,47 @@ static bool may_lack_pages(const struct myna_qp *qp)
 	return unlikely(READ_ONCE(qp->eng->on_demand_keys));
 }
 
+/* Whether the packet before sq.nxt asks for an ACK, even if it ends no message */
+static bool wants_ack(const struct myna_sq *sq)
+{
+	/* The very first packet measures the round trip without the QP's own queue. */
+	return !window_open(sq) || !(sq->nxt % ACK_INTERVAL) ||
+	       !(sq->cwnd.min_rtt || sq->cwnd.sample_at);
+}
+
 /* The packet with @psn has not left after all. @max is as it was before. */
 static void take_back(struct myna_sq *sq, u32 psn, u32 max)
 {
 	sq->nxt = myna_earlier(sq->nxt, psn);
 	sq->max = max;
 	sq->cwnd.sample_at = 0;
+}
+
+/*
+ * @pkt has just gone to the wire for the first time. The middle packets that follow differ from
+ * it only in their PSN and their place in the payload, so they need not be described anew.
+ */
+static void send_middles(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *pkt,
+			 struct myna_turn *turn)
+{
+	u32 last = myna_swqe_end(wqe) - 1;
+	struct myna_sq *sq = &qp->sq;
+
+	pkt->op = wqe->kind == MYNA_PKT_SEND ? IB_OPCODE_SEND_MIDDLE : IB_OPCODE_RDMA_WRITE_MIDDLE;
+	pkt->flags = myna_op_flags[pkt->op];
+	while (sq->nxt != last && !wqe->syndrome && turn->budget > 0 && window_open(sq) &&
+	       myna_qp_sends(qp) && myna_turn_may_emit(qp, wqe, turn)) {
+		pkt->psn = sq->nxt++;
+		sq->max = sq->nxt;
+		pkt->data.offset += pkt->len;
+		pkt->ack_req = wants_ack(sq);
+		if (pkt->ack_req)
+			myna_cwnd_sent(sq, pkt->psn, MYNA_SAMPLE_BUSY);
+		if (!myna_turn_emit(qp, wqe, pkt, turn)) {
+			take_back(sq, pkt->psn, pkt->psn);
+			return;
+		}
+	}
 }
 
 /* The WQE has been routed. */
@@ -164,15 +199,15 @@ static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_tur
 	if (myna_swqe_fetches(wqe) && sq->gaps.invite)
 		invite(qp, &pkt, turn);
 
-	/* The very first packet measures the round trip without the QP's own queue. */
-	pkt.ack_req = pkt.flags & MYNA_PKT_LAST || turn->direct || !window_open(sq) ||
-		      !(sq->nxt % ACK_INTERVAL) || !(sq->cwnd.min_rtt || sq->cwnd.sample_at);
+	pkt.ack_req = pkt.flags & MYNA_PKT_LAST || turn->direct || wants_ack(sq);
 	if (again)
 		myna_count_resend(qp);
 	else if (pkt.ack_req && !turn->direct)
 		myna_cwnd_sent(sq, psn, idle ? MYNA_SAMPLE_IDLE : MYNA_SAMPLE_BUSY);
 	if (!myna_turn_emit(qp, wqe, &pkt, turn))
 		take_back(sq, psn, max);
+	else if (!(pkt.flags & MYNA_PKT_LAST) && !again && !turn->direct && !pkt.data.flat)
+		send_middles(qp, wqe, &pkt, turn);
 }
 
 static bool fail_on_demand(struct myna_qp *qp, struct myna_swqe *wqe)
@@ -331,7 +366,8 @@ static bool step(struct myna_qp *qp, struct myna_turn *turn)
 
 	wqe = myna_swqe(sq, sq->cur);
 	if (!wqe->started)
-		return start(qp, wqe, turn);
+		return (myna_express_takes(qp, wqe) && myna_express_run(qp, turn)) ||
+		       start(qp, wqe, turn);
 	if (wqe->syndrome)
 		return false;
 	/* After going back, skip what a follower's target has acknowledged. */

@@ -42,6 +42,23 @@ static inline bool myna_swqe_fetches(const struct myna_swqe *wqe)
 	return wqe->kind & (MYNA_PKT_READ | MYNA_PKT_ATOMIC);
 }
 
+/* The WQE's local memory, from @offset on */
+static __always_inline struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe,
+						    u32 offset)
+{
+	u32 head = wqe->inline_len > offset ? wqe->inline_len - offset : 0;
+
+	return (struct myna_buf){
+		.flat = head ? myna_swqe_at(&qp->sq, wqe, wqe->inlined + offset) : NULL,
+		.sge = myna_swqe_at(&qp->sq, wqe, wqe->sges),
+		.owner = &qp->owner,
+		.offset = head ? 0 : offset - wqe->inline_len,
+		.head = head,
+		.nsge = wqe->nsge,
+		.access = myna_swqe_fetches(wqe) ? MLX5_PERM_LOCAL_WRITE : MLX5_PERM_LOCAL_READ,
+	};
+}
+
 /* The stream of a DCI's WQE, if streams can fail apart, and otherwise 0 */
 static inline u16 myna_swqe_stream(const struct myna_sq *sq, const struct myna_swqe *wqe)
 {
@@ -209,7 +226,6 @@ void myna_fail_oldest(struct myna_qp *qp, u8 syndrome, u8 cause);
 
 /* wqe.c */
 bool myna_wqe_fetch(struct myna_qp *qp);
-struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset);
 int myna_wqe_scatter(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset,
 		     const struct myna_buf *from, u32 len);
 u32 myna_wqe_request(struct myna_qp *qp, const struct myna_swqe *wqe, u32 psn, u32 limit,

@@ -28,6 +28,7 @@ static inline struct myna_owner myna_responder_owner(struct myna_qp *qp, u32 pd)
 
 /* receive.c */
 int myna_responder_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
+bool myna_responder_ready(const struct myna_qp *qp, const struct myna_rx *rx, u32 psn);
 bool myna_responder_notice(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
 bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx);
 bool myna_responder_resume(struct myna_qp *qp, struct myna_rx *rx);
@@ -56,7 +57,7 @@ struct myna_verdict {
 	u8 nak;		/* 0 if the request was carried out */
 	u8 cause;	/* MYNA_PAGE_WAIT, whatever @nak is, if it can be once a page has come */
 	bool source_fault;
-};
+} __aligned(4);	/* so that it is returned in a register, and not through the stack */
 
 struct myna_verdict myna_execute(struct myna_conn *conn, const struct myna_pkt *pkt,
 				 struct myna_response *rsp);

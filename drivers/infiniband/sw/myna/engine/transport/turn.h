@@ -34,6 +34,19 @@ static inline bool myna_turn_may_emit(struct myna_qp *qp, const struct myna_swqe
 	return !turn->stalled;
 }
 
+/* express.c */
+bool myna_express_run(struct myna_qp *qp, struct myna_turn *turn);
+
+/* Whether the WQE is one packet on RC, whose whole answer is an ACK or a word of 8 bytes */
+static inline bool myna_express_takes(const struct myna_qp *qp, const struct myna_swqe *wqe)
+{
+	if (!qp->local_copy || qp->transport != MYNA_RC || wqe->npsn != 1)
+		return false;
+	if (wqe->opcode == MLX5_OPCODE_RDMA_WRITE)
+		return wqe->nsge + !!wqe->inline_len <= 1;
+	return wqe->kind == MYNA_PKT_ATOMIC && !myna_swqe_is_narrow(wqe);
+}
+
 /* resend.c */
 void myna_count_resend(struct myna_qp *qp);
 u32 myna_rest_of_request(const struct myna_sq *sq, u32 psn);

@@ -129,7 +129,7 @@ static int parse(struct myna_qp *qp, struct myna_swqe *wqe, u32 size, u8 opmod)
 	return pos > size ? MYNA_CAUSE_BAD_WQE : parse_data(qp, wqe, pos, size);
 }
 
-static bool copy_wqebb(struct myna_qp *qp, const struct myna_swqe *wqe, u32 n)
+static __always_inline bool copy_wqebb(struct myna_qp *qp, const struct myna_swqe *wqe, u32 n)
 {
 	struct myna_sq *sq = &qp->sq;
 	u32 offset = sq->offset + ((sq->tail + n) & (sq->size - 1)) * MLX5_SEND_WQE_BB;
@@ -198,22 +198,6 @@ bool myna_wqe_fetch(struct myna_qp *qp)
 	sq->next_psn += wqe->npsn;
 	sq->tail += nbb;
 	return true;
-}
-
-/* The WQE's local memory, from @offset on */
-struct myna_buf myna_wqe_buf(struct myna_qp *qp, const struct myna_swqe *wqe, u32 offset)
-{
-	u8 access = myna_swqe_fetches(wqe) ? MLX5_PERM_LOCAL_WRITE : MLX5_PERM_LOCAL_READ;
-	u32 head = min_t(u32, offset, wqe->inline_len);
-	struct myna_buf buf;
-
-	buf = myna_buf_keyed(&qp->owner, myna_swqe_at(&qp->sq, wqe, wqe->sges), wqe->nsge,
-			     offset - head, access);
-	if (head < wqe->inline_len) {
-		buf.flat = myna_swqe_at(&qp->sq, wqe, wqe->inlined + head);
-		buf.head = wqe->inline_len - head;
-	}
-	return buf;
 }
 
 /* Write a response into the WQE's local memory. Returns as myna_copy() does. */

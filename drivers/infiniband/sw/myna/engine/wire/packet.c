@@ -25,6 +25,10 @@
 #define IS_WRITE	(MYNA_PKT_WRITE | MYNA_PKT_PAYLOAD)
 #define IS_DATA		(MYNA_PKT_RESPONSE | MYNA_PKT_PAYLOAD)
 
+/* The flags that bring a header after the BTH */
+#define EXTENDED	(MYNA_PKT_ATOMIC | MYNA_PKT_RETH | MYNA_PKT_AETH | MYNA_PKT_IMM | \
+			 MYNA_PKT_INVALIDATE | MYNA_PKT_NOTICE)
+
 const u16 myna_op_flags[MYNA_NUM_OPS] = {
 	[IB_OPCODE_SEND_FIRST] = IS_SEND | MYNA_PKT_FIRST,
 	[IB_OPCODE_SEND_MIDDLE] = IS_SEND,
@@ -81,12 +85,17 @@ static bool has_xrceth(const struct myna_pkt *pkt)
 	return pkt->transport == MYNA_XRC && pkt->flags & MYNA_PKT_REQUEST;
 }
 
-static u32 header_size(const struct myna_pkt *pkt)
+/* Most packets of a long message have the BTH alone. */
+static bool is_bare(const struct myna_pkt *pkt)
+{
+	return !(pkt->flags & EXTENDED) && pkt->transport <= MYNA_UC;
+}
+
+static u32 extensions_size(const struct myna_pkt *pkt)
 {
 	u16 flags = pkt->flags;
 
-	return MYNA_BTH_SIZE +
-	       (pkt->op == MYNA_OP_CNP ? CNP_SIZE : 0) +
+	return (pkt->op == MYNA_OP_CNP ? CNP_SIZE : 0) +
 	       (pkt->op == MYNA_OP_HOLE ? 4 : 0) +
 	       (pkt->transport == MYNA_DC ? DC_HEADER_SIZE : 0) +
 	       (pkt->transport == MYNA_UD ? 8 : 0) +
@@ -97,6 +106,11 @@ static u32 header_size(const struct myna_pkt *pkt)
 	       (flags & MYNA_PKT_AETH ? 4 : 0) +
 	       (flags & MYNA_PKT_ORIGINAL ? 8 : 0) +
 	       (flags & (MYNA_PKT_IMM | MYNA_PKT_INVALIDATE) ? 4 : 0);
+}
+
+static __always_inline u32 header_size(const struct myna_pkt *pkt)
+{
+	return MYNA_BTH_SIZE + (is_bare(pkt) ? 0 : extensions_size(pkt));
 }
 
 u32 myna_wire_size(const struct myna_pkt *pkt)
@@ -142,6 +156,8 @@ static u64 get64(u8 **pos)
 
 static u8 opcode_of(const struct myna_pkt *pkt)
 {
+	if (likely(pkt->op < MYNA_OP_MASKED_SWAP))
+		return pkt->transport | pkt->op;
 	if (pkt->op == MYNA_OP_CNP)
 		return OPCODE_CNP;
 	if (pkt->op == MYNA_OP_HOLE)
@@ -157,14 +173,16 @@ static u8 opcode_of(const struct myna_pkt *pkt)
 u8 *myna_wire_build(const struct myna_pkt *pkt, u8 *packet)
 {
 	u32 pad = -pkt->len & 3;
-	u8 *pos = packet + 4;
+	u8 *pos = packet, bits;
 
-	packet[0] = opcode_of(pkt);
-	packet[1] = (pkt->solicited ? BTH_SOLICITED : 0) | FIELD_PREP(BTH_PAD, pad) |
-		    (pkt->op == MYNA_OP_CNP ? 0 : BTH_MIGRATED);
-	put_unaligned_be16(MYNA_DEFAULT_PKEY, packet + 2);
+	/* Whole words only: the CRC's load of one stalls if it was stored in parts. */
+	bits = (pkt->solicited ? BTH_SOLICITED : 0) | FIELD_PREP(BTH_PAD, pad) |
+	       (pkt->op == MYNA_OP_CNP ? 0 : BTH_MIGRATED);
+	put8_24(&pos, opcode_of(pkt), bits << 16 | MYNA_DEFAULT_PKEY);
 	put8_24(&pos, pkt->op == MYNA_OP_CNP ? BTH_BECN : 0, pkt->dqpn);
 	put8_24(&pos, (pkt->ack_req ? BTH_ACK_REQ : 0) | pkt->tag, pkt->psn);
+	if (is_bare(pkt) && !pad)
+		return pos;
 
 	if (pkt->op == MYNA_OP_CNP) {
 		put64(&pos, 0);
@@ -252,13 +270,14 @@ static bool parse_dc(struct myna_pkt *pkt, u8 **pos)
 int myna_wire_parse(struct myna_pkt *pkt, u8 *packet, u32 size)
 {
 	u8 *pos = packet + 4;
-	u32 overhead;
+	u32 headers, overhead;
 	u8 top;
 
 	if (size < MYNA_BTH_SIZE || packet[1] & BTH_VERSION || !parse_opcode(pkt, packet[0]))
 		return MYNA_CNT_DROP_MALFORMED;
 
-	overhead = header_size(pkt) + FIELD_GET(BTH_PAD, packet[1]) + MYNA_ICRC_SIZE;
+	headers = header_size(pkt);
+	overhead = headers + FIELD_GET(BTH_PAD, packet[1]) + MYNA_ICRC_SIZE;
 	if (size < overhead || size % 4 ||
 	    size - overhead > (pkt->flags & MYNA_PKT_PAYLOAD ? MYNA_MAX_MTU : 0))
 		return MYNA_CNT_DROP_MALFORMED;
@@ -272,6 +291,10 @@ int myna_wire_parse(struct myna_pkt *pkt, u8 *packet, u32 size)
 	pkt->ack_req = top & BTH_ACK_REQ;
 	pkt->tag = top & MYNA_TAG_MASK;
 	pkt->srqn = 0;
+	memset(&pkt->data, 0, sizeof(pkt->data));
+	pkt->data.flat = packet + headers;
+	if (is_bare(pkt))
+		return 0;
 
 	if (pkt->op == MYNA_OP_HOLE) {
 		pkt->missing = get32(&pos);
@@ -305,7 +328,5 @@ int myna_wire_parse(struct myna_pkt *pkt, u8 *packet, u32 size)
 		pkt->original = get64(&pos);
 	if (pkt->flags & (MYNA_PKT_IMM | MYNA_PKT_INVALIDATE))
 		pkt->imm = cpu_to_be32(get32(&pos));
-
-	pkt->data = myna_buf_flat(pos);
 	return 0;
 }
