@@ -12,11 +12,15 @@
 
 void myna_conn_init(struct myna_conn *conn, struct myna_qp *qp, struct mlx5_wqe_data_seg *sge)
 {
-	size_t rest = offsetof(struct myna_conn, next_atomic);
+	size_t rest = offsetof(struct myna_conn, kept.packets);
 
 	/* A DCT does this for every session, so skip the rings, whose counts are cleared. */
 	memset(conn, 0, offsetof(struct myna_conn, responses));
 	memset((u8 *)conn + rest, 0, sizeof(*conn) - rest);
+	/* The task of a QP that is being reset may be reading these. */
+	WRITE_ONCE(conn->nresponses, 0);
+	WRITE_ONCE(conn->ack_waits, false);
+	WRITE_ONCE(conn->kept.until, 0);
 	conn->qp = qp;
 	conn->recv.sge = sge;
 	INIT_LIST_HEAD(&conn->early);
@@ -81,11 +85,9 @@ void myna_conn_report(struct myna_conn *conn)
 	else if (conn->nak == MYNA_NAK_ACCESS)
 		event = MLX5_EVENT_TYPE_WQ_ACCESS_ERROR;
 
-	if (qp->dct) {
-		qp->last_syndrome = status;
-		qp->last_cause = conn->cause;
-	} else {
+	if (qp->dct)
+		myna_qp_note_error(qp, status, conn->cause);
+	else
 		myna_qp_fail(qp, status, conn->cause, event);
-	}
 	myna_recv_abort(conn, status, conn->cause);
 }

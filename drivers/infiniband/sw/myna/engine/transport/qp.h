@@ -40,6 +40,13 @@ static inline struct myna_qp *myna_rx_find_qp(struct myna_rx *rx, u32 qpn)
 	return rx->last;
 }
 
+/* Under either of the QP's locks. If both roles fail at once, either's report may stay. */
+static inline void myna_qp_note_error(struct myna_qp *qp, u8 syndrome, u8 cause)
+{
+	WRITE_ONCE(qp->last_syndrome, syndrome);
+	WRITE_ONCE(qp->last_cause, cause);
+}
+
 /* state.c */
 void myna_qp_dma_fault(struct myna_qp *qp);
 void myna_qp_post_cqe(struct myna_qp *qp, struct myna_cq *cq, struct mlx5_cqe64 *cqe);

@@ -42,8 +42,7 @@ static void fail_head(struct myna_qp *qp, const struct myna_swqe *wqe)
 	if (myna_qp_reliable(qp)) {
 		myna_qp_fail(qp, syndrome, cause, MYNA_NO_EVENT);
 	} else if (state != MLX5_QP_STATE_ERR && myna_qp_move(qp, state, MLX5_QP_STATE_SQER)) {
-		qp->last_syndrome = syndrome;
-		qp->last_cause = cause;
+		myna_qp_note_error(qp, syndrome, cause);
 		myna_task_wake(&qp->task);
 	}
 	myna_complete_head(qp, syndrome, cause);
@@ -106,7 +105,7 @@ bool myna_sq_flush(struct myna_qp *qp)
 	int left = MYNA_QUANTUM;
 
 	for (; left && (sq->head != sq->tail || myna_wqe_fetch(qp)); left--)
-		myna_complete_head(qp, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, qp->last_cause);
+		myna_complete_head(qp, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, READ_ONCE(qp->last_cause));
 	sq->next_psn = sq->max;
 	return !left;
 }

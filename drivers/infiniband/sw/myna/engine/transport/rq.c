@@ -156,7 +156,7 @@ bool myna_rq_flush(struct myna_qp *qp)
 	myna_early_purge(conn);
 	WRITE_ONCE(conn->nresponses, 0);
 	do
-		myna_recv_abort(conn, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, qp->last_cause);
+		myna_recv_abort(conn, MLX5_CQE_SYNDROME_WR_FLUSH_ERR, READ_ONCE(qp->last_cause));
 	while (--left && qp->rq.size && myna_recv_take(conn, 0));
 
 	if ((qp->srq || qp->xrcd) && !qp->rq.flushed)

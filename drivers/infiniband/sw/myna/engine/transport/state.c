@@ -29,14 +29,18 @@ bool myna_qp_move(struct myna_qp *qp, u32 from, u32 to)
 /* Enter the error state, under either lock. The QP's task does the flushing. */
 void myna_qp_fail(struct myna_qp *qp, u8 syndrome, u8 cause, u8 event)
 {
-	u32 from = xchg(&qp->state, MLX5_QP_STATE_ERR);
+	u32 from;
 
+	if (myna_qp_state(qp) == MLX5_QP_STATE_ERR)
+		return;
+
+	/* The other role flushes with this cause as soon as it sees the state. */
+	myna_qp_note_error(qp, syndrome, cause);
+	from = xchg(&qp->state, MLX5_QP_STATE_ERR);
 	if (from == MLX5_QP_STATE_ERR)
 		return;
 
 	trace_myna_state(qp->obj.id, from, MLX5_QP_STATE_ERR, cause);
-	qp->last_syndrome = syndrome;
-	qp->last_cause = cause;
 	if (event != MYNA_NO_EVENT && !qp->dct)
 		myna_async_event(qp->eng, &qp->events, event);
 	myna_task_wake(&qp->task);

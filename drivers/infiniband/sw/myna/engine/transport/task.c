@@ -42,7 +42,7 @@ void myna_qp_clear(struct myna_qp *qp)
 	WRITE_ONCE(qp->state, MLX5_QP_STATE_RST);
 	memset(&qp->settings, 0, sizeof(qp->settings));
 	memset(&qp->sq.progress, 0, sizeof(qp->sq.progress));
-	qp->rq.head = 0;
+	WRITE_ONCE(qp->rq.head, 0);
 	qp->rq.rnr_naks = 0;
 	qp->rq.established = false;
 	qp->rq.flushed = false;

@@ -4,7 +4,7 @@
  *
  * A QP has two roles. The requester (requester.h) sends WQEs and takes the answers,
  * under sq.lock. The responder (responder.h) carries out requests, under rq.lock.
- * Neither calls the other, except through local.c. task.c and demux.c drive both.
+ * Neither calls the other, except in local.c and express.c. task.c and demux.c drive both.
  *
  * The firmware owns a QP's memory. Packets find a QP under RCU, take a lock and then
  * check the state, so a QP that myna_qp_clear() has reset touches nothing more.
@@ -208,8 +208,8 @@ struct myna_response {
 
 /* Copies of the latest READ responses; see kept.c. */
 struct myna_kept {
-	struct list_head packets;	/* in PSN order */
 	u64 until;		/* 0 while none are being kept */
+	struct list_head packets;	/* in PSN order */
 	u32 next_psn;		/* follows the last response that was read from memory */
 	u16 count;
 	u8 requests;
@@ -243,16 +243,18 @@ struct myna_conn {
 	struct myna_recv recv;
 
 	u8 first_response;
-	u8 nresponses;
 	struct myna_response responses[MYNA_MAX_RD_ATOMIC];
 	u32 atomic_psns[MYNA_MAX_RD_ATOMIC];
 	u64 atomic_results[MYNA_MAX_RD_ATOMIC];
+	/* The task reads these two and @kept.until with no lock; see myna_conn_init(). */
+	u8 nresponses;
+	bool ack_waits;		/* for room in the interface's queue */
+	struct myna_kept kept;
 	u8 next_atomic;
 	u8 natomics;
 
 	struct list_head early;	/* in PSN order */
 	u16 num_early;
-	bool ack_waits;		/* for room in the interface's queue */
 	bool duplicated;	/* @duplicate_psn has come since the last sequence NAK */
 	bool request_waits;	/* for a page: the expected request is the first of @early */
 	bool response_waits;	/* for a page: the first of @responses */
@@ -262,7 +264,6 @@ struct myna_conn {
 	u64 waiting_since;	/* when that PSN first lacked a page */
 	u64 nak_at;
 	u64 cnp_at;
-	struct myna_kept kept;
 	struct myna_pace pace;
 };
 
