@@ -229,8 +229,10 @@ void driver_interrupt(struct host *host)
 	for (u32 i = 0; i < host->eq_size; i++) {
 		u32 slot = host->eq_consumer % host->eq_size;
 		struct mlx5_eqe *eqe = mem_at(&host->eq, slot * sizeof(*eqe));
+		/* Pairs with the release with which the adapter writes an EQE. */
+		u8 owner = smp_load_acquire(&eqe->owner);
 
-		if ((eqe->owner & MYNA_EQE_OWNER) != !!(host->eq_consumer & host->eq_size))
+		if ((owner & MYNA_EQE_OWNER) != !!(host->eq_consumer & host->eq_size))
 			break;
 		host->eq_consumer++;
 		host->events[eqe->type % ARRAY_SIZE(host->events)]++;

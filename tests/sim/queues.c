@@ -227,7 +227,8 @@ void ring(struct qp *qp)
 	unsigned int offset = qp->producer & 1 ? MYNA_UAR_SEND : MYNA_UAR_SEND_ALT;
 	u64 value = (u64)qp->producer << 40 | qp->qpn << 8;
 
-	qp->rq.dbr[MLX5_SND_DBR] = cpu_to_be32(qp->producer);
+	/* Publishes the WQEs; pairs with myna_dbr_read(). */
+	smp_store_release(&qp->rq.dbr[MLX5_SND_DBR], cpu_to_be32(qp->producer));
 	(qp->attr.kernel ? host_store : host_doorbell)(qp->host, offset, value);
 }
 
@@ -248,7 +249,8 @@ u16 post_recv(struct rq *rq, const struct sge *sge, u8 nsge)
 			append_sge(&pos, &sge[i]);
 	if (pos < wqe + RECV_STRIDE)
 		append_sge(&pos, &(struct sge){ .key = MYNA_LKEY_END });
-	rq->dbr[MLX5_RCV_DBR] = cpu_to_be32(++rq->producer);
+	/* Publishes the WQE; pairs with myna_dbr_read(). */
+	smp_store_release(&rq->dbr[MLX5_RCV_DBR], cpu_to_be32(++rq->producer));
 	return index;
 }
 
@@ -264,17 +266,19 @@ bool cq_poll(struct cq *cq, struct wc *wc)
 {
 	u32 slot = cq->consumer % BIT(cq->log_size);
 	struct mlx5_cqe64 *cqe;
-	u8 opcode;
+	u8 op_own, opcode;
 
 	cqe = mem_at(&cq->ring, ((slot + 1) << cq->log_stride) - sizeof(*cqe));
-	opcode = cqe->op_own >> 4;
-	if (opcode == MLX5_CQE_INVALID || (cqe->op_own ^ cq->consumer >> cq->log_size) & 1)
+	/* Pairs with the release in write_cqe(). */
+	op_own = smp_load_acquire(&cqe->op_own);
+	opcode = op_own >> 4;
+	if (opcode == MLX5_CQE_INVALID || (op_own ^ cq->consumer >> cq->log_size) & 1)
 		return false;
 
 	*wc = (struct wc){
 		.opcode = opcode,
 		.wqe_opcode = be32_to_cpu(cqe->sop_drop_qpn) >> 24,
-		.solicited = cqe->op_own & MYNA_CQE_SOLICITED,
+		.solicited = op_own & MYNA_CQE_SOLICITED,
 		.index = be16_to_cpu(cqe->wqe_counter),
 		.qpn = be32_to_cpu(cqe->sop_drop_qpn) & MYNA_24BIT,
 		.user_index = be32_to_cpu(cqe->srqn) & MYNA_24BIT,
@@ -286,7 +290,8 @@ bool cq_poll(struct cq *cq, struct wc *wc)
 		wc->syndrome = ((struct mlx5_err_cqe *)cqe)->syndrome;
 		wc->cause = ((struct mlx5_err_cqe *)cqe)->vendor_err_synd;
 	}
-	cq->dbr[MYNA_CQ_DBR_CONSUMER] = cpu_to_be32(++cq->consumer & MYNA_24BIT);
+	/* Gives the entry back; pairs with myna_dbr_read(). */
+	smp_store_release(&cq->dbr[MYNA_CQ_DBR_CONSUMER], cpu_to_be32(++cq->consumer & MYNA_24BIT));
 	trace("host %u polls CQE %u of QP %#x, index %u: syndrome %#x, cause %u", cq->host->index,
 	      opcode, wc->qpn, wc->index, wc->syndrome, wc->cause);
 	return true;

@@ -24,7 +24,8 @@ RUN_sim := build/sim --seeds 1000
 RUN_sim_long := build/sim --seeds 10000
 
 .PHONY: bench-engine
-bench-engine: ## time the engine natively, beside memcpy and CRC32
+bench-engine: ## time the engine natively, beside memcpy and CRC32, and on two threads
 	@scripts/build/packages native
-	@$(MAKE) -s -j$(shell nproc) build/bench-engine
+	@$(MAKE) -s -j$(shell nproc) build/bench-engine build/bench-threads
 	@build/bench-engine
+	@build/bench-threads
