@@ -173,24 +173,42 @@ bool myna_uar_stored(const struct myna_uar *uar)
 	return false;
 }
 
-static bool follow_hint(struct myna_uar *uar, unsigned int i)
+/* The slot of the queue that @hint names, if register @i has changed to that */
+static struct myna_slot *hinted_slot(struct myna_uar *uar, unsigned int i, __be64 hint)
 {
-	__be64 hint = read_register(uar, i);
 	u32 word = be64_to_cpu(hint);
 	struct myna_obj *queue;
 
 	if (hint == uar->hints[i])
-		return false;
+		return NULL;
 
-	uar->hints[i] = hint;
 	/* Pairs with the barrier between the library's record and its store to the page. */
 	smp_rmb();
 	if (registers[i].is_cq)
 		queue = myna_find(uar->eng, MYNA_CQ, word & MYNA_24BIT);
 	else
 		queue = myna_find(uar->eng, MYNA_QP, FIELD_GET(MYNA_WQE_QPN, word));
-	return queue && READ_ONCE(queue->watch->uar) == uar &&
-	       answer(uar->eng, &uar->slots[queue->watch->slot]);
+	if (!queue || READ_ONCE(queue->watch->uar) != uar)
+		return NULL;
+	return &uar->slots[queue->watch->slot];
+}
+
+/* Whether myna_uar_follow() would wake a queue. The retry of a store that faulted wakes none. */
+bool myna_uar_rung(struct myna_uar *uar)
+{
+	bool rung = false;
+
+	if (!myna_uar_stored(uar))
+		return false;
+
+	spin_lock(&uar->lock);
+	for (int i = 0; i < MYNA_HINTS && !rung; i++) {
+		const struct myna_slot *slot = hinted_slot(uar, i, read_register(uar, i));
+
+		rung = slot && read_record(uar->eng, slot) != slot->seen;
+	}
+	spin_unlock(&uar->lock);
+	return rung;
 }
 
 /* Wake the queues that the registers name, if they have rung. Returns true if one has. */
@@ -199,8 +217,13 @@ bool myna_uar_follow(struct myna_uar *uar)
 	bool rung = false;
 
 	spin_lock(&uar->lock);
-	for (int i = 0; i < MYNA_HINTS; i++)
-		rung |= follow_hint(uar, i);
+	for (int i = 0; i < MYNA_HINTS; i++) {
+		__be64 hint = read_register(uar, i);
+		struct myna_slot *slot = hinted_slot(uar, i, hint);
+
+		uar->hints[i] = hint;
+		rung |= slot && answer(uar->eng, slot);
+	}
 	spin_unlock(&uar->lock);
 	return rung;
 }

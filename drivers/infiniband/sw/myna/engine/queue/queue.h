@@ -177,6 +177,7 @@ int myna_dbr_watch(struct myna_dbr *watch, struct myna_uar *uar, u64 record);
 void myna_dbr_unwatch(struct myna_dbr *watch);
 void myna_dbr_recheck(struct myna_dbr *watch);
 bool myna_uar_stored(const struct myna_uar *uar);
+bool myna_uar_rung(struct myna_uar *uar);
 bool myna_uar_follow(struct myna_uar *uar);
 bool myna_uar_sweep(struct myna_uar *uar, u32 *unswept, u32 *budget);
 

@@ -35,6 +35,7 @@ static const u8 transitions[MYNA_NUM_PAGE_STATES][NUM_EVENTS] = {
 	},
 	[MYNA_PAGE_WAKING] = {
 		[STORE] = MYNA_PAGE_AWAKE,
+		[MESSAGE] = MYNA_PAGE_AWAITED,
 		[EXPIRY] = MYNA_PAGE_DROWSY,
 	},
 	[MYNA_PAGE_AWAKE] = {
@@ -64,12 +65,17 @@ static bool happen(struct myna_polled_page *page, enum page_event event)
 	return next;
 }
 
-/* A lone doorbell earns nothing: a fault for each costs less than polling between them. */
-static void earn(struct myna_polled_page *page, u64 now)
+/*
+ * A lone doorbell earns nothing: a fault for each costs less than polling between them.
+ * The doorbell counts from the @earliest time at which it can have been stored. Otherwise
+ * a late timer would make a stream look sparse, and so leave the stream to that timer.
+ */
+static void earn(struct myna_polled_page *page, u64 earliest, u64 now)
 {
 	struct myna_lane *lane = page->lane;
 
-	if (now < page->rung_at + MYNA_CREDIT) {
+	if (earliest < max(page->rung_at, READ_ONCE(lane->worked_at)) + MYNA_CREDIT ||
+	    page->state == MYNA_PAGE_AWAITED) {
 		page->paid_until = min(max(page->paid_until, now) + MYNA_CREDIT,
 				       now + MYNA_MAX_CREDIT);
 		WRITE_ONCE(lane->paid_until, max(lane->paid_until, page->paid_until));
@@ -83,6 +89,8 @@ static bool has_expired(const struct myna_polled_page *page, u64 now)
 
 	if (page->state == MYNA_PAGE_WAKING)
 		return now > page->woke_at + MYNA_MAX_CREDIT;
+	if (page->state == MYNA_PAGE_AWAITED && now < page->await_from)
+		return false;
 	/* Only a fault tells on which CPU the owner runs now, and that CPU is to do the work. */
 	if (now > page->woke_at + MYNA_STAY && !READ_ONCE(lane->pollers))
 		return true;
@@ -127,9 +135,11 @@ static void scan_page(struct myna_polled_page *page, u64 now, u32 *records)
 	if (page->is_clock) {
 		show_time(page);
 	} else if (find_doorbells(page, records)) {
-		earn(page, now);
-		if (happen(page, DOORBELL) && page->state == MYNA_PAGE_ANSWERING)
+		earn(page, page->lane->scanned_at, now);
+		if (happen(page, DOORBELL) && page->state == MYNA_PAGE_ANSWERING) {
 			page->misses = 0;
+			page->await_from = 0;
+		}
 	}
 	if (has_expired(page, now) && happen(page, EXPIRY))
 		myna_env_doze(page);
@@ -149,7 +159,6 @@ bool myna_pages_scan(struct myna_lane *lane, u64 now)
 
 	now = max(now, lane->scanned_at);
 	records = min_t(u64, MIN_RECORDS + (now - lane->scanned_at) / RECORD_TIME, SCAN_RECORDS);
-	lane->scanned_at = now;
 	relaxed = true;
 	list_for_each_entry(page, &lane->pages, node) {
 		if (pages++ == SCAN_PAGES || !records) {
@@ -162,6 +171,7 @@ bool myna_pages_scan(struct myna_lane *lane, u64 now)
 		sweeping |= page->unswept || page->resweep;
 		relaxed &= !needs_quick_tick(page, now);
 	}
+	lane->scanned_at = now;
 	WRITE_ONCE(lane->relaxed, relaxed);
 	spin_unlock(&lane->pages_lock);
 	return sweeping;
@@ -184,15 +194,17 @@ static struct myna_polled_page *find_awaited(const struct myna_server *server)
 /* Returns true while the answer is yet to come, and may. */
 static bool watch(struct myna_server *server, struct myna_polled_page *page, u64 now)
 {
-	if (!server->await_until && now >= page->await_from && happen(page, MESSAGE))
-		server->await_until = now + MYNA_TICK;
-	if (!server->await_until || page->state != MYNA_PAGE_AWAITED || myna_uar_stored(page->uar))
+	if (!server->await_until && now >= page->await_from && happen(page, MESSAGE)) {
+		server->await_until = now + MYNA_PATIENCE;
+		page->await_from = server->await_until;
+	}
+	if (!server->await_until || page->state != MYNA_PAGE_AWAITED || myna_uar_rung(page->uar))
 		return false;
 	if (now < server->await_until)
 		return true;
 
 	happen(page, NO_ANSWER);
-	page->await_from = now + (MYNA_TICK << page->misses) - MYNA_TICK;
+	page->await_from = now + (MYNA_PATIENCE << page->misses) - MYNA_PATIENCE;
 	page->misses = min(page->misses + 1, MAX_MISSES);
 	return false;
 }
@@ -271,7 +283,7 @@ void myna_page_fault(struct myna_polled_page *page, struct myna_lane *here)
 	}
 	happen(page, FAULT);
 	page->woke_at = now;
-	earn(page, now);
+	earn(page, now, now);
 	WRITE_ONCE(lane->worked_at, now);
 	if (page->is_clock)
 		show_time(page);

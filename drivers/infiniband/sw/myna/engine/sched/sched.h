@@ -21,15 +21,17 @@
 
 #include "queue/queue.h"
 
-/* The least time between two passes that only poll, and the longest wait for an answer */
+/* The least time between two passes that only poll */
 #define MYNA_TICK		(30 * NSEC_PER_USEC)
+/* The longest wait for an answer. An emulated CPU takes half of it to leave its own pass. */
+#define MYNA_PATIENCE		(120 * NSEC_PER_USEC)
 /* The longest time between two passes */
 #define MYNA_SLOW_TICK		(500 * NSEC_PER_USEC)
 /* The time after which a pass starts no further turn */
 #define MYNA_PASS_BUDGET	(500 * NSEC_PER_USEC)
 /* Passes take at most this many times the time that they leave to their CPU's programs. */
 #define MYNA_PASS_SHARE		8
-/* The polling that a doorbell earns its page, if it follows another within that time */
+/* The polling that a doorbell earns its page, if it follows its lane's work within that time */
 #define MYNA_CREDIT		(250 * NSEC_PER_USEC)
 /* The most polling that a page can save up */
 #define MYNA_MAX_CREDIT		(2 * NSEC_PER_MSEC)
@@ -69,7 +71,7 @@ enum myna_page_state {
  * @woke_at: the time of its last fault
  * @rung_at: the time of its last doorbell
  * @paid_until: the end of the polling that its doorbells have earned
- * @await_from: no answer is awaited before this time
+ * @await_from: the end of the current wait for an answer, or of the pause after a miss
  */
 struct myna_polled_page {
 	struct myna_uar *uar;
