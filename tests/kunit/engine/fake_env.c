@@ -35,6 +35,15 @@ void myna_env_tx_commit(struct myna_engine *eng)
 {
 }
 
+u32 myna_env_tx_seed(struct myna_engine *eng)
+{
+	return 0;
+}
+
+void myna_env_tx_commit_summed(struct myna_engine *eng)
+{
+}
+
 bool myna_env_tx_flush(struct myna_engine *eng)
 {
 	return true;

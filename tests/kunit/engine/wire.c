@@ -279,6 +279,20 @@ static void crc_by_shifts(struct kunit *test)
 			crc_by_bits(bytes, MYNA_MAX_PACKET));
 }
 
+static void crc_while_copying(struct kunit *test)
+{
+	u8 from[160], to[sizeof(from)];
+
+	get_random_bytes(from, sizeof(from));
+	for (int len = 0; len < 140; len++) {
+		memset(to, 0, sizeof(to));
+		KUNIT_EXPECT_EQ(test, ~myna_crc32_copy(U32_MAX, to + 3, from + len / 8, len),
+				crc_by_bits(from + len / 8, len));
+		KUNIT_EXPECT_MEMEQ(test, to + 3, from + len / 8, len);
+		KUNIT_EXPECT_NULL(test, memchr_inv(to + 3 + len, 0, sizeof(to) - 3 - len));
+	}
+}
+
 /* @covered is what annex A17 has the ICRC cover: ones for an LRH, and for each variant field. */
 static void expect_icrc(struct kunit *test, struct myna_icrc_prefix *prefix, u16 ip_id,
 			const char *packet, const char *covered)
@@ -338,6 +352,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(payload_ends_at_4096),
 	KUNIT_CASE(only_defined_opcodes_parse),
 	KUNIT_CASE(crc_by_shifts),
+	KUNIT_CASE(crc_while_copying),
 	KUNIT_CASE(icrc),
 	KUNIT_CASE(grh_of_a_datagram),
 	{}

@@ -4,13 +4,12 @@
 #include <linux/crc32.h>
 #include "nic.h"
 
-/* Below this, no method repays its set-up. */
-#define MIN_BULK	256
 #define TRIALS		8
 
 typedef u32 (*crc_fn_t)(u32 crc, const void *data, size_t len);
 
 static struct crypto_shash *pclmul;
+bool myna_crc_by_shifts __read_mostly;
 
 static u32 library_crc32(u32 crc, const void *data, size_t len)
 {
@@ -38,24 +37,33 @@ static u32 hash_crc32(u32 crc, const void *data, size_t len)
  * Russell's "Chorba" paper notes. So a bit can be taken out of the message if it
  * is added to those 145, 183, 211 and 300 places later. That clears a word with
  * eight shifts, and leaves only the last five for the library's tables.
+ *
+ * With @copies, each word is also stored at @to, and the sum is of what has been stored.
  */
-u32 myna_crc32_by_shifts(u32 crc, const void *data, size_t len)
+static __always_inline u32 shift_out(u32 crc, bool copies, void *to, const void *data, size_t len)
 {
 	u64 carry[5] = { crc };
 	__le64 last[5];
 
-	if (len < sizeof(last))
-		return crc32_le(crc, data, len);
-
 	for (; len >= sizeof(last) + sizeof(u64); len -= sizeof(u64), data += sizeof(u64)) {
-		u64 word = get_unaligned_le64(data) ^ carry[0];
+		u64 word = get_unaligned_le64(data);
 
+		if (copies) {
+			put_unaligned_le64(word, to);
+			to += sizeof(u64);
+		}
+		word ^= carry[0];
 		carry[0] = carry[1];
 		carry[1] = carry[2] ^ word << 17 ^ word << 55;
 		carry[2] = carry[3] ^ word >> 47 ^ word >> 9 ^ word << 19;
 		carry[3] = carry[4] ^ word >> 45 ^ word << 44;
 		carry[4] = word >> 20;
 	}
+	if (copies)
+		data = memcpy(to, data, len);
+	if (len < sizeof(last))
+		return crc32_le(crc, data, len);
+
 	for (int i = 0; i < ARRAY_SIZE(last); i++)
 		last[i] = cpu_to_le64(get_unaligned_le64(data + i * sizeof(u64)) ^ carry[i]);
 
@@ -63,9 +71,19 @@ u32 myna_crc32_by_shifts(u32 crc, const void *data, size_t len)
 	return len > sizeof(last) ? crc32_le(crc, data + sizeof(last), len - sizeof(last)) : crc;
 }
 
+u32 myna_crc32_by_shifts(u32 crc, const void *data, size_t len)
+{
+	return shift_out(crc, false, NULL, data, len);
+}
+
+u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len)
+{
+	return shift_out(crc, true, to, from, len);
+}
+
 u32 myna_crc32(u32 crc, const void *data, size_t len)
 {
-	return len < MIN_BULK ? crc32_le(crc, data, len) : bulk_crc32(crc, data, len);
+	return len < MYNA_CRC_BULK ? crc32_le(crc, data, len) : bulk_crc32(crc, data, len);
 }
 
 static u64 best_time(crc_fn_t method)
@@ -102,6 +120,7 @@ void myna_crc_init(void)
 		pclmul = hash;
 		consider(hash_crc32);
 	}
+	myna_crc_by_shifts = bulk_crc32 == myna_crc32_by_shifts;
 }
 
 void myna_crc_exit(void)

@@ -42,6 +42,14 @@ static inline void *myna_dma_map(struct myna_engine *eng, u64 addr, u32 *len, bo
 	return (void *)(uintptr_t)addr;
 }
 
+/* Below so many bytes, no faster method of summing repays its set-up. */
+#define MYNA_CRC_BULK	256
+
+/* The kernel's own methods cannot copy as they sum. */
+extern bool myna_crc_by_shifts;
+#define myna_crc32_copy_pays(len)	((len) >= MYNA_CRC_BULK && myna_crc_by_shifts)
+
 u32 myna_crc32(u32 crc, const void *data, size_t len);
+u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len);
 
 #endif

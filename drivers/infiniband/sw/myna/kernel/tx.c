@@ -216,6 +216,11 @@ static struct page_frag *room_of(struct batch *batch)
 	return &batch->rooms[batch->turn];
 }
 
+static u8 *packet_of(struct batch *batch)
+{
+	return page_address(room_of(batch)->page) + room_of(batch)->offset;
+}
+
 /*
  * skb_page_frag_refill() would do, if no packet were larger than a page. Pages
  * are used in turn, so that the network has often let go of the next one.
@@ -258,20 +263,35 @@ u8 *myna_env_tx_begin(struct myna_engine *eng, const struct myna_path *path, u32
 	}
 
 	batch->size = size;
-	return page_address(room_of(batch)->page) + room_of(batch)->offset;
+	return packet_of(batch);
+}
+
+u32 myna_env_tx_seed(struct myna_engine *eng)
+{
+	struct batch *batch = this_cpu_ptr(&batches);
+
+	return myna_icrc_seed(&batch->prefix, batch->first_psn + batch->count, packet_of(batch),
+			      batch->size);
 }
 
 void myna_env_tx_commit(struct myna_engine *eng)
 {
 	struct batch *batch = this_cpu_ptr(&batches);
-	struct page_frag *room = room_of(batch);
-	u8 *packet = page_address(room->page) + room->offset;
-	int frags = skb_shinfo(batch->skb)->nr_frags;
+	u8 *packet = packet_of(batch);
 	u32 size = batch->size;
 
 	/* The ICRC is computed over the copy, since the source memory may have changed. */
 	put_unaligned(myna_icrc(&batch->prefix, batch->first_psn + batch->count, packet, size),
 		      (__le32 *)(packet + size - MYNA_ICRC_SIZE));
+	myna_env_tx_commit_summed(eng);
+}
+
+void myna_env_tx_commit_summed(struct myna_engine *eng)
+{
+	struct batch *batch = this_cpu_ptr(&batches);
+	int frags = skb_shinfo(batch->skb)->nr_frags;
+	struct page_frag *room = room_of(batch);
+	u32 size = batch->size;
 
 	if (skb_can_coalesce(batch->skb, frags, room->page, room->offset)) {
 		skb_coalesce_rx_frag(batch->skb, frags - 1, size, size);
