@@ -121,7 +121,7 @@ void myna_env_lane_timer(struct myna_lane *lane, u64 when)
 	struct cpu *cpu = container_of(lane, struct cpu, lane);
 
 	if (when)
-		event_at(&cpu->timer, when);
+		event_at(&cpu->timer, when + machine.lateness);
 	else
 		event_cancel(&cpu->timer);
 }

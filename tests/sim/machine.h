@@ -50,6 +50,7 @@ extern struct machine {
 	struct process processes[MAX_HOSTS];
 	bool may_spin;
 	u64 stall;		/* the longest delay of a store, or of a worker */
+	u64 lateness;		/* of every timer, as under an emulator */
 } machine;
 
 void machine_start(unsigned int busy_cpus, unsigned int free_cpus);

@@ -251,6 +251,7 @@ static void ping_pong(void)
 	u64 start = 0;
 
 	machine_start(2, 0);
+	machine.lateness = sim_seed % 2 * MS;
 	for (int i = 0; i < 2; i++) {
 		ends[i] = program_new(i, 1);
 		qps[i] = small_qp(ends[i].host, ends[i].cq);
@@ -274,6 +275,27 @@ static void ping_pong(void)
 	machine_stop();
 }
 
+/* A program posts as soon as its last request completes, and a CPU is free to poll for it. */
+static void late_timer(void)
+{
+	struct program p;
+	u64 start;
+
+	machine_start(1, 1);
+	machine.lateness = MS;
+	p = program_new(0, 1);
+	start = sim_now;
+	for (int i = 0; i < 200; i++) {
+		struct load none = { &p };
+
+		post(&p, &p, p.qps[0], 64);
+		expect_eq(run_load(&none, 1, 3 * MS), 0);
+		sim_run(10 * US);
+	}
+	expect(sim_now - start < 20 * MS, "a request takes %llu ns", (sim_now - start) / 200);
+	machine_stop();
+}
+
 const struct test sched_tests[] = {
 	{ "doorbells", doorbells, 5, "no doorbell is lost, and an idle machine comes to rest" },
 	{ "crowd", crowd, 500, "a quiet QP among thousands starts as soon as one among few" },
@@ -281,5 +303,6 @@ const struct test sched_tests[] = {
 	{ "budget", budget, 50, "passes leave a share of their CPU, and take no other" },
 	{ "proportion", proportion, 25, "lone posts cost no spinning, and streams no faults" },
 	{ "ping-pong", ping_pong, 100, "with no free CPU, an answer does not wait for a timer" },
+	{ "late-timer", late_timer, 100, "a late timer does not make a stream look sparse" },
 	{}
 };
