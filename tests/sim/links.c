@@ -290,6 +290,45 @@ static void one_nak(void)
 	expect_true(counter(b.host, MYNA_CNT_TX_SEQ_NAKS) > 1);
 }
 
+static u32 ack_requests;
+
+static bool count_ack_requests(struct packet *packet)
+{
+	ack_requests += packet->bytes[8] >> 7;	/* the BTH's AckReq */
+	return true;
+}
+
+/* A storage target writes the data unsignaled, and then answers. */
+static void shared_ack(void)
+{
+	struct wr data, answer;
+	struct end a, b;
+
+	apart(&a, &b, MLX5_QP_ST_RC, 4 * KIB);
+	stream(&a, &b, MLX5_OPCODE_RDMA_WRITE, 8, 1, 1);
+	data = wr_between(MLX5_OPCODE_RDMA_WRITE, &a, &b, 0, 4 * KIB);
+	answer = wr_between(MLX5_OPCODE_RDMA_WRITE, &a, &b, 0, 16);
+	data.flags = 0;
+	net.filter = count_ack_requests;
+	ack_requests = 0;
+	for (int i = 0; i < 16; i++) {
+		post_send(a.qp, &data);
+		post_send(a.qp, &answer);
+		ring(a.qp);
+		expect_success(await(a.cq));
+	}
+	/* Five of the 80 packets are sixteenths, and one of those ends an answer. */
+	expect_eq(ack_requests, 16 + 4);
+
+	/* An answer that cannot go out must not leave the data without an ACK. */
+	answer.sge[0].key ^= 1;
+	post_send(a.qp, &data);
+	post_send(a.qp, &answer);
+	ring(a.qp);
+	expect_eq(await(a.cq).syndrome, MLX5_CQE_SYNDROME_LOCAL_PROT_ERR);
+	expect_eq(counter(a.host, MYNA_CNT_RETRANSMITS), 0);
+}
+
 static struct end card, server;
 static u64 longest_wait, last_cnp;
 
@@ -424,6 +463,7 @@ const struct test links_tests[] = {
 	{ "late-answer", late_first_answer, U32_MAX, "early probes leave the window alone" },
 	{ "read-order", read_order, 100, "READs repeat only what is lost, and stay in order" },
 	{ "one-nak", one_nak, U32_MAX, "duplicates draw one sequence NAK in a round trip" },
+	{ "shared-ack", shared_ack, U32_MAX, "unsignaled data shares the ACK of what follows" },
 	{ "paced-responses", paced_responses, U32_MAX, "CNPs slow a long READ's responses" },
 	{ "beside-tcp", beside_tcp, U32_MAX, "TCP keeps its share of a congested link" },
 	{}

@@ -124,6 +124,28 @@ static bool wants_ack(const struct myna_sq *sq)
 	       !(sq->cwnd.min_rtt || sq->cwnd.sample_at);
 }
 
+/*
+ * Whether the WQE's ACK can be that of the next, as for the data before a storage target's
+ * answer. Nobody waits for this WQE's completion, and the next must be sure to go out.
+ */
+static bool shares_ack(struct myna_qp *qp, const struct myna_swqe *wqe)
+{
+	const struct mlx5_wqe_ctrl_seg *ctrl = myna_swqe_at(&qp->sq, wqe, 0);
+	u16 following = qp->sq.cur + wqe->nbb;
+	const struct myna_swqe *next;
+	struct myna_buf buf;
+
+	if (ctrl->fm_ce_se & MLX5_WQE_CTRL_CQ_UPDATE || myna_swqe_fetches(wqe) ||
+	    qp->transport == MYNA_DC || myna_qp_state(qp) != MLX5_QP_STATE_RTS ||
+	    may_lack_pages(qp) || atomic_read(&qp->eng->faults.requests) ||
+	    (following == qp->sq.tail && !myna_wqe_fetch(qp)))
+		return false;
+
+	next = myna_swqe(&qp->sq, following);
+	buf = myna_wqe_buf(qp, next, 0);
+	return next->npsn && !next->syndrome && !myna_check(&buf, next->len);
+}
+
 /* The packet with @psn has not left after all. @max is as it was before. */
 static void take_back(struct myna_sq *sq, u32 psn, u32 max)
 {
@@ -200,7 +222,9 @@ static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_tur
 	if (myna_swqe_fetches(wqe) && sq->gaps.invite)
 		invite(qp, &pkt, turn);
 
-	pkt.ack_req = pkt.flags & MYNA_PKT_LAST || turn->direct || wants_ack(sq);
+	pkt.ack_req = turn->direct || wants_ack(sq) ||
+		      (pkt.flags & MYNA_PKT_LAST &&
+		       (again || turn->budget <= 1 || !shares_ack(qp, wqe)));
 	if (again)
 		myna_count_resend(qp);
 	else if (pkt.ack_req && !turn->direct)
