@@ -29,6 +29,8 @@ def parse_arguments() -> argparse.Namespace:
                         "each logs in as root and has myna installed. $RSH replaces ssh")
     parser.add_argument("--only", choices=PROVIDERS, default=os.environ.get("ONLY") or None,
                         help="run one provider's jobs alone (or set $ONLY)")
+    parser.add_argument("--offloads", action="store_true",
+                        help="join two guests by taps that carry batches whole")
     parser.add_argument("--out", type=Path, default=TOP / "build/bench", help="folder for results")
     parser.add_argument("--in-guest", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -65,7 +67,7 @@ def boot(rows: list[Row], arguments: argparse.Namespace) -> None:
     guest = [str(TOP / "scripts/lab/guest"), "--timeout", str(900 + 400 * arguments.runs),
              "--out", str(arguments.out)]
     if any(row.myna.job.remote for row in rows):
-        guest += ["--guests", "2"]
+        guest += ["--offloads"] if arguments.offloads else ["--guests", "2"]
     if any("100k" in row.name for row in rows):
         guest += ["--memory", "4096"]
     providers = {job.provider for row in rows for job in row.jobs()

@@ -2,10 +2,11 @@
 # The benchmarks.
 
 .PHONY: bench
-bench: ## myna beside rxe; ROWS='PATTERN...' (or ROWS=list), RUNS=5, HOSTS='SSH,IF [SSH,IF]'
+bench: ## myna beside rxe; ROWS='PATTERN...' (or ROWS=list), RUNS=5, OFFLOADS=1, HOSTS='SSH,IF [SSH,IF]'
 	@scripts/build/packages bench
 	@$(MAKE) -s build/bench-load
-	@/usr/bin/python3 -B tests/bench --runs '$(or $(RUNS),5)' --rows '$(ROWS)' --hosts '$(HOSTS)'
+	@/usr/bin/python3 -B tests/bench --runs '$(or $(RUNS),5)' --rows '$(ROWS)' --hosts '$(HOSTS)' \
+		$(if $(OFFLOADS),--offloads)
 
 build/bench-load: tests/bench/load.c
 	@mkdir -p $(@D)

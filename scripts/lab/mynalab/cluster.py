@@ -76,7 +76,10 @@ class Cluster:
         if self.switch and self.wired:
             return [self.switch.wire(number)]
         nics: list[socket.socket | str] = [ends[number - 1] for ends in self.cables]
-        return [f"tap{number - 1}", nics[1]] if self.options.cables == "taps" else nics
+        if self.options.cables in ("taps", "offloads"):
+            header = "on" if self.options.cables == "offloads" else "off"
+            nics[0] = f"ifname=tap{number - 1},vnet_hdr={header}"
+        return nics
 
     def check(self, starting: bool) -> None:
         """Raise a Failure if a part of the lab has ended. A command may power other hosts off."""

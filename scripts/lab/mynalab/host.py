@@ -97,7 +97,7 @@ class Machine:
 class Host:
     def __init__(self, stack: ExitStack, machine: Machine, number: int, work: Path, out: Path,
                  nics: list[socket.socket | str]) -> None:
-        """Start QEMU. Each of `nics` is a stream socket, which this closes, or a tap's name."""
+        """Start QEMU. Each of `nics` is a stream socket, which this closes, or a tap's options."""
         self.number = number
         self.name = f"host{number}"
         self.log = work / f"{self.name}.log"
@@ -119,7 +119,7 @@ class Host:
             command += ["-virtfs", f"local,path={escaped(path)},security_model=none,"
                                    f"multidevs=remap,mount_tag={tag}"]
         for index, nic in enumerate(nics):
-            backend = (f"tap,ifname={nic},script=no,downscript=no,vnet_hdr=off"
+            backend = (f"tap,{nic},script=no,downscript=no"
                        if isinstance(nic, str) else f"socket,fd={nic.fileno()}")
             command += ["-netdev", f"{backend},id=net{index}"]
         terminal = machine.terminal and number == 1

@@ -85,7 +85,8 @@ def add_internal(parser: argparse.ArgumentParser) -> None:
     # The environment, in place of the caller's
     parser.add_argument("--set", action="append", help=hidden)
     # Two cables between two hosts. With taps, eth0's leads to tap0 or tap1.
-    parser.add_argument("--cables", choices=["direct", "taps"], help=hidden)
+    # With offloads, those taps take unsegmented batches.
+    parser.add_argument("--cables", choices=["direct", "taps", "offloads"], help=hidden)
     for flag in "--with-card", "--with-modules", "--iommu":
         parser.add_argument(flag, action="store_true", help=hidden)
     parser.add_argument("--card-option", action="append", default=[], help=hidden)

@@ -110,8 +110,8 @@ class Supplies:
         self.kernel = Path(step("getting the kernel", lab / "kernel", options.kernel))
         self.image = Path(step("making the guests' image", lab / "guest-image", self.kernel))
         self.modules = modules(self.kernel) if options.with_modules else ""
-        self.qemu = (step("getting a QEMU for the card", lab / "new-qemu")
-                     if options.with_card else "qemu-system-x86_64")
+        self.qemu = (step("getting a newer QEMU", lab / "new-qemu")
+                     if options.with_card or options.cables == "offloads" else "qemu-system-x86_64")
         self.card = os.environ.get("MYNA_CARD") or TOP / "build/myna-card"
         if IN_CHECKOUT and (networked or options.with_card):
             with locked("programs"):
