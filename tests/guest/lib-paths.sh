@@ -130,10 +130,13 @@ few_naks() {
 	local before naks losses
 
 	impair "$1 $2" delay 2ms
+	# A batch that is lost would count as one packet.
+	param gso 0
 	lose "$2" 50
 	before=$(counter "$2" tx_sequence_naks)
 	stream "$1" "$2" "$3" writes/rc
 	naks=$(($(counter "$2" tx_sequence_naks) - before))
+	param gso 1
 	losses=$(lost "$2")
 	figure "$naks sequence NAKs for $losses lost packets"
 	holds "$naks > 0 && $naks <= $losses"

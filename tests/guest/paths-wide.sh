@@ -30,6 +30,9 @@ beside_tcp() {
 	local pid tcp
 
 	unshape "$1" "$2"
+	# Packets keep their sockets across a veth, so a switch's queue would hold the senders
+	# back as their own does. netem cuts that tie, as a cable would.
+	[ "$6" != switch ] || impair "$1 $2" delay 200us
 	shape "$6" "$7" "$8" 64k
 	spawn "$5" qperf >/dev/null
 	BY_TCP=1 within "$LIMIT" listening "$5"

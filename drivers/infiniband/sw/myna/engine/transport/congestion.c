@@ -18,7 +18,9 @@
 
 /* A queue counts from this delay on, and if the QP has more than its share of packets in it. */
 #define MIN_QUEUE	NSEC_PER_MSEC
-#define QUEUE_SHARE	16
+#define QUEUE_SHARE	12
+/* Behind a queue, the window grows so many times more slowly, as TCP's bursts lose more there. */
+#define QUEUE_CAUTION	2
 #define MIN_RTT_LIFE	(10ULL * NSEC_PER_SEC)
 
 #define FIRST_PROBE	(20 * NSEC_PER_MSEC)	/* before any round trip is known */
@@ -114,6 +116,11 @@ static u32 queue_delay(const struct myna_cwnd *cwnd)
 	return cwnd->min_rtt ? cwnd->last_rtt - cwnd->min_rtt : 0;
 }
 
+static bool queue_shows(const struct myna_cwnd *cwnd)
+{
+	return queue_delay(cwnd) > max_t(u32, MIN_QUEUE, cwnd->min_rtt / 8);
+}
+
 /* The size up to which the window may grow, now that @in_flight packets have used it */
 static u32 ceiling(const struct myna_cwnd *cwnd, u32 in_flight)
 {
@@ -138,8 +145,10 @@ void myna_cwnd_acked(struct myna_sq *sq, u32 acked)
 		cwnd->size = min3(cwnd->size + acked, cwnd->threshold, most);
 	} else if (cwnd->size < most) {
 		/* By one in each round trip, or on a long path by one for each SHORT_WINDOW / 4 */
+		u32 price = cwnd->size < SHORT_WINDOW ? cwnd->size : SHORT_WINDOW / 4;
+
 		cwnd->credit += acked;
-		if (cwnd->credit >= (cwnd->size < SHORT_WINDOW ? cwnd->size : SHORT_WINDOW / 4)) {
+		if (cwnd->credit >= price * (queue_shows(cwnd) ? QUEUE_CAUTION : 1)) {
 			cwnd->credit = 0;
 			cwnd->size++;
 		}
@@ -163,7 +172,7 @@ void myna_cwnd_lost(struct myna_sq *sq, u32 packets)
 	struct myna_cwnd *cwnd = &sq->cwnd;
 
 	/* Halve the window as TCP does, but keep what the path itself holds. */
-	if (queue_delay(cwnd) > max_t(u32, MIN_QUEUE, cwnd->min_rtt / 8))
+	if (queue_shows(cwnd))
 		cut(sq, cwnd->size / 2,
 		    div_u64((u64)cwnd->size * cwnd->min_rtt, cwnd->last_rtt) + QUEUE_SHARE);
 
