@@ -76,12 +76,13 @@ def boot(rows: list[Row], arguments: argparse.Namespace) -> None:
         guest += ["--card-option", "--no-vendor-commands"]
     if not providers & {"myna", "pci"}:
         guest += ["--no-myna"]
-    only = ["--only", arguments.only] if arguments.only else []
+    options = ["--only", arguments.only] if arguments.only else []
+    options += ["--offloads"] * arguments.offloads
     os.execv(guest[0], [*guest, "--", sys.executable, "-B", str(TOP / "tests/bench"), "--in-guest",
-                        "--rows", arguments.rows, "--runs", str(arguments.runs), *only])
+                        "--rows", arguments.rows, "--runs", str(arguments.runs), *options])
 
 
-def guest_hosts() -> list[Host]:
+def guest_hosts(offloads: bool) -> list[Host]:
     load = "bash -c '. tests/guest/lib.sh && load_myna'"
     hosts = [Host(["sh", "-c"], "eth0", load)]
     if os.environ["GUESTS"] == "2":
@@ -90,6 +91,8 @@ def guest_hosts() -> list[Host]:
         hosts[0].run("ip link add eth0 type veth peer eth1 && ip link set eth1 up")
     for n, host in enumerate(hosts, 1):
         host.run(f"ip address add 10.0.0.{n}/24 dev eth0 && ip link set eth0 up")
+        if offloads:
+            host.run("ethtool -K eth0 tx-udp-segmentation on")
     return hosts
 
 
@@ -131,7 +134,7 @@ def main() -> int:
         hosts = [Host([*rsh, name], shlex.quote(netdev)) for name, netdev in arguments.hosts]
         where = "real hosts"
     elif arguments.in_guest:
-        hosts, arguments.out = guest_hosts(), Path(os.environ["OUT"])
+        hosts, arguments.out = guest_hosts(arguments.offloads), Path(os.environ["OUT"])
         # scripts/lab/guest gives an emulated guest this CPU, and a KVM guest the host's.
         where = "emulated guests" if "(Nehalem Class" in describe(hosts[0]) else "KVM guests"
     else:
