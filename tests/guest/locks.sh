@@ -6,21 +6,13 @@
 # shellcheck source=tests/guest/lib-cpus.sh
 . "$(dirname "$0")/lib-cpus.sh"
 
-# Locks of which there is one for each CPU, QP, CQ or UAR page
-own='^&(lane->(pages_)?lock|qp->[sr]q\.lock|cq->lock|uar->lock|db->mutex|per_cpu_ptr\(receivers)'
-# The names of all the others that myna initializes or defines
+# The names of myna's locks, but for those that each CPU, QP, CQ or UAR page has
 shared='eng->|eq->lock|nic->|srq->lock|mkey->lock|dev->|(link|addr|port|devs)_mutex'
 
 # classes: each class of locks that was taken: its contentions, its acquisitions and its name.
 classes() {
 	awk -F ': +' '$2 ~ /^[0-9]+ +[0-9]+ +[0-9.]+ / {
 		split($2, n, " +"); sub(/^ +/, "", $1); print n[2], n[8], $1 }' /proc/lock_stat
-}
-
-# contended: the call sites in myna at which a lock was waited for, each with the lock's name.
-contended() {
-	awk '/\[myna_(nic|ib)\]$/ { sub(/^ +/, ""); sub(/ +[0-9]+ +\[<.*/, ""); print }' \
-		/proc/lock_stat | sort -u
 }
 
 no_shared_lock() {
@@ -36,12 +28,12 @@ no_shared_lock() {
 	wait $pid
 
 	classes >"$OUT/locks-$1"
-	contended >"$OUT/contended-$1"
-	cp /proc/lock_stat "$OUT/lock_stat-$1"
+	echo "# most contended: $(sort -rn "$OUT/locks-$1" | head -n 8 | paste -sd ,)" >&5
 	grep -qE '^[0-9]+ [0-9]{4,} &lane->lock' "$OUT/locks-$1"
 	same '' "$(grep -v '^0 ' "$OUT/locks-$1" | grep -E "$shared" || true)"
 }
 
+exec 5>&1
 [ -e /proc/lock_stat ] || bail "this kernel keeps no lock statistics"
 must two_hosts a myna b myna
 check "no shared lock is contended, on one host" no_shared_lock a

@@ -215,6 +215,7 @@ struct myna_engine {
 
 	/* QPs that wait for room in the interface's queue, and the task that calls them in turn */
 	struct list_head link_waiters;
+	struct llist_head link_arrivals;	/* that are yet to join them, newest first */
 	struct myna_task link_task;
 
 	atomic_t early_bytes;	/* of all the packets that are held or kept */

@@ -16,7 +16,7 @@
 /* In the memory that skbs take, which is more than their length */
 #define MIN_LIMIT	SZ_8K
 #define FIRST_LIMIT	SZ_16K
-#define MAX_LIMIT	SZ_128K
+#define LIMIT_PER_CPU	SZ_64K	/* one batch, which each CPU may have on its way */
 
 /* The time in which half of the limit should drain */
 #define QUICK_DRAIN	(1250 * NSEC_PER_USEC)
@@ -25,7 +25,9 @@
 
 static void set_limit(struct myna_backlog *backlog, int limit)
 {
-	WRITE_ONCE(backlog->owner->sk->sk_sndbuf, clamp(limit, MIN_LIMIT, MAX_LIMIT));
+	int most = LIMIT_PER_CPU * max(num_online_cpus(), 2U);
+
+	WRITE_ONCE(backlog->owner->sk->sk_sndbuf, clamp(limit, MIN_LIMIT, most));
 	WRITE_ONCE(backlog->adapted_at, jiffies);
 }
 

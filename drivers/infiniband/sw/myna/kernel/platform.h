@@ -7,6 +7,7 @@
 #include <linux/hrtimer.h>
 #include <linux/jhash.h>
 #include <linux/list.h>
+#include <linux/llist.h>
 #include <linux/mutex.h>
 #include <linux/percpu.h>
 #include <linux/random.h>

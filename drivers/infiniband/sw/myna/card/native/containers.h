@@ -30,6 +30,29 @@ struct rcu_head {
 
 #include <linux/list.h>
 
+/* A stack that takes no lock */
+struct llist_node {
+	struct llist_node *next;
+};
+
+struct llist_head {
+	struct llist_node *first;
+};
+
+#define init_llist_head(head)	((head)->first = NULL)
+#define llist_empty(head)	(!READ_ONCE((head)->first))
+#define llist_del_all(head)	xchg(&(head)->first, NULL)
+
+static inline bool llist_add(struct llist_node *node, struct llist_head *head)
+{
+	struct llist_node *top = READ_ONCE(head->first);
+
+	do
+		node->next = top;
+	while (!try_cmpxchg(&head->first, &top, node));
+	return !top;
+}
+
 #define __rcu
 #define rcu_dereference_raw(p)	smp_load_acquire(&(p))		/* of what was published */
 #define rcu_access_pointer	READ_ONCE

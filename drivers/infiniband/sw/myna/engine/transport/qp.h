@@ -72,8 +72,11 @@ void myna_link_leave(struct myna_qp *qp);
 /* Whether the QP may send data: the interface's queue has room, and no QP has a prior claim. */
 static inline bool myna_link_open(const struct myna_qp *qp)
 {
-	return (READ_ONCE(qp->link_turn) || list_empty(&qp->eng->link_waiters)) &&
-	       myna_env_tx_room(qp->eng) > 0;
+	struct myna_engine *eng = qp->eng;
+
+	return (READ_ONCE(qp->link_turn) ||
+		(list_empty(&eng->link_waiters) && llist_empty(&eng->link_arrivals))) &&
+	       myna_env_tx_room(eng) > 0;
 }
 
 static inline bool myna_link_has_reserve(struct myna_engine *eng)

@@ -329,6 +329,8 @@ struct myna_qp {
 	struct myna_event_source events;
 	struct list_head watched;
 	struct list_head link_waiter;
+	struct llist_node link_arrival;
+	bool link_waits;	/* the QP is on one of those lists */
 	bool link_called;	/* the next turn is the one that the QP has waited for */
 	bool link_turn;		/* this turn is */
 	bool responder_first;	/* in the last such turn */
