@@ -25,7 +25,7 @@
 #define BULK_QPS	16
 #define BULK_DEPTH	4
 #define ROUNDS		301
-#define PAUSE		1e-3		/* seconds between two rounds */
+#define PAUSE		0.001		/* seconds between two rounds */
 #define ACCESS		(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 
 static struct ibv_context *context;

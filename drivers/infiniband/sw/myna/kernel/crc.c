@@ -9,7 +9,7 @@
 typedef u32 (*crc_fn_t)(u32 crc, const void *data, size_t len);
 
 static struct crypto_shash *pclmul;
-bool myna_crc_by_shifts __read_mostly;
+bool myna_crc32_shifts_chosen __read_mostly;
 
 static u32 library_crc32(u32 crc, const void *data, size_t len)
 {
@@ -120,7 +120,7 @@ void myna_crc_init(void)
 		pclmul = hash;
 		consider(hash_crc32);
 	}
-	myna_crc_by_shifts = bulk_crc32 == myna_crc32_by_shifts;
+	myna_crc32_shifts_chosen = bulk_crc32 == myna_crc32_by_shifts;
 }
 
 void myna_crc_exit(void)

@@ -47,8 +47,8 @@ static inline void *myna_dma_map(struct myna_engine *eng, u64 addr, u32 *len, bo
 #define MYNA_CRC_BULK	256
 
 /* The kernel's own methods cannot copy as they sum. */
-extern bool myna_crc_by_shifts;
-#define myna_crc32_copy_pays(len)	((len) >= MYNA_CRC_BULK && myna_crc_by_shifts)
+extern bool myna_crc32_shifts_chosen;
+#define myna_crc32_copy_pays(len)	((len) >= MYNA_CRC_BULK && myna_crc32_shifts_chosen)
 
 u32 myna_crc32(u32 crc, const void *data, size_t len);
 u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len);

@@ -40,7 +40,7 @@ static bool call_next(struct myna_task *task)
 /* Only the QP's own task calls this, with no lock held. */
 void myna_link_wait(struct myna_qp *qp)
 {
-	/* Pairs with call_next(), whose wake-up gives the task another turn if this is too early. */
+	/* Pairs with call_next(), whose wake-up gives another turn if this load is too early. */
 	if (smp_load_acquire(&qp->link_waits))
 		return;
 
