@@ -58,8 +58,9 @@ static void await_drain(struct myna_backlog *backlog)
 
 	spin_lock_irqsave(&waiters->lock, flags);
 	if (!backlog->full_at) {
-		WRITE_ONCE(backlog->full_at, myna_now());
 		__add_wait_queue(waiters, &backlog->drained);
+		/* Pairs with the barrier of a CPU that sees this, and so relies on the waiter. */
+		smp_store_release(&backlog->full_at, myna_now());
 	}
 	spin_unlock_irqrestore(&waiters->lock, flags);
 }

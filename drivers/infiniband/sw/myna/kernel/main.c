@@ -274,6 +274,7 @@ err_addr:
 	myna_addr_exit();
 err_sched:
 	myna_sched_exit();
+	rcu_barrier();
 err_rx:
 	myna_rx_exit();
 err_removal_wq:

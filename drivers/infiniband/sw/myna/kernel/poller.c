@@ -94,8 +94,11 @@ static bool step(struct myna_server *server)
 		more = myna_cpu_run(task);
 	/* This delivers the task's packets, if they are for this host. */
 	local_bh_enable();
-	if (task)
+	if (task) {
+		local_bh_disable();
 		myna_cpu_end_turn(task, more);
+		local_bh_enable();
+	}
 	return wanted;
 }
 

@@ -79,7 +79,7 @@ bool myna_cpu_run(struct myna_task *task)
  * another CPU, its packets would overtake them. So such a turn is ended by a tasklet, which
  * runs after the backlog has been delivered. Returns false if packets wait.
  *
- * Bottom halves are off, or else preemption is and they have just been on.
+ * Bottom halves are off.
  */
 bool myna_cpu_end_turn(struct myna_task *task, bool more)
 {

@@ -177,12 +177,13 @@ bool myna_pages_scan(struct myna_lane *lane, u64 now)
 	return sweeping;
 }
 
-static struct myna_polled_page *find_awaited(const struct myna_server *server)
+static struct myna_polled_page *find_awaited(const struct myna_server *server,
+					     const struct myna_lane *peer)
 {
 	struct myna_polled_page *page;
 	u32 pages = 0;
 
-	list_for_each_entry(page, &server->peer->pages, node) {
+	list_for_each_entry(page, &peer->pages, node) {
 		if (page == server->awaited)
 			return page;
 		if (++pages == SCAN_PAGES)
@@ -216,17 +217,18 @@ static bool watch(struct myna_server *server, struct myna_polled_page *page, u64
  */
 bool myna_page_await(struct myna_server *server, u64 now)
 {
-	struct myna_lane *peer = server->peer;
+	struct myna_lane *peer = READ_ONCE(server->peer);
 	struct myna_polled_page *page;
 	bool waiting = false;
 
-	if (!server->awaited)
+	/* A CPU that comes online can deliver a message while its pass still runs on another. */
+	if (!server->awaited || !peer)
 		return false;
 
 	if (!READ_ONCE(peer->pollers) && myna_env_may_spin()) {
 		if (!spin_trylock(&peer->pages_lock))
 			return true;
-		page = find_awaited(server);
+		page = find_awaited(server, peer);
 		waiting = page && watch(server, page, now);
 		spin_unlock(&peer->pages_lock);
 	}

@@ -156,7 +156,7 @@ static inline void myna_page_delivered(const struct myna_polled_page *page,
 
 	if (lane && lane != server->lane && !server->await_until) {
 		server->awaited = page;
-		server->peer = lane;
+		WRITE_ONCE(server->peer, lane);
 	}
 }
 
