@@ -126,7 +126,8 @@ static bool wants_ack(const struct myna_sq *sq)
 
 /*
  * Whether the WQE's ACK can be that of the next, as for the data before a storage target's
- * answer. Nobody waits for this WQE's completion, and the next must be sure to go out.
+ * answer. Nobody waits for this WQE's completion, and the next must be ready to go out.
+ * Should that fail all the same, a probe fetches the ACK, so the QP must allow retries.
  */
 static bool shares_ack(struct myna_qp *qp, const struct myna_swqe *wqe)
 {
@@ -137,7 +138,7 @@ static bool shares_ack(struct myna_qp *qp, const struct myna_swqe *wqe)
 
 	if (ctrl->fm_ce_se & MLX5_WQE_CTRL_CQ_UPDATE || myna_swqe_fetches(wqe) ||
 	    qp->transport == MYNA_DC || myna_qp_state(qp) != MLX5_QP_STATE_RTS ||
-	    may_lack_pages(qp) || atomic_read(&qp->eng->faults.requests) ||
+	    !qp->retry_count || may_lack_pages(qp) || atomic_read(&qp->eng->faults.requests) ||
 	    (following == qp->sq.tail && !myna_wqe_fetch(qp)))
 		return false;
 
