@@ -78,6 +78,16 @@ port_taken() {
 	rdma link add myna0 type myna netdev veth0
 }
 
+port_unshared() {
+	load_myna
+	cable root veth0 root veth1
+	rdma link add myna0 type myna netdev veth0
+	refuses 'Address already in use' python3 -c 'import socket as s
+udp = s.socket(s.AF_INET, s.SOCK_DGRAM)
+udp.setsockopt(s.SOL_SOCKET, s.SO_REUSEPORT, 1)
+udp.bind(("", 4791))'
+}
+
 port_free() { ! grep -qs ':12B7 ' /proc/net/udp /proc/net/udp6; }
 
 port_released() {
@@ -131,6 +141,7 @@ scenario "ibv_devinfo describes the adapter" devinfo
 scenario "a missing, unsuitable or taken netdev, and a taken name, are refused" bad_links
 scenario "an adapter works on lo, and says that rdma_cm needs a dummy interface" on_loopback
 scenario "UDP 4791 taken by rxe is refused, with the reason" port_taken
+scenario "not even root can share UDP 4791" port_unshared
 scenario "UDP 4791 is held only while a link exists" port_released
 scenario "myna_nic netdev= attaches at load" load_with_netdev
 scenario "rmmod myna_nic myna_ib leaves nothing" unload_attached myna_nic myna_ib

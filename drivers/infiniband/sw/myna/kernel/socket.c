@@ -103,6 +103,9 @@ static int open_family(struct net *net, u8 family, struct socket **socks)
 		socks[count] = sock;
 		myna_rx_attach(sock->sk, cpu);
 		sock_set_reuseport(sock->sk);
+		/* Any socket with the same owner could join the group, and take its packets. */
+		SOCK_INODE(sock)->i_uid = INVALID_UID;
+		sock->sk->sk_uid = INVALID_UID;
 		err = set_option(sock, SOL_SOCKET, SO_INCOMING_CPU, cpu) ?:
 		      set_option(sock, SOL_UDP, UDP_GRO, true) ?:
 		      (family == AF_INET ? bind_ipv4 : bind_ipv6)(sock, !count);
