@@ -53,11 +53,15 @@ standard_only() {
 	[ -e /sys/class/infiniband/myna0/ports/1/hw_counters/out_of_buffer ]
 }
 
+# An earlier suite of the same boot may have injected faults.
+earlier_log=$(dmesg | wc -l)
+
 # Unload, and see that nothing is left and that no command was refused on the way.
 leaves_cleanly() {
 	undrive
 	same '' "$(find /sys/class/infiniband -mindepth 1)"
-	same '' "$(dmesg | grep -E 'failed to release|timed out|did not drain|still busy' || true)"
+	same '' "$(dmesg | tail -n "+$((earlier_log + 1))" |
+		grep -E 'failed to release|timed out|did not drain|still busy' || true)"
 }
 
 finish_pci() {

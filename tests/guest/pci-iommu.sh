@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The suite pci-verbs behind a strict IOMMU, where a wrong or missing mapping faults.
-# guest: --iommu --card-option --no-vendor-commands
+# guest: --iommu --card-option --no-vendor-commands --card-option --device-memory
 # shellcheck source=tests/guest/lib-pci.sh
 . "$(dirname "$0")/lib-pci.sh"
 
