@@ -44,7 +44,7 @@ static void enqueue(struct myna_lane *lane, struct myna_place *place, bool bulk)
 	list_add_tail(&place->node, bulk ? &lane->bulk_tasks : &lane->short_tasks);
 	WRITE_ONCE(lane->num_ready, lane->num_ready + 1);
 	/* If other tasks wait and nobody serves them, a pass has used up its budget. */
-	if (!lane->servers && lane->num_ready == 1)
+	if (!lane->servers && lane->num_ready == 1 && !lane->poller_returns)
 		myna_env_kick(lane);
 }
 
@@ -157,6 +157,7 @@ void myna_lane_enter(struct myna_lane *lane, bool poller)
 
 	spin_lock_irqsave(&lane->lock, flags);
 	lane->servers++;
+	lane->poller_returns = false;
 	WRITE_ONCE(lane->pollers, lane->pollers + poller);
 	spin_unlock_irqrestore(&lane->lock, flags);
 }
@@ -169,14 +170,16 @@ static bool is_empty(const struct myna_lane *lane)
 }
 
 /* The last server to leave a lane that is not empty starts the timer, for @next_pass. */
-void myna_lane_leave(struct myna_lane *lane, bool poller, u64 next_pass)
+void myna_lane_leave(struct myna_lane *lane, bool poller, bool returning, u64 next_pass)
 {
 	unsigned long flags;
 
 	spin_lock_irqsave(&lane->lock, flags);
 	WRITE_ONCE(lane->pollers, lane->pollers - poller);
-	if (!--lane->servers && !is_empty(lane))
+	if (!--lane->servers && !is_empty(lane)) {
+		lane->poller_returns = returning;
 		myna_env_lane_timer(lane, next_pass);
+	}
 	spin_unlock_irqrestore(&lane->lock, flags);
 }
 
@@ -185,7 +188,9 @@ void myna_lane_stop_timer_if_empty(struct myna_lane *lane)
 	unsigned long flags;
 
 	spin_lock_irqsave(&lane->lock, flags);
-	if (is_empty(lane))
+	if (is_empty(lane)) {
+		lane->poller_returns = false;
 		myna_env_lane_timer(lane, 0);
+	}
 	spin_unlock_irqrestore(&lane->lock, flags);
 }

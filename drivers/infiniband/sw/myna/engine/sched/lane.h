@@ -8,7 +8,7 @@
 /* lane.c */
 struct myna_task *myna_turn_begin(struct myna_lane *lane);
 void myna_lane_enter(struct myna_lane *lane, bool poller);
-void myna_lane_leave(struct myna_lane *lane, bool poller, u64 next_pass);
+void myna_lane_leave(struct myna_lane *lane, bool poller, bool returning, u64 next_pass);
 void myna_lane_stop_timer_if_empty(struct myna_lane *lane);
 
 /* page.c */

@@ -16,7 +16,7 @@
 #define RECORD_TIME		16	/* nanoseconds */
 
 /* Each miss doubles the pause before an answer is awaited again, up to so many times. */
-#define MAX_MISSES		6
+#define MAX_MISSES		4
 
 enum page_event {
 	FAULT,
@@ -78,7 +78,8 @@ static void earn(struct myna_polled_page *page, u64 earliest, u64 now)
 	    page->state == MYNA_PAGE_AWAITED) {
 		page->paid_until = min(max(page->paid_until, now) + MYNA_CREDIT,
 				       now + MYNA_MAX_CREDIT);
-		WRITE_ONCE(lane->paid_until, max(lane->paid_until, page->paid_until));
+		if (page->paid_until > READ_ONCE(lane->paid_until))
+			WRITE_ONCE(lane->paid_until, page->paid_until);
 	}
 	page->rung_at = now;
 }
@@ -86,17 +87,19 @@ static void earn(struct myna_polled_page *page, u64 earliest, u64 now)
 static bool has_expired(const struct myna_polled_page *page, u64 now)
 {
 	const struct myna_lane *lane = page->lane;
+	u64 busy_until;
 
 	if (page->state == MYNA_PAGE_WAKING)
 		return now > page->woke_at + MYNA_MAX_CREDIT;
 	if (page->state == MYNA_PAGE_AWAITED && now < page->await_from)
 		return false;
 	/* Only a fault tells on which CPU the owner runs now, and that CPU is to do the work. */
-	if (now > page->woke_at + MYNA_STAY && !READ_ONCE(lane->pollers))
+	if (!READ_ONCE(lane->pollers) &&
+	    now > max(page->woke_at, READ_ONCE(lane->poller_left_at)) + MYNA_STAY)
 		return true;
 	/* While a lane works, polling is nearly free, and owners wait for room to post more. */
-	return now > page->paid_until &&
-	       now >= min(READ_ONCE(lane->worked_at) + MYNA_TICK, page->rung_at + MYNA_STAY);
+	busy_until = max(READ_ONCE(lane->worked_at) + MYNA_TICK, READ_ONCE(lane->paid_until));
+	return now > page->paid_until && now >= min(busy_until, page->rung_at + MYNA_STAY);
 }
 
 static bool needs_quick_tick(const struct myna_polled_page *page, u64 now)

@@ -121,17 +121,19 @@ struct myna_lane {
 	u32 short_turns;	/* since the last bulk task's */
 	u32 servers;
 	u32 pollers;		/* of those */
+	bool poller_returns;	/* the last server is expected back, and the timer runs */
 
 	spinlock_t pages_lock;	/* these, and the pages */
 	struct list_head pages;
 	u32 num_pages;
 	bool relaxed;		/* no page needs more than the slow tick */
 	u64 scanned_at;
-	u64 paid_until;		/* the latest of any page */
 
 	/* Hints, which any server may write */
 	u64 worked_at;
+	u64 paid_until;		/* the latest of any page, or later after long turns */
 	u64 recruit_from;
+	u64 poller_left_at;
 };
 
 /* lane.c. Any context. */

@@ -8,12 +8,23 @@
 /* More pollers would spend their time on the lane's lock. */
 #define MAX_POLLERS		8
 
+/* A stream's turn uses up no credit, and earns as much polling as it has taken time. */
+static void pay_for_turn(struct myna_lane *lane, u64 began, u64 now)
+{
+	u64 paid_until = READ_ONCE(lane->paid_until);
+
+	WRITE_ONCE(lane->worked_at, now);
+	if (paid_until >= began)
+		WRITE_ONCE(lane->paid_until,
+			   min(paid_until + 2 * (now - began), now + MYNA_MAX_CREDIT));
+}
+
 static u64 begin_step(struct myna_server *server, struct myna_task **task)
 {
 	u64 now = myna_now();
 
 	if (server->working)
-		WRITE_ONCE(server->lane->worked_at, now);
+		pay_for_turn(server->lane, server->now, now);
 	server->working = false;
 	server->now = now;
 	*task = NULL;
@@ -75,7 +86,7 @@ static void end_pass(struct myna_server *pass, u64 now)
 	pass->since = 0;
 	if (!READ_ONCE(lane->pollers) && (READ_ONCE(lane->num_ready) || polling_is_paid(lane, now)))
 		recruit(lane, now, RECRUIT_INTERVAL);
-	myna_lane_leave(lane, false, now + gap_after(pass, now));
+	myna_lane_leave(lane, false, false, now + gap_after(pass, now));
 }
 
 bool myna_pass_step(struct myna_server *pass, struct myna_task **task)
@@ -119,15 +130,17 @@ bool myna_poller_step(struct myna_server *poller, struct myna_task **task)
 }
 
 /*
- * A poller that is @returning expects to be back at once. An early pass would keep it off
- * its CPU, so the timer is only a safeguard.
+ * A poller that is @returning expects to be back at once. A pass meanwhile would push
+ * the program off its CPU, and onto the poller's. So the timer is only a safeguard.
  */
 void myna_poller_leave(struct myna_server *poller, bool returning)
 {
+	struct myna_lane *lane = poller->lane;
 	u64 now = myna_now();
 
 	myna_page_stop_awaiting(poller);
-	if (!returning && READ_ONCE(poller->lane->pollers) == 1)
-		WRITE_ONCE(poller->lane->recruit_from, now);
-	myna_lane_leave(poller->lane, true, now + (returning ? MYNA_SLOW_TICK : MYNA_TICK));
+	WRITE_ONCE(lane->poller_left_at, now);
+	if (!returning && READ_ONCE(lane->pollers) == 1)
+		WRITE_ONCE(lane->recruit_from, now);
+	myna_lane_leave(lane, true, returning, now + (returning ? MYNA_SLOW_TICK : MYNA_TICK));
 }
