@@ -295,7 +295,7 @@ def device_memory() -> None:
     """device memory is offered only with --device-memory"""
     def refused(*options: str) -> bool:
         with serving(*options):
-            return Client("a").attach().start().command(ALLOC_MEMIC, inlen=48) == BAD_OPCODE
+            return Client("a").attach().start().command(ALLOC_MEMIC, inlen=32) == BAD_OPCODE
 
     assert (refused(), refused("--device-memory")) == (True, False)
 
