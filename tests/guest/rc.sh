@@ -12,7 +12,8 @@ programs() {
 
 must two_hosts a myna b myna
 each_path programs
-# With both CPUs spinning, each doorbell page puts the other to sleep.
+# Both CPUs spin, so on a host that cannot run both at once, each hop takes a time slice.
+LIMIT=180
 check "no doorbell of a long ping-pong is lost" perftest a a ib_write_lat -n 10000
 check "nor between two hosts" perftest a b ib_write_lat -n 2000
 finish
