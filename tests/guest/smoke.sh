@@ -14,7 +14,7 @@ programs() {
 must two_hosts a myna b myna
 programs "local_copy=1" a a
 programs "two hosts" a b
-# With both CPUs spinning, each doorbell page puts the other to sleep.
+# With both CPUs spinning, each watches the doorbell page of the other.
 check "no doorbell of a long ping-pong is lost" perftest a a ib_write_lat -n 300
 check "ibv_ud_pingpong -c" pingpong a b ibv_ud_pingpong -n 10 -r 16 -c
 check "rmmod leaves nothing" unloads
