@@ -27,9 +27,9 @@ int myna_env_set_gid(struct myna_engine *eng, u8 index, const union ib_gid *gid,
 /* The driver that made the objects is gone, and may have reused their memory: no DMA is done. */
 void card_firmware_reset(struct card_function *fn)
 {
-	fn->rung_slots = 0;
 	bool bus_master = fn->bus_master;
 
+	fn->rung_slots = 0;
 	fn->bus_master = false;
 	myna_hca_reset(&fn->hca);
 	fn->bus_master = bus_master;
