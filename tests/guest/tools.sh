@@ -1,6 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # What stock tools find in sysfs, names that change, and the manual's recipes for containers.
+# The exclusive mode is refused while any other namespace exists. Suites that cut a link leave
+# TCP connections that keep theirs alive for minutes, so this suite has a boot of its own.
+# guest: --memory 1024
 # shellcheck source=tests/guest/lib.sh
 . "$(dirname "$0")/lib.sh"
 
@@ -13,16 +16,20 @@ grows_by() {
 	local before grown
 
 	before=$(<"$1")
-	"${@:4}"
+	"${@:4}" || return
 	grown=$(($(<"$1") - before))
 	[[ $grown -ge $2 && $grown -le $3 ]] || { echo "$1 grew by $grown" && false; }
 }
 
+# counts COUNTER LEAST MOST SERVER_HOST CLIENT_HOST PROGRAM: for 10 messages. Packets that are
+# sent twice count twice, so a run in which the veth has reordered some is made again.
+counts() { within "$LIMIT" grows_by "$port/counters/$1" "$2" "$3" perftest "${@:4}" -n 10; }
+
 # 10 messages of 64 KiB are 163,840 words, or 640 packets, and some headers.
 port_counters() {
-	grows_by $port/counters/port_xmit_data 163840 175000 perftest b root ib_write_bw -n 10
-	grows_by $port/counters/port_rcv_data 163840 175000 perftest b root ib_read_bw -n 10
-	grows_by $port/counters/unicast_rcv_packets 640 700 perftest root b ib_write_bw -n 10
+	counts port_xmit_data 163840 175000 b root ib_write_bw
+	counts port_rcv_data 163840 175000 b root ib_read_bw
+	counts unicast_rcv_packets 640 700 root b ib_write_bw
 }
 
 # The port's counters take in direct copies, and QPs that have a counter set of their own.
