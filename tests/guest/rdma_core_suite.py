@@ -89,6 +89,14 @@ def judge(name: str, case: unittest.TestCase, must_pass: bool) -> Outcome:
             break
     if outcome.kind == "fail" and ", in create_counter\n" in outcome.text:
         outcome = Outcome("skip", "it uses flow counters, which are not advertised")
+    # The test skips on EOPNOTSUPP, which is what later kernels answer.
+    if (
+        outcome.kind == "fail"
+        and os.environ["KERNEL"] == "6.1"
+        and not LOCAL_COPY.exists()
+        and re.search(r"IBV_ACCESS_ON_DEMAND\)\n.*Errno: 22,", outcome.text, re.DOTALL)
+    ):
+        outcome = Outcome("skip", "it uses on-demand paging, which a card does not advertise")
     if must_pass and outcome.kind == "skip":
         return Outcome("fail", f"it should pass, but skipped: {outcome.text}")
     return outcome
