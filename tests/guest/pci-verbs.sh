@@ -22,6 +22,26 @@ run_case() {
 	return 1
 }
 
+# The DMA checks may object only to pages that ib_core has mapped for two user buffers.
+dma_is_proper() {
+	local shared
+
+	same N "$(<$dma_checks/disabled)"
+	shared=$(awk '/DMA-API: mlx5_core/ { overlap = /overlapping mappings/ }
+		overlap && /\] +ib_umem_get\+/ { count++; overlap = 0 }
+		END { print count + 0 }' "$WORK/log")
+	same "$shared" "$(<$dma_checks/error_count)"
+	same '' "$(<$dma_checks/dump)"
+}
+
+dma_checks=/sys/kernel/debug/dma-api
+if [ "$KERNEL" = debug ]; then
+	# By default the first report is the only one.
+	echo 1 >$dma_checks/all_errors
+	dmesg --follow >"$WORK/log" &
+	follower=$!
+fi
+
 must pci_host root myna_ib
 check "the card has no vendor command" standard_only
 must huge_pages 3
@@ -35,4 +55,9 @@ for path in /sys/kernel/debug/myna_ktest/cases/*; do
 done
 must rmmod myna_ktest
 check "myna_ib unloads" leaves_cleanly
+if [ "$KERNEL" = debug ]; then
+	must unload_mlx5
+	check "every DMA mapping was proper, and is gone" dma_is_proper
+	kill $follower
+fi
 finish_pci

@@ -17,9 +17,11 @@ from .supplies import Supplies, use
 
 MONITOR_SECONDS = 180
 
-# What a healthy kernel never logs
+# What a healthy kernel never logs. The DMA checks' add_dma_entry() warns under any RDMA driver
+# when two user buffers share a page, since ib_core maps the whole page for each.
 TROUBLE = re.compile(
-    r"BUG[: ]|WARNING:|Oops|Kernel panic|KASAN:|UBSAN:|general protection fault[,:]"
+    r"BUG[: ]|WARNING:(?!.* add_dma_entry\+)|Oops|Kernel panic|KASAN:|UBSAN:"
+    r"|general protection fault[,:]"
     r"|(soft|hard) (lockup|LOCKUP)|detected (expedited )?stall|blocked for more than"
     r"|INFO: (trying to register|possible)|waiting for .* to become free"
     r"|new suspected memory leaks|list_(add|del) corruption|DMAR: .*[Ff]ault")
