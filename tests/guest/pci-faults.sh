@@ -52,10 +52,11 @@ rebind() { echo "${function##*/}" >/sys/bus/pci/drivers/mlx5_core/bind; }
 
 has_netdev() { [ -n "$(ls "$function/net" 2>/dev/null)" ]; }
 
+# The failed device, whose port stays down, may not have gone yet.
+is_back() { has_netdev && load_mlx5 && grep -qs ACTIVE /sys/class/infiniband/myna0/ports/1/state; }
+
 works() {
-	within 60 has_netdev
-	load_mlx5
-	within "$LIMIT" test -d /sys/class/infiniband/myna0
+	within 90 is_back
 	name_host root myna_ib
 	pingpong root root ibv_rc_pingpong -n 20 -c
 }
