@@ -6,8 +6,11 @@
 #include <uapi/linux/sched/types.h>
 #include "cpu.h"
 
-/* The longest time without a quiescent state for RCU */
-#define SPAN		(2 * NSEC_PER_MSEC)
+/*
+ * The longest time without a quiescent state for RCU. Each pause costs a timer interrupt,
+ * and an expedited grace period asks for one at once.
+ */
+#define SPAN		(8 * NSEC_PER_MSEC)
 
 struct poller {
 	struct task_struct *thread;
@@ -85,20 +88,21 @@ static bool cpu_is_free(void)
 /* Returns false once the lane has no more use for the poller. */
 static bool step(struct myna_server *server)
 {
-	bool wanted, more = false;
 	struct myna_task *task;
+	bool wanted, more;
 
 	local_bh_disable();
 	wanted = myna_poller_step(server, &task);
-	if (task)
-		more = myna_cpu_run(task);
-	/* This delivers the task's packets, if they are for this host. */
-	local_bh_enable();
 	if (task) {
-		local_bh_disable();
+		more = myna_cpu_run(task);
+		/* This delivers the task's packets, if they are for this host. */
+		if (local_softirq_pending()) {
+			local_bh_enable();
+			local_bh_disable();
+		}
 		myna_cpu_end_turn(task, more);
-		local_bh_enable();
 	}
+	local_bh_enable();
 	return wanted;
 }
 

@@ -55,7 +55,10 @@ static void dequeue(struct myna_lane *lane, struct myna_place *place, enum myna_
 	WRITE_ONCE(lane->num_ready, lane->num_ready - 1);
 }
 
-/* As myna_task_wake(). An idle task moves @here, to the lane that the calling CPU serves. */
+/*
+ * As myna_task_wake(). An idle task moves @here, to the lane that the calling CPU serves. It
+ * waits for a poller that is about to return, or its packets would keep that poller's CPU busy.
+ */
 void myna_place_wake(struct myna_task *task, struct myna_lane *here)
 {
 	struct myna_place *place = &task->env.place;
@@ -63,12 +66,19 @@ void myna_place_wake(struct myna_task *task, struct myna_lane *here)
 	unsigned long flags;
 
 	lane = lock_lane_of(place, &flags);
-	if (lane != here && place->state == MYNA_TASK_IDLE) {
+	if (lane != here && place->state == MYNA_TASK_IDLE && !lane->poller_returns) {
 		/* The next lane's lock is taken after this store, which hands it the place. */
 		smp_store_release(&place->lane, here);
 		spin_unlock_irqrestore(&lane->lock, flags);
 		lane = lock_lane_of(place, &flags);
 	}
+	/*
+	 * A stream's task is never idle. If it has strayed from its page, one lane holds the
+	 * poller while the other needs a timer, so the next doorbell calls it back.
+	 */
+	if (place->state != MYNA_TASK_IDLE && !READ_ONCE(lane->num_pages) &&
+	    READ_ONCE(here->num_pages))
+		place->next_lane = here;
 	if (place->state == MYNA_TASK_RUNNING)
 		place->state = MYNA_TASK_WOKEN;
 	else if (place->state == MYNA_TASK_IDLE && !place->stopped)
@@ -134,6 +144,16 @@ void myna_turn_end(struct myna_task *task, bool more)
 	unsigned long flags;
 
 	spin_lock_irqsave(&lane->lock, flags);
+	if (unlikely(place->next_lane)) {
+		struct myna_lane *next = place->next_lane;
+
+		place->next_lane = NULL;
+		/* As in myna_place_wake(). The task is not idle yet, so it cannot be freed. */
+		smp_store_release(&place->lane, next);
+		spin_unlock_irqrestore(&lane->lock, flags);
+		lane = next;
+		spin_lock_irqsave(&lane->lock, flags);
+	}
 	if ((more || place->state == MYNA_TASK_WOKEN) && !place->stopped)
 		enqueue(lane, place, more || task->bulk);
 	else

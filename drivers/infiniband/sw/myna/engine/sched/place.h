@@ -10,9 +10,10 @@ enum myna_task_state {
 	MYNA_TASK_WOKEN,	/* while running, so it gets another turn */
 };
 
-/* The lock of @lane guards it all. @lane changes only while the task is idle. */
+/* The lock of @lane guards it all. @lane changes while the task is idle, or as its turn ends. */
 struct myna_place {
 	struct myna_lane *lane;
+	struct myna_lane *next_lane;	/* after the current turn, or NULL */
 	struct list_head node;
 	u8 state;
 	bool stopped;
