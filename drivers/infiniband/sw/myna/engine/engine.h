@@ -303,6 +303,7 @@ void myna_uar_write(struct myna_engine *eng, u32 uarn, u32 offset, __be64 value)
  * @page_wait: if not 0, the responder lacks a page for the current packet and has not taken
  *	it. A requester on this host tries again after so many nanoseconds.
  * @budget: packets that may still be sent in reply
+ * @credit: room that the interface's queue is known to have for them
  * @size: bytes in the current packet
  * @last: the QP that the previous packet named
  * @owes_ack: a QP whose replies wait for the end of the batch
@@ -324,6 +325,7 @@ struct myna_rx {
 	bool responded;
 	u32 page_wait;
 	int budget;
+	int credit;
 	u32 size;
 	struct myna_qp *last;
 	struct myna_qp *owes_ack;

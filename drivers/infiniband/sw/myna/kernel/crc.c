@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* CRC-32 by the fastest means that this machine has. */
 #include <crypto/hash.h>
-#include <linux/crc32.h>
 #include "nic.h"
 
 #define TRIALS		8
-
-typedef u32 (*crc_fn_t)(u32 crc, const void *data, size_t len);
 
 static struct crypto_shash *pclmul;
 bool myna_crc32_shifts_chosen __read_mostly;
@@ -16,7 +13,7 @@ static u32 library_crc32(u32 crc, const void *data, size_t len)
 	return crc32_le(crc, data, len);
 }
 
-static crc_fn_t bulk_crc32 = library_crc32;
+myna_crc_fn_t myna_bulk_crc32 __read_mostly = library_crc32;
 
 /* Before 6.14, x86 offers its carry-less multiplication only as a hash. */
 static u32 hash_crc32(u32 crc, const void *data, size_t len)
@@ -81,12 +78,7 @@ u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len)
 	return shift_out(crc, true, to, from, len);
 }
 
-u32 myna_crc32(u32 crc, const void *data, size_t len)
-{
-	return len < MYNA_CRC_BULK ? crc32_le(crc, data, len) : bulk_crc32(crc, data, len);
-}
-
-static u64 best_time(crc_fn_t method)
+static u64 best_time(myna_crc_fn_t method)
 {
 	u64 best = U64_MAX;
 
@@ -100,10 +92,10 @@ static u64 best_time(crc_fn_t method)
 	return best;
 }
 
-static void consider(crc_fn_t method)
+static void consider(myna_crc_fn_t method)
 {
-	if (best_time(method) < best_time(bulk_crc32))
-		bulk_crc32 = method;
+	if (best_time(method) < best_time(myna_bulk_crc32))
+		myna_bulk_crc32 = method;
 }
 
 /* A CPU's flags do not tell: an emulator's multiplication is slower than a table. */
@@ -120,7 +112,7 @@ void myna_crc_init(void)
 		pclmul = hash;
 		consider(hash_crc32);
 	}
-	myna_crc32_shifts_chosen = bulk_crc32 == myna_crc32_by_shifts;
+	myna_crc32_shifts_chosen = myna_bulk_crc32 == myna_crc32_by_shifts;
 }
 
 void myna_crc_exit(void)

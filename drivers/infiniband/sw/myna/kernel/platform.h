@@ -4,6 +4,7 @@
 #define MYNA_PLATFORM_H
 
 #include <linux/atomic.h>
+#include <linux/crc32.h>
 #include <linux/hrtimer.h>
 #include <linux/jhash.h>
 #include <linux/list.h>
@@ -50,7 +51,14 @@ static inline void *myna_dma_map(struct myna_engine *eng, u64 addr, u32 *len, bo
 extern bool myna_crc32_shifts_chosen;
 #define myna_crc32_copy_pays(len)	((len) >= MYNA_CRC_BULK && myna_crc32_shifts_chosen)
 
-u32 myna_crc32(u32 crc, const void *data, size_t len);
 u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len);
+
+typedef u32 (*myna_crc_fn_t)(u32 crc, const void *data, size_t len);
+extern myna_crc_fn_t myna_bulk_crc32;
+
+static inline u32 myna_crc32(u32 crc, const void *data, size_t len)
+{
+	return len < MYNA_CRC_BULK ? crc32_le(crc, data, len) : myna_bulk_crc32(crc, data, len);
+}
 
 #endif

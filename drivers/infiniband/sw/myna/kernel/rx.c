@@ -68,12 +68,22 @@ static bool icrc_holds(struct myna_icrc_prefix *prefix, u16 ip_id, bool merged, 
 	       (merged && psn != ip_id && myna_icrc(prefix, psn, packet, size) == icrc);
 }
 
-static u8 *packet_at(struct sk_buff *skb, struct skb_seq_state *seq, u32 offset, u32 size)
-{
-	const u8 *data;
+/* Reads a batch in order. One contiguous block, from @start to @end, holds many packets. */
+struct reader {
+	struct skb_seq_state seq;
+	const u8 *block;
+	u32 start;
+	u32 end;
+};
 
-	if (skb_seq_read(offset, &data, seq) >= size)
-		return (u8 *)data;
+static u8 *packet_at(struct sk_buff *skb, struct reader *reader, u32 offset, u32 size)
+{
+	if (offset >= reader->end) {
+		reader->start = offset;
+		reader->end = offset + skb_seq_read(offset, &reader->block, &reader->seq);
+	}
+	if (offset + size <= reader->end)
+		return (u8 *)reader->block + (offset - reader->start);
 	return skb_header_pointer(skb, offset, size, this_cpu_ptr(receivers)->bounce);
 }
 
@@ -100,8 +110,8 @@ static void receive(struct net *net, struct sk_buff *skb)
 	u32 stride = skb_is_gso(skb) ? skb_shinfo(skb)->gso_size : skb->len;
 	struct myna_icrc_prefix prefix;
 	const struct myna_addr *addr;
-	struct skb_seq_state seq;
 	struct myna_engine *eng;
+	struct reader reader;
 	struct envelope env;
 	struct myna_rx rx;
 	u32 offset = 0;
@@ -129,13 +139,14 @@ static void receive(struct net *net, struct sk_buff *skb)
 	env.from.gid_index = addr->index;
 	myna_icrc_prefix(&prefix, &env.from.dgid, &env.to, env.from.sport, env.ip_flags);
 	myna_rx_begin(&rx, eng, &env.from, &env.to);
-	skb_prepare_seq_read(skb, 0, skb->len, &seq);
+	skb_prepare_seq_read(skb, 0, skb->len, &reader.seq);
+	reader.end = 0;
 	do {
 		u32 size = min(stride, skb->len - offset);
 		u8 *packet = NULL;
 
 		if (size >= MYNA_BTH_SIZE + MYNA_ICRC_SIZE && size <= MYNA_MAX_PACKET)
-			packet = packet_at(skb, &seq, offset, size);
+			packet = packet_at(skb, &reader, offset, size);
 		if (!packet)
 			myna_count(&eng->counters, DROP_MALFORMED, 1);
 		else if (icrc_holds(&prefix, env.ip_id, offset, packet, size))
@@ -145,7 +156,7 @@ static void receive(struct net *net, struct sk_buff *skb)
 		env.ip_id++;
 		offset += stride;
 	} while (offset < skb->len);
-	skb_abort_seq_read(&seq);
+	skb_abort_seq_read(&reader.seq);
 	myna_rx_end(&rx);
 }
 

@@ -294,7 +294,8 @@ void myna_env_tx_commit_summed(struct myna_engine *eng)
 	u32 size = batch->size;
 
 	if (skb_can_coalesce(batch->skb, frags, room->page, room->offset)) {
-		skb_coalesce_rx_frag(batch->skb, frags - 1, size, size);
+		skb_frag_size_add(&skb_shinfo(batch->skb)->frags[frags - 1], size);
+		skb_len_add(batch->skb, size);
 	} else {
 		get_page(room->page);
 		skb_add_rx_frag(batch->skb, frags, room->page, room->offset, size, size);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Access to registered memory. Every byte that a request moves passes through grant(), or its
- * shortcut grant_piece(), and both leave the decision to judge().
+ * shortcut grant_span(), and both leave the decision to judge().
  */
 #include "mem.h"
 
@@ -298,27 +298,51 @@ static __always_inline const struct myna_mkey *plain_region(const struct myna_bu
 	return mkey;
 }
 
-/* Most accesses are to one pinned page, and need no cursor. @len is not 0. NULL is as above. */
-static __always_inline u8 *grant_piece(const struct myna_buf *buf, u32 len)
-{
-	const struct myna_mkey *mkey;
-	u64 addr;
+/* Most accesses are to flat memory or to one pinned region, and need no cursor. */
+struct span {
+	const struct myna_mkey *region;	/* NULL for flat memory */
+	u64 offset;			/* as in a grant */
+};
 
+/* Whether the next @len bytes of @buf are such a span. False is no refusal either. */
+static __always_inline bool grant_span(const struct myna_buf *buf, u32 len, struct span *span)
+{
+	*span = (struct span){};
 	if (!buf->nsge)
 		return buf->flat;
 
-	mkey = plain_region(buf, len, &addr);
-	if (!mkey || mkey->on_demand ||
-	    (MYNA_MEMIC_PAGES && mkey->mode == MLX5_MKC_ACCESS_MODE_MEMIC))
-		return NULL;
-	if (mkey->mode == MLX5_MKC_ACCESS_MODE_MTT) {
-		u64 index = addr >> mkey->map.page_shift;
+	span->region = plain_region(buf, len, &span->offset);
+	return span->region && !span->region->on_demand &&
+	       !(MYNA_MEMIC_PAGES && span->region->mode == MLX5_MKC_ACCESS_MODE_MEMIC);
+}
 
-		if ((addr + len - 1) >> mkey->map.page_shift != index)
-			return NULL;
-		addr += mkey->pages[index] - (index << mkey->map.page_shift);
+/* The memory after the first @done bytes, or NULL if DMA fails. @len is cut at its end. */
+static __always_inline u8 *span_piece(const struct myna_buf *buf, const struct span *span, u32 done,
+				      u32 *len)
+{
+	const struct myna_mkey *mkey = span->region;
+	u64 addr = span->offset + done;
+
+	if (!mkey)
+		return buf->flat + done;
+	if (mkey->mode == MLX5_MKC_ACCESS_MODE_MTT) {
+		u64 page_size = BIT_ULL(mkey->map.page_shift), within = addr & (page_size - 1);
+
+		*len = min_t(u64, *len, page_size - within);
+		addr = mkey->pages[addr >> mkey->map.page_shift] + within;
 	}
-	return myna_dma_ptr(buf->owner->eng, addr, len, is_written(buf));
+	return myna_dma_map(buf->owner->eng, addr, len, is_written(buf));
+}
+
+/* The next @len bytes, if they are one piece of a span. @len is not 0. NULL is no refusal. */
+static __always_inline u8 *grant_piece(const struct myna_buf *buf, u32 len)
+{
+	struct span span;
+	u32 reach = len;
+	u8 *piece;
+
+	piece = grant_span(buf, len, &span) ? span_piece(buf, &span, 0, &reach) : NULL;
+	return reach == len ? piece : NULL;
 }
 
 /* Nothing reads the sink, so all owners can share it. */
@@ -516,13 +540,24 @@ static noinline int copy_pieces(const struct myna_buf *dst, const struct myna_bu
 static __always_inline int copy(const struct myna_buf *dst, const struct myna_buf *src, u32 len,
 				u32 *crc)
 {
-	const u8 *from = likely(len) ? grant_piece(src, len) : NULL;
-	u8 *to = likely(from) ? grant_piece(dst, len) : NULL;
+	struct span source, target;
 
-	if (unlikely(!to))
+	if (unlikely(!grant_span(src, len, &source) || !grant_span(dst, len, &target)))
 		return copy_pieces(dst, src, len, crc);
 
-	move(to, from, len, !dst->flat, crc);
+	for (u32 done = 0, n; done < len; done += n) {
+		const u8 *from;
+		u8 *to;
+
+		n = len - done;
+		from = span_piece(src, &source, done, &n);
+		if (unlikely(!from))
+			return MYNA_CAUSE_DMA | MYNA_SOURCE_FAULT;
+		to = span_piece(dst, &target, done, &n);
+		if (unlikely(!to))
+			return MYNA_CAUSE_DMA;
+		move(to, from, n, done + n == len && !dst->flat, crc);
+	}
 	return 0;
 }
 

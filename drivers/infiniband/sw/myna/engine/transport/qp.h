@@ -7,6 +7,8 @@
 
 /* How far ACKs, repairs and other packets that should not wait may overdraw the queue */
 #define MYNA_LINK_RESERVE	(64 << 10)
+/* What a packet may take of that queue beyond its payload: its headers, and an skb of its own */
+#define MYNA_LINK_OVERHEAD	1024
 
 /* scope.c */
 bool myna_scope_allows(const struct myna_qp *qp, u8 gid_index);
@@ -69,14 +71,29 @@ void myna_fault_abandon(struct myna_page_fault *fault);
 void myna_link_wait(struct myna_qp *qp);
 void myna_link_leave(struct myna_qp *qp);
 
-/* Whether the QP may send data: the interface's queue has room, and no QP has a prior claim. */
-static inline bool myna_link_open(const struct myna_qp *qp)
+/*
+ * Whether the interface's queue has more room than @least, for a packet of up to @len bytes of
+ * payload. @credit starts at 0 for a run of packets, and saves asking for each of them.
+ */
+static inline bool myna_link_takes(struct myna_engine *eng, int least, u32 len, int *credit)
+{
+	if (*credit <= 0)
+		*credit = myna_env_tx_room(eng);
+	if (*credit <= least)
+		return false;
+
+	*credit -= len + MYNA_LINK_OVERHEAD;
+	return true;
+}
+
+/* Whether the QP may send a packet of data: there is room, and no QP has a prior claim. */
+static inline bool myna_link_open(const struct myna_qp *qp, int *credit)
 {
 	struct myna_engine *eng = qp->eng;
 
 	return (READ_ONCE(qp->link_turn) ||
 		(list_empty(&eng->link_waiters) && llist_empty(&eng->link_arrivals))) &&
-	       myna_env_tx_room(eng) > 0;
+	       myna_link_takes(eng, 0, BIT(qp->log_mtu), credit);
 }
 
 static inline bool myna_link_has_reserve(struct myna_engine *eng)

@@ -235,7 +235,10 @@ static void send_ack(struct myna_conn *conn, struct myna_rx *rx)
 
 static bool link_takes(struct myna_conn *conn, struct myna_rx *rx, bool urgent)
 {
-	if (rx->in_order || (urgent ? myna_link_has_reserve(rx->eng) : myna_link_open(conn->qp)))
+	if (rx->in_order)
+		return true;
+	if (urgent ? myna_link_takes(rx->eng, -MYNA_LINK_RESERVE, BIT(conn->log_mtu), &rx->credit) :
+		     myna_link_open(conn->qp, &rx->credit))
 		return true;
 
 	rx->stalled = true;

@@ -127,14 +127,13 @@ static bool wants_ack(const struct myna_sq *sq)
 /*
  * Whether the WQE's ACK can be that of the next, as for the data before a storage target's
  * answer. Nobody waits for this WQE's completion, and the next must be ready to go out.
- * Should that fail all the same, a probe fetches the ACK, so the QP must allow retries.
+ * Should that fail, as by a bad lkey, a probe fetches the ACK, so the QP must allow retries.
  */
 static bool shares_ack(struct myna_qp *qp, const struct myna_swqe *wqe)
 {
 	const struct mlx5_wqe_ctrl_seg *ctrl = myna_swqe_at(&qp->sq, wqe, 0);
 	u16 following = qp->sq.cur + wqe->nbb;
 	const struct myna_swqe *next;
-	struct myna_buf buf;
 
 	if (ctrl->fm_ce_se & MLX5_WQE_CTRL_CQ_UPDATE || myna_swqe_fetches(wqe) ||
 	    qp->transport == MYNA_DC || myna_qp_state(qp) != MLX5_QP_STATE_RTS ||
@@ -143,8 +142,7 @@ static bool shares_ack(struct myna_qp *qp, const struct myna_swqe *wqe)
 		return false;
 
 	next = myna_swqe(&qp->sq, following);
-	buf = myna_wqe_buf(qp, next, 0);
-	return next->npsn && !next->syndrome && !myna_check(&buf, next->len);
+	return next->npsn && !next->syndrome;
 }
 
 /* The packet with @psn has not left after all. @max is as it was before. */
@@ -322,7 +320,7 @@ static bool may_follow(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_tu
 		if (myna_local_open(&turn->local, qp, &turn->path))
 			return false;
 	}
-	turn->stalled = !myna_link_open(qp);
+	turn->stalled = !myna_link_open(qp, &turn->credit);
 	return !turn->stalled &&
 	       (!may_lack_pages(qp) || pages_ready(qp, wqe, wqe->psn, wqe->npsn)) &&
 	       myna_dci_follow(qp, wqe);

@@ -9,6 +9,7 @@
 /* One run of the requester */
 struct myna_turn {
 	int budget;
+	int credit;		/* for myna_link_open() */
 	struct myna_path path;
 	bool routed;
 	bool stalled;		/* the interface's queue has no room */
@@ -30,7 +31,7 @@ static inline bool myna_turn_may_emit(struct myna_qp *qp, const struct myna_swqe
 {
 	if (!turn->routed || turn->session != wqe->session)
 		myna_turn_route(qp, wqe, turn);
-	turn->stalled = !turn->direct && !turn->last && !myna_link_open(qp);
+	turn->stalled = !turn->direct && !turn->last && !myna_link_open(qp, &turn->credit);
 	return !turn->stalled;
 }
 

@@ -142,8 +142,8 @@ static noinline void sum_prefix(struct myna_icrc_prefix *prefix, u16 ip_id, u32 
 	prefix->size = size;
 }
 
-/* The CRC register with which the sum of a packet starts. The arguments are myna_icrc()'s. */
-u32 myna_icrc_seed(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size)
+static __always_inline u32 seed(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet,
+				u32 size)
 {
 	u32 variant;
 
@@ -159,10 +159,16 @@ u32 myna_icrc_seed(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet,
 	return prefix->crc;
 }
 
+/* The CRC register with which the sum of a packet starts. The arguments are myna_icrc()'s. */
+u32 myna_icrc_seed(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size)
+{
+	return seed(prefix, ip_id, packet, size);
+}
+
 /* @size counts from the BTH to the end of the ICRC, and covers at least those two. */
 __le32 myna_icrc(struct myna_icrc_prefix *prefix, u16 ip_id, const u8 *packet, u32 size)
 {
-	u32 seed = myna_icrc_seed(prefix, ip_id, packet, size);
+	u32 crc = seed(prefix, ip_id, packet, size);
 
-	return cpu_to_le32(~myna_crc32(seed, packet, size - MYNA_ICRC_SIZE));
+	return cpu_to_le32(~myna_crc32(crc, packet, size - MYNA_ICRC_SIZE));
 }
