@@ -296,6 +296,39 @@ static void late_timer(void)
 	machine_stop();
 }
 
+static bool endless(struct myna_task *task)
+{
+	return true;
+}
+
+/* A packet has woken a stream's task on a CPU that polls no page. */
+static void strayed(void)
+{
+	struct myna_lane *home = &machine.cpus[0].lane, *away = &machine.cpus[1].lane;
+	struct myna_task task = {};
+	struct program p;
+	struct load load = { &p, 1, 64 };
+
+	machine_start(1, 1);
+	p = program_new(0, 1);
+	load_start(&load);
+	load_for(&load, 100 * US);
+	myna_task_init(&task, endless);
+	myna_place_wake(&task, away);
+	load_for(&load, 100 * US);
+	expect_true(task.env.place.lane == away);
+
+	myna_place_wake(&task, home);
+	load_for(&load, MYNA_PASS_BUDGET);
+	expect_true(task.env.place.lane == home);
+	myna_place_wake(&task, away);
+	load_for(&load, MYNA_PASS_BUDGET);
+	expect_true(task.env.place.lane == home);
+
+	myna_task_stop(&task);
+	machine_stop();
+}
+
 const struct test sched_tests[] = {
 	{ "doorbells", doorbells, 5, "no doorbell is lost, and an idle machine comes to rest" },
 	{ "crowd", crowd, 500, "a quiet QP among thousands starts as soon as one among few" },
@@ -304,5 +337,6 @@ const struct test sched_tests[] = {
 	{ "proportion", proportion, 25, "lone posts cost no spinning, and streams no faults" },
 	{ "ping-pong", ping_pong, 100, "with no free CPU, an answer does not wait for a timer" },
 	{ "late-timer", late_timer, 100, "a late timer does not make a stream look sparse" },
+	{ "strayed", strayed, 100, "a doorbell calls a busy task back to its page's lane" },
 	{}
 };

@@ -127,13 +127,14 @@ static bool wants_ack(const struct myna_sq *sq)
 /*
  * Whether the WQE's ACK can be that of the next, as for the data before a storage target's
  * answer. Nobody waits for this WQE's completion, and the next must be ready to go out.
- * Should that fail, as by a bad lkey, a probe fetches the ACK, so the QP must allow retries.
+ * Should that fail all the same, a probe fetches the ACK, so the QP must allow retries.
  */
 static bool shares_ack(struct myna_qp *qp, const struct myna_swqe *wqe)
 {
 	const struct mlx5_wqe_ctrl_seg *ctrl = myna_swqe_at(&qp->sq, wqe, 0);
 	u16 following = qp->sq.cur + wqe->nbb;
 	const struct myna_swqe *next;
+	struct myna_buf buf;
 
 	if (ctrl->fm_ce_se & MLX5_WQE_CTRL_CQ_UPDATE || myna_swqe_fetches(wqe) ||
 	    qp->transport == MYNA_DC || myna_qp_state(qp) != MLX5_QP_STATE_RTS ||
@@ -142,7 +143,8 @@ static bool shares_ack(struct myna_qp *qp, const struct myna_swqe *wqe)
 		return false;
 
 	next = myna_swqe(&qp->sq, following);
-	return next->npsn && !next->syndrome;
+	buf = myna_wqe_buf(qp, next, 0);
+	return next->npsn && !next->syndrome && !myna_check(&buf, next->len);
 }
 
 /* The packet with @psn has not left after all. @max is as it was before. */
@@ -220,6 +222,9 @@ static void send_next(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_tur
 		pkt.tag = sq->gaps.generation;
 	if (myna_swqe_fetches(wqe) && sq->gaps.invite)
 		invite(qp, &pkt, turn);
+	/* Responses are this turn's work too, and on one host they follow it at once. */
+	if (myna_swqe_fetches(wqe) && !turn->direct)
+		turn->budget -= sq->nxt - psn - 1;
 
 	pkt.ack_req = turn->direct || wants_ack(sq) ||
 		      (pkt.flags & MYNA_PKT_LAST &&

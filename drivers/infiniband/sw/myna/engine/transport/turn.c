@@ -54,9 +54,6 @@ bool myna_turn_emit(struct myna_qp *qp, struct myna_swqe *wqe, struct myna_pkt *
 		if (!cause && pkt->len && !myna_before(pkt->psn, qp->sq.una) && myna_qp_sends(qp))
 			cause = myna_check(&pkt->data, pkt->len);
 	} else {
-		/* The responses are this turn's work too, and on one host they follow it at once. */
-		if (pkt->flags & MYNA_PKT_READ)
-			turn->budget -= myna_packets(pkt->dma_len, qp->log_mtu) - 1;
 		cause = myna_transmit(qp->eng, qp->counters, &turn->path, pkt);
 	}
 	if (unlikely(cause == MYNA_PAGE_WAIT)) {
