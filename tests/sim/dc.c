@@ -462,6 +462,36 @@ static void bad_source(void)
 	expect_idle(to.cq);
 }
 
+/* After a session's first request, short ones skip sequencing, and longer ones must fit in. */
+static void local_run(void)
+{
+	struct end from = end_new(64 * KIB), to = target_new();
+	struct wr read = wr_between(MLX5_OPCODE_RDMA_READ, &from, &to, 0, 8);
+	struct wr write = wr_between(MLX5_OPCODE_RDMA_WRITE, &from, &to, 4 * KIB, 9000);
+
+	to.host->machine = from.host;
+	from.host->local_copy = true;
+	from.qp = dci_new(&from, 0);
+	for (u64 count = 0; count < 40; count++) {
+		add(&from, &to, count);
+		expect_success(request(from.qp, &read));
+		expect_eq(mr_word(from.mr, 0), count + 1);
+		if (chance(300))
+			expect_success(request(from.qp, &write));
+		/* The target drops the session meanwhile, and the initiator does not know. */
+		if (count == 20) {
+			sim_run(500 * MS);
+			expect_eq(sessions(&to), 0);
+		}
+	}
+	expect_eq(counter(to.host, MYNA_CNT_DC_SESSIONS), 2);
+	expect_eq(counter(to.host, MYNA_CNT_RX_READS), 40);
+	expect_eq(counter(from.host, MYNA_CNT_TX_PACKETS), 0);
+
+	read.rkey++;
+	expect_outcome(request(from.qp, &read), REMOTE_ACCESS_ERR, PEER_NAK);
+}
+
 static void last_ack(void)
 {
 	struct end from = initiator_new(), to = target_new();
@@ -586,6 +616,7 @@ const struct test dc_tests[] = {
 	{ "dc-fan-out", fan_out, 500, "one DCI serves 1,000 DCTs on 3 hosts under 10% loss" },
 	{ "dc-fan-in", fan_in, 500, "1,000 DCIs add on one DCT under 10% loss" },
 	{ "dc-limit", limit, 200, "initiators beyond a target's limit wait, and none fails" },
+	{ "dc-local-run", local_run, 500, "short requests on one host keep their session in step" },
 	{ "dc-displaced", displaced, 500, "a local initiator that has lost its slot waits too" },
 	{ "dc-reclaim", reclaim, 50, "packets of a reclaimed session do nothing" },
 	{ "dc-former", former_session, 500, "an earlier session's packet is refused, at any PSN" },

@@ -152,6 +152,21 @@ bool myna_dci_lead(struct myna_qp *qp, struct myna_swqe *wqe, bool *same_path)
 	return true;
 }
 
+/* As myna_dci_lead() with nothing in flight, if that needs no new session and no stream failed */
+bool myna_dci_stay(struct myna_qp *qp, struct myna_swqe *wqe)
+{
+	struct myna_sq *sq = &qp->sq;
+	struct myna_dci *dci = &sq->dci;
+
+	if (dci->count != 1 || dci->num_failed_streams || sq->now - dci->last_used > MAX_IDLE ||
+	    !continues(sq, wqe))
+		return false;
+
+	wqe->session = dci->leader;
+	dci->last_used = sq->now;
+	return true;
+}
+
 static bool have_ring(struct myna_dci *dci)
 {
 	if (dci->ring)

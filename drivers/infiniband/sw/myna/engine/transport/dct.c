@@ -159,6 +159,30 @@ static void note_replies(struct myna_dct *dct, struct myna_session *session)
 		list_add_tail(&session->pending, &dct->pending);
 }
 
+static void note_request(struct myna_session *session, const struct myna_rx *rx)
+{
+	/* ib_core may move the GID to another index during a session. */
+	session->conn.path.gid_index = rx->from.gid_index;
+	session->direct &= rx->in_order;
+	session->seen_at = rx->now;
+	session->nudges = 0;
+}
+
+/* The connection of the open session that the request belongs to, or NULL */
+struct myna_conn *myna_dct_continue(struct myna_qp *qp, const struct myna_rx *rx,
+				    const struct myna_pkt *pkt)
+{
+	struct myna_dct *dct = qp->dct;
+	u32 hash = initiator_hash(dct, &rx->from.dgid, pkt->sqpn, pkt->dc.nonce);
+	struct myna_session *session = find_session(dct, hash, rx, pkt);
+
+	if (!session || pkt->dc.key != dct->key || pkt->dc.stamp != session->hdr.stamp)
+		return NULL;
+
+	note_request(session, rx);
+	return &session->conn;
+}
+
 /* Take a request or a CLOSE. Returns as myna_respond() does. */
 int myna_dct_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt)
 {
@@ -192,11 +216,7 @@ int myna_dct_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_p
 		return 0;
 	}
 
-	/* ib_core may move the GID to another index during a session. */
-	session->conn.path.gid_index = rx->from.gid_index;
-	session->direct &= rx->in_order;
-	session->seen_at = rx->now;
-	session->nudges = 0;
+	note_request(session, rx);
 	cause = myna_respond(&session->conn, rx, pkt);
 	note_replies(dct, session);
 	return cause;

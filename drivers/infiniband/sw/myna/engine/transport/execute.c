@@ -146,6 +146,21 @@ struct myna_verdict myna_admit_read(struct myna_conn *conn, const struct myna_pk
 	return done;
 }
 
+/* A READ of one packet on RC or DC, for a requester on this host. Returns false for any refusal. */
+bool myna_read_into(struct myna_conn *conn, const struct myna_pkt *pkt, const struct myna_buf *to)
+{
+	struct mlx5_wqe_data_seg range = myna_range(pkt->rkey, pkt->va, pkt->dma_len);
+	struct myna_owner owner = myna_responder_owner(conn->qp, conn->qp->owner.pd);
+	struct myna_buf from = myna_buf_keyed(&owner, &range, 1, 0, MLX5_PERM_REMOTE_READ);
+
+	if (!may_fetch(conn->qp, MLX5_PERM_REMOTE_READ) || pkt->dma_len > BIT(conn->log_mtu) ||
+	    myna_copy(to, &from, pkt->dma_len))
+		return false;
+
+	myna_count(conn->qp->counters, RX_READS, 1);
+	return true;
+}
+
 static struct myna_verdict do_atomic(struct myna_conn *conn, const struct myna_owner *owner,
 				     const struct myna_pkt *pkt, struct myna_response *rsp)
 {

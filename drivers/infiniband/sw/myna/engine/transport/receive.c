@@ -41,17 +41,28 @@ int myna_responder_receive(struct myna_qp *qp, struct myna_rx *rx, const struct 
 	return 0;
 }
 
-/* Whether an RC request with @psn would go straight to myna_execute(), and be answered first */
-bool myna_responder_ready(const struct myna_qp *qp, const struct myna_rx *rx, u32 psn)
+/*
+ * The connection on which @pkt, from this host, would go straight to myna_execute() and be
+ * answered first. NULL if it would not.
+ */
+struct myna_conn *myna_responder_ready(struct myna_qp *qp, const struct myna_rx *rx,
+				       const struct myna_pkt *pkt)
 {
-	const struct myna_conn *conn = &qp->rq.conn;
+	struct myna_conn *conn = NULL;
 
 	lockdep_assert_held(&qp->rq.lock);
-	return qp->transport == MYNA_RC && myna_qp_receives(qp) &&
-	       (myna_qp_state(qp) != MLX5_QP_STATE_RTR || qp->rq.established) &&
-	       myna_may_use_gid(qp, rx->from.gid_index) && myna_from_peer(qp, rx) &&
-	       !myna_psn_diff(psn, conn->epsn) && !conn->nak && !conn->due && !conn->nresponses &&
-	       !conn->num_early;
+	if (!myna_qp_accepts(qp, pkt) || !myna_may_use_gid(qp, rx->from.gid_index))
+		return NULL;
+
+	if (qp->dct)
+		conn = myna_dct_continue(qp, rx, pkt);
+	else if (qp->remote_qpn == pkt->sqpn && myna_from_peer(qp, rx) &&
+		 (myna_qp_state(qp) != MLX5_QP_STATE_RTR || qp->rq.established))
+		conn = &qp->rq.conn;
+	if (!conn || myna_psn_diff(pkt->psn, conn->epsn) || conn->nak || conn->due ||
+	    conn->nresponses || conn->num_early || conn->message)
+		return NULL;
+	return conn;
 }
 
 /* Take a CNP, or an invitation to keep responses. Returns false if it is not for this QP. */

@@ -160,6 +160,7 @@ void myna_complete_follower(struct myna_qp *qp, struct myna_dci_session *session
 
 /* dci.c */
 bool myna_dci_lead(struct myna_qp *qp, struct myna_swqe *wqe, bool *same_path);
+bool myna_dci_stay(struct myna_qp *qp, struct myna_swqe *wqe);
 bool myna_dci_follow(struct myna_qp *qp, struct myna_swqe *wqe);
 u32 myna_dci_advance(struct myna_qp *qp, u32 una);
 struct myna_dci_session *myna_dci_find(struct myna_qp *qp, const struct myna_rx *rx,

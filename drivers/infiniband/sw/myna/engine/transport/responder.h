@@ -28,7 +28,8 @@ static inline struct myna_owner myna_responder_owner(struct myna_qp *qp, u32 pd)
 
 /* receive.c */
 int myna_responder_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
-bool myna_responder_ready(const struct myna_qp *qp, const struct myna_rx *rx, u32 psn);
+struct myna_conn *myna_responder_ready(struct myna_qp *qp, const struct myna_rx *rx,
+				       const struct myna_pkt *pkt);
 bool myna_responder_notice(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
 bool myna_qp_reply(struct myna_qp *qp, struct myna_rx *rx);
 bool myna_responder_resume(struct myna_qp *qp, struct myna_rx *rx);
@@ -40,6 +41,8 @@ void myna_parked_purge(struct myna_qp *qp);
 
 /* dct.c */
 int myna_dct_receive(struct myna_qp *qp, struct myna_rx *rx, const struct myna_pkt *pkt);
+struct myna_conn *myna_dct_continue(struct myna_qp *qp, const struct myna_rx *rx,
+				    const struct myna_pkt *pkt);
 bool myna_dct_reply(struct myna_qp *qp, struct myna_rx *rx);
 void myna_dct_resume(struct myna_qp *qp, struct myna_rx *rx);
 bool myna_dct_sweep(struct myna_qp *qp, struct myna_rx *rx);
@@ -61,6 +64,7 @@ struct myna_verdict {
 
 struct myna_verdict myna_execute(struct myna_conn *conn, const struct myna_pkt *pkt,
 				 struct myna_response *rsp);
+bool myna_read_into(struct myna_conn *conn, const struct myna_pkt *pkt, const struct myna_buf *to);
 struct myna_verdict myna_admit_read(struct myna_conn *conn, const struct myna_pkt *pkt,
 				    struct myna_response *rsp);
 

@@ -38,12 +38,13 @@ static inline bool myna_turn_may_emit(struct myna_qp *qp, const struct myna_swqe
 /* express.c */
 bool myna_express_run(struct myna_qp *qp, struct myna_turn *turn);
 
-/* Whether the WQE is one packet on RC, whose whole answer is an ACK or a word of 8 bytes */
+/* Whether the WQE is one packet on RC or DC, which takes no receive and has one answer */
 static inline bool myna_express_takes(const struct myna_qp *qp, const struct myna_swqe *wqe)
 {
-	if (!qp->local_copy || qp->transport != MYNA_RC || wqe->npsn != 1)
+	if (!qp->local_copy || (qp->transport != MYNA_RC && qp->transport != MYNA_DC) ||
+	    wqe->npsn != 1)
 		return false;
-	if (wqe->opcode == MLX5_OPCODE_RDMA_WRITE)
+	if (wqe->opcode == MLX5_OPCODE_RDMA_WRITE || wqe->kind == MYNA_PKT_READ)
 		return wqe->nsge + !!wqe->inline_len <= 1;
 	return wqe->kind == MYNA_PKT_ATOMIC && !myna_swqe_is_narrow(wqe);
 }
