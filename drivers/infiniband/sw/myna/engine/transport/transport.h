@@ -113,10 +113,10 @@ struct myna_cwnd {
 
 /* Responses that are missing while later ones have come; see gaps.c. */
 struct myna_gaps {
+	u64 asked_at;		/* for the first gap */
 	u32 seen;		/* the responder has answered every PSN before this */
 	u32 from;		/* PSNs that are to be asked for at once */
 	u32 to;
-	u64 asked_at;		/* for the first gap */
 	u8 generation;		/* of the latest response, or 0 if the responder keeps none */
 	u8 invitations;		/* to keep responses, since one was last accepted */
 	bool invite;		/* one more is to be sent */
@@ -200,10 +200,10 @@ struct myna_response {
 	u32 psn;
 	u32 rkey;
 	u32 len;
-	u32 pd;
-	bool atomic;
-	bool repeated;
-	bool started;
+	u32 pd:24;
+	u32 atomic:1;
+	u32 repeated:1;
+	u32 started:1;
 };
 
 /* Copies of the latest READ responses; see kept.c. */
@@ -230,19 +230,19 @@ struct myna_conn {
 	struct myna_qp *qp;
 	struct myna_path path;
 	u32 remote_qpn;
-	u8 log_mtu;
 	u32 epsn;
 	u32 msn;
+	u32 offset;		/* in the open message */
+	u8 log_mtu;
 	u8 nak;			/* why epsn has not moved */
 	u8 due;			/* the ACK or NAK that follows the responses */
 	u8 cause;		/* of a fatal NAK */
 
+	u8 first_response;
 	u16 message;		/* MYNA_PKT_SEND or _WRITE, while one is open */
-	u32 offset;
 	struct mlx5_wqe_data_seg target;
 	struct myna_recv recv;
 
-	u8 first_response;
 	struct myna_response responses[MYNA_MAX_RD_ATOMIC];
 	u32 atomic_psns[MYNA_MAX_RD_ATOMIC];
 	u64 atomic_results[MYNA_MAX_RD_ATOMIC];
@@ -250,11 +250,11 @@ struct myna_conn {
 	u8 nresponses;
 	bool ack_waits;		/* for room in the interface's queue */
 	struct myna_kept kept;
-	u8 next_atomic;
-	u8 natomics;
 
 	struct list_head early;	/* in PSN order */
 	u16 num_early;
+	u8 next_atomic;
+	u8 natomics;
 	bool duplicated;	/* @duplicate_psn has come since the last sequence NAK */
 	bool request_waits;	/* for a page: the expected request is the first of @early */
 	bool response_waits;	/* for a page: the first of @responses */
@@ -310,15 +310,17 @@ struct myna_rq {
 	bool established;
 	bool flushed;
 	u32 rnr_naks;
-	struct myna_page_fault fault;
-	struct list_head parked;	/* UD or UC packets that wait for a page; see parked.c */
 	u32 parked_bytes;
+	struct list_head parked;	/* UD or UC packets that wait for a page; see parked.c */
+	struct myna_page_fault fault;
 	struct myna_conn conn;
 };
 
 /*
  * A modify holds both sq.lock and rq.lock, so either lock is enough to read an
  * attribute. Either is also enough to move @state to error.
+ *
+ * Without debug options this just fits in 2 KiB. Beyond that, kmalloc() takes twice as much.
  */
 struct myna_qp {
 	struct myna_obj obj;
@@ -334,6 +336,7 @@ struct myna_qp {
 	bool link_called;	/* the next turn is the one that the QP has waited for */
 	bool link_turn;		/* this turn is */
 	bool responder_first;	/* in the last such turn */
+	u32 user_index;
 	u64 netns;		/* of its creator */
 	struct myna_obj *pd;
 	struct myna_obj *xrcd;
@@ -344,16 +347,12 @@ struct myna_qp {
 	struct myna_dct *dct;
 	struct myna_ring ring;
 	u64 dbr;
-	u32 user_index;
 	u8 st;
 	u8 transport;
 
 	u32 state;
 
 	struct_group(settings,	/* what a reset clears */
-		u8 last_syndrome;
-		u8 last_cause;
-
 		struct myna_path path;
 		u32 remote_qpn;
 		u32 qkey;
@@ -368,6 +367,9 @@ struct myna_qp {
 		u8 max_dest_rd_atomic;
 		bool local_copy;
 		bool drained_event;
+
+		u8 last_syndrome;
+		u8 last_cause;
 	);
 
 	struct myna_sq sq;
