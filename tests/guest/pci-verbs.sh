@@ -58,6 +58,6 @@ check "myna_ib unloads" leaves_cleanly
 if [ "$KERNEL" = debug ]; then
 	must unload_mlx5
 	check "every DMA mapping was proper, and is gone" dma_is_proper
-	kill $follower
+	kill "$follower"
 fi
 finish_pci

@@ -13,7 +13,7 @@ static u32 library_crc32(u32 crc, const void *data, size_t len)
 	return crc32_le(crc, data, len);
 }
 
-myna_crc_fn_t myna_bulk_crc32 __read_mostly = library_crc32;
+myna_crc_fn_t myna_crc32_bulk __read_mostly = library_crc32;
 
 /* Before 6.14, x86 offers its carry-less multiplication only as a hash. */
 static u32 hash_crc32(u32 crc, const void *data, size_t len)
@@ -94,8 +94,8 @@ static u64 best_time(myna_crc_fn_t method)
 
 static void consider(myna_crc_fn_t method)
 {
-	if (best_time(method) < best_time(myna_bulk_crc32))
-		myna_bulk_crc32 = method;
+	if (best_time(method) < best_time(myna_crc32_bulk))
+		myna_crc32_bulk = method;
 }
 
 /* A CPU's flags do not tell: an emulator's multiplication is slower than a table. */
@@ -112,7 +112,7 @@ void myna_crc_init(void)
 		pclmul = hash;
 		consider(hash_crc32);
 	}
-	myna_crc32_shifts_chosen = myna_bulk_crc32 == myna_crc32_by_shifts;
+	myna_crc32_shifts_chosen = myna_crc32_bulk == myna_crc32_by_shifts;
 }
 
 void myna_crc_exit(void)

@@ -54,11 +54,11 @@ extern bool myna_crc32_shifts_chosen;
 u32 myna_crc32_copy(u32 crc, void *to, const void *from, size_t len);
 
 typedef u32 (*myna_crc_fn_t)(u32 crc, const void *data, size_t len);
-extern myna_crc_fn_t myna_bulk_crc32;
+extern myna_crc_fn_t myna_crc32_bulk;
 
 static inline u32 myna_crc32(u32 crc, const void *data, size_t len)
 {
-	return len < MYNA_CRC_BULK ? crc32_le(crc, data, len) : myna_bulk_crc32(crc, data, len);
+	return len < MYNA_CRC_BULK ? crc32_le(crc, data, len) : myna_crc32_bulk(crc, data, len);
 }
 
 #endif
